@@ -1,0 +1,1 @@
+gkfuse_layer(backends PUBLIC gkfuse_schedule PRIVATE Halide::Halide)

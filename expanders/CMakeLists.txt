@@ -1,0 +1,1 @@
+gkfuse_layer(expanders PUBLIC gkfuse_ir)

@@ -1,0 +1,72 @@
+#include <numbers>
+
+#include "expanders/composites.h"
+#include "expanders/formula.h"
+
+namespace gkfuse {
+namespace {
+
+// GeLU's tanh form is x * (1 + tanh(u)) / 2, with u = sqrt(2 / pi) * (x + 0.044715 x^3). That equals x * sigmoid(2u),
+// which does not cancel for negative x.
+constexpr double kGeluLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kGeluCubic = kGeluLinear * 0.044715;
+
+Value gelu_gate(Value x) { return sigmoid(x * (kGeluLinear + kGeluCubic * (x * x))); }
+Value gelu(Value x) { return x * gelu_gate(x); }
+
+Value gelu_grad(Value dy, Value x, Value /*y*/) {
+  const Value gate = gelu_gate(x);
+  return dy * (gate + gate * (1 - gate) * x * (kGeluLinear + 3 * kGeluCubic * (x * x)));
+}
+
+Value relu(Value x) { return maximum(x, 0); }
+Value relu_grad(Value dy, Value x) { return keep_where(x > 0, dy); }
+Value sigmoid_grad(Value y, Value dy) { return (1 - y) * (y * dy); }
+Value tanh_grad(Value y, Value dy) { return dy * (1 - y * y); }
+Value softsign(Value x) { return x / (abs(x) + 1); }
+
+Ints softmax_axes(const Attributes& attrs, Value x) {
+  return attrs[attr::kAxes].empty() ? axis_range(0, x.rank()) : attrs[attr::kAxes];
+}
+
+Value softmax(const Attributes& attrs, Value x) { return softmax_parts(x, softmax_axes(attrs, x)).probability; }
+Value log_softmax(const Attributes& attrs, Value x) { return softmax_parts(x, softmax_axes(attrs, x)).logarithm; }
+
+Value softmax_backward(const Attributes& attrs, Value dy, Value y) {
+  require_shape(dy, y.shape(), "dy");
+  return (dy - sum(dy * y, softmax_axes(attrs, y))) * y;
+}
+
+Value softmax_grad(const Attributes& attrs, Value y, Value dy) { return softmax_backward(attrs, dy, y); }
+
+Value softmax_grad_ext(const Attributes& attrs, Value dy, Value y, Value scale) {
+  return softmax_backward(attrs, dy, y) * scale;
+}
+
+Value log_softmax_grad(const Attributes& attrs, Value y, Value dy) {
+  require_shape(dy, y.shape(), "dy");
+  return dy - exp(y) * sum(dy, softmax_axes(attrs, y));
+}
+
+}  // namespace
+
+std::vector<OpDef> activation_ops() {
+  const std::vector<AttrDef> axis = {Attr<Ints>{attr::kAxes.name, "dim"}.or_else({-1})};
+  return {
+      {.name = "GeLU", .aliases = {"Gelu"}, .operands = {"x"}, .formula = formula(gelu)},
+      {.name = "GeLUGrad", .aliases = {"GeluGrad"}, .operands = {"dy", "x", "y"}, .formula = formula(gelu_grad)},
+      {.name = "ReLU", .aliases = {"Relu"}, .operands = {"x"}, .formula = formula(relu)},
+      {.name = "ReluGrad", .aliases = {"ReLUGrad"}, .operands = {"dy", "x"}, .formula = formula(relu_grad)},
+      {.name = "SigmoidGrad", .operands = {"y", "dy"}, .formula = formula(sigmoid_grad)},
+      {.name = "TanhGrad", .operands = {"y", "dy"}, .formula = formula(tanh_grad)},
+      {.name = "Softsign", .operands = {"x"}, .formula = formula(softsign)},
+      {.name = "Softmax", .operands = {"x"}, .attrs = axis, .formula = formula(softmax)},
+      {.name = "SoftmaxBackward", .operands = {"dy", "y"}, .attrs = axis, .formula = formula(softmax_backward)},
+      {.name = "SoftmaxGrad", .operands = {"y", "dy"}, .attrs = axis, .formula = formula(softmax_grad)},
+      {.name = "SoftmaxGradExt", .operands = {"dy", "y", "scale"}, .attrs = axis, .formula = formula(softmax_grad_ext)},
+      {.name = "LogSoftmax", .operands = {"x"}, .attrs = axis, .formula = formula(log_softmax)},
+      {.name = "LogSoftmaxGrad", .operands = {"y", "dy"}, .attrs = axis, .formula = formula(log_softmax_grad)},
+  };
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace gkfuse {
+
+/// Replaces composite operators by their formulas, and blocked layouts by reshapes and transposes. In the result only
+/// Reshape, Assign and the graph's ports see a blocked layout. An operator that declines stays as it was.
+Graph expand(const Graph& graph);
+
+/// Throws Unsupported, with the operator's own reason, if an expanded graph holds one that is not basic.
+void require_expanded(const Graph& graph);
+
+}  // namespace gkfuse

@@ -1,0 +1,46 @@
+#include "expanders/formula.h"
+
+namespace gkfuse {
+
+void require_shape(Value x, const Shape& shape, std::string_view operand) {
+  if (x.shape() != shape) {
+    throw BadInput("expected '{}' to have shape {}, found {}", operand, to_string(shape), to_string(x.shape()));
+  }
+}
+
+Value mean(Value x, const Ints& axes) {
+  const Value total = sum(x, axes);
+  const Shape before = x.shape();
+  const Shape after = total.shape();
+  Extent count = 1;
+  for (size_t axis = 0; axis < before.size(); ++axis) {
+    if (before[axis] != after[axis]) count = count * before[axis];
+  }
+  if (count.is_static()) return total / count.value();
+  // A symbol has no value in the graph, so the elements are counted. The count folds once the shapes are known.
+  Shape counted = before;
+  for (size_t axis = 0; axis < before.size(); ++axis) {
+    if (before[axis] == after[axis]) counted[axis] = 1;
+  }
+  return total / cast(sum(filled(x.builder(), Scalar::of(DType::kInt64, 1), counted), axes), x.dtype());
+}
+
+Value sum_to_shape(Value x, const Shape& shape) {
+  const Shape full = x.shape();
+  if (broadcast(full, shape) != full) throw BadInput("{} does not broadcast to {}", to_string(shape), to_string(full));
+  const size_t added = full.size() - shape.size();
+  Ints axes;
+  for (size_t axis = 0; axis < full.size(); ++axis) {
+    if (full[axis] != (axis < added ? 1 : shape[axis - added])) axes.push_back(static_cast<int64_t>(axis));
+  }
+  return reshape(sum(x, axes), shape);
+}
+
+SoftmaxParts softmax_parts(Value x, const Ints& axes) {
+  const Value shifted = x - reduce(Op::kReduceMax, x, axes);
+  const Value weight = exp(shifted);
+  const Value total = sum(weight, axes);
+  return {shifted - log(total), weight / total};
+}
+
+}  // namespace gkfuse

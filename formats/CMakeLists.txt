@@ -1,0 +1,7 @@
+find_package(Protobuf REQUIRED)
+pkg_check_modules(RapidJSON REQUIRED IMPORTED_TARGET RapidJSON)
+pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET libxxhash)
+
+gkfuse_layer(formats PUBLIC gkfuse_ir PRIVATE protobuf::libprotobuf PkgConfig::RapidJSON PkgConfig::xxHash)
+protobuf_generate(TARGET gkfuse_formats PROTOS gkfuse.proto)
+target_include_directories(gkfuse_formats SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

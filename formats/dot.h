@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "ir/graph.h"
+
+namespace gkfuse {
+
+/// A picture of the graph in Graphviz's language. A kernel is a box with its pattern and the bytes that it saves, and a
+/// cut edge is red and says why. The operators that came from one of the user's are drawn as one node.
+std::string to_dot(const Graph& graph);
+
+}  // namespace gkfuse

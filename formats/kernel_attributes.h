@@ -1,0 +1,17 @@
+#pragma once
+
+#include "formats/kernel_description.h"
+#include "ir/operator.h"
+
+namespace gkfuse {
+
+/// Turns the literal operands that stand for attributes, as version 2 of kernel JSON has them, into attributes.
+void absorb_attribute_operands(const OpDef& def, OpDescription& op);
+
+/// The attributes of `def` that `op` gives, in any spelling. Others are ignored. Throws BadInput.
+Attributes decode_attributes(const OpDef& def, const OpDescription& op);
+
+/// The data of a literal: one element of rank 0 if that is all that the file gives, else the whole tensor.
+Tensor decode_literal(const TensorDescription& literal);
+
+}  // namespace gkfuse

@@ -1,0 +1,144 @@
+#include "formats/kernel_description.h"
+
+#include <rapidjson/document.h>
+#include <rapidjson/error/en.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "ir/errors.h"
+
+namespace gkfuse {
+namespace {
+
+using Json = rapidjson::Value;
+
+// Python writes Infinity and NaN for literals, and the iterative parser survives any nesting.
+constexpr unsigned kParseFlags = rapidjson::kParseIterativeFlag | rapidjson::kParseFullPrecisionFlag |
+                                 rapidjson::kParseNanAndInfFlag | rapidjson::kParseValidateEncodingFlag;
+
+/// Null counts as absent.
+const Json* find(const Json& object, const char* key) {
+  if (!object.IsObject()) throw BadInput("expected an object with '{}'", key);
+  const auto member = object.FindMember(key);
+  return member == object.MemberEnd() || member->value.IsNull() ? nullptr : &member->value;
+}
+
+const Json& require(const Json& object, const char* key) {
+  const Json* value = find(object, key);
+  if (value == nullptr) throw BadInput("'{}' is missing", key);
+  return *value;
+}
+
+std::string text(const Json& value, const char* key) {
+  if (!value.IsString()) throw BadInput("expected '{}' to be a string", key);
+  return {value.GetString(), value.GetStringLength()};
+}
+
+std::string text_at(const Json& object, const char* key) { return text(require(object, key), key); }
+
+Json::ConstArray list(const Json& value, const char* key) {
+  if (!value.IsArray()) throw BadInput("expected '{}' to be a list", key);
+  return value.GetArray();
+}
+
+std::optional<Real> number(const Json& value) {
+  if (value.IsBool()) return value.GetBool() ? 1 : 0;
+  if (value.IsInt64()) return value.GetInt64();
+  if (value.IsUint64()) return value.GetUint64();
+  return value.IsNumber() ? std::optional<Real>(value.GetDouble()) : std::nullopt;
+}
+
+Datum datum(const Json& value) {
+  if (value.IsString()) return text(value, "value");
+  if (const auto single = number(value)) return std::vector<Real>{*single};
+  if (!value.IsArray()) return {};
+  std::vector<Real> numbers;
+  for (const Json& item : value.GetArray()) {
+    const std::optional<Real> element = number(item);
+    if (!element) return {};
+    numbers.push_back(*element);
+  }
+  return numbers;
+}
+
+TensorDescription tensor(const Json& json) {
+  TensorDescription result{.name = text_at(json, "tensor_name")};
+  in_context("tensor '" + result.name + "'", [&] {
+    result.dtype = parse_dtype(text_at(json, "data_type"));
+    for (const Json& extent : list(require(json, "shape"), "shape")) {
+      if (extent.IsInt64() && extent.GetInt64() == -2) throw Unsupported("its rank is unknown");
+      if (!extent.IsInt64() || extent.GetInt64() < -1) throw BadInput("expected 'shape' to hold sizes, or -1");
+      result.shape.push_back(extent.GetInt64());
+    }
+    if (result.shape.empty()) result.shape = {1};
+    if (const Json* format = find(json, "format")) result.format = text(*format, "format");
+    if (const Json* value = find(json, "value")) result.value = datum(*value);
+    if (const Json* symbols = find(json, "symbolic_shape")) {
+      for (const Json& symbol : list(*symbols, "symbolic_shape")) {
+        result.symbolic_shape.emplace_back(symbol.IsString() ? symbol.GetString() : "");
+      }
+    }
+  });
+  return result;
+}
+
+/// Operands come in groups whose boundaries mean nothing.
+std::vector<TensorDescription> tensors(const Json* groups, const char* key) {
+  std::vector<TensorDescription> result;
+  if (groups == nullptr) return result;
+  for (const Json& group : list(*groups, key)) {
+    if (!group.IsArray()) {
+      result.push_back(tensor(group));
+      continue;
+    }
+    for (const Json& member : group.GetArray()) result.push_back(tensor(member));
+  }
+  return result;
+}
+
+OpDescription operation(const Json& json) {
+  OpDescription op{.name = text_at(json, "name")};
+  in_context(op.name, [&] {
+    op.inputs = tensors(find(json, "input_desc"), "input_desc");
+    op.outputs = tensors(find(json, "output_desc"), "output_desc");
+    if (op.outputs.empty()) throw BadInput("it has no output");
+    if (const Json* attrs = find(json, "attr")) {
+      for (const Json& attr : list(*attrs, "attr")) {
+        if (const Json* value = find(attr, "value")) op.attrs.emplace_back(text_at(attr, "name"), datum(*value));
+      }
+    }
+  });
+  return op;
+}
+
+}  // namespace
+
+const Datum* OpDescription::find_attr(std::string_view key) const {
+  const auto attr = std::ranges::find_if(attrs, [&](const auto& entry) { return entry.first == key; });
+  return attr == attrs.end() ? nullptr : &attr->second;
+}
+
+KernelDescription parse_kernel_description(std::string_view text) {
+  const auto document = std::make_shared<rapidjson::Document>();
+  if (document->Parse<kParseFlags>(text.data(), text.size()).HasParseError()) {
+    const std::string_view before = text.substr(0, document->GetErrorOffset());
+    throw BadInput("not valid JSON at line {}, column {}: {}", std::ranges::count(before, '\n') + 1,
+                   before.size() - before.rfind('\n'), rapidjson::GetParseError_En(document->GetParseError()));
+  }
+  if (!document->IsObject() || find(*document, "op_desc") == nullptr) {
+    throw BadInput("this JSON does not describe a kernel: it has no 'op_desc'");
+  }
+  const Json::ConstArray ops = list(require(*document, "op_desc"), "op_desc");
+  return {
+      .name = find(*document, "op") != nullptr ? text_at(*document, "op") : "",
+      .inputs = tensors(find(*document, "input_desc"), "input_desc"),
+      .outputs = tensors(&require(*document, "output_desc"), "output_desc"),
+      .op_count = ops.Size(),
+      .op = [document, ops](size_t index) {
+        return in_context(fmt::format("op_desc[{}]", index), [&] { return operation(ops[index]); });
+      },
+  };
+}
+
+}  // namespace gkfuse

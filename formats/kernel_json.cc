@@ -1,0 +1,299 @@
+// Kernel JSON declares every tensor by its stored shape, names memory rather than values, and leaves some attributes to
+// the declared outputs. The importer infers each result itself, and checks the declaration against that.
+#include "formats/kernel_json.h"
+
+#include <algorithm>
+#include <cctype>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "formats/kernel_attributes.h"
+#include "formats/kernel_description.h"
+#include "ir/errors.h"
+#include "ir/notation.h"
+
+namespace gkfuse {
+namespace {
+
+bool is_fractal(const TensorDescription& tensor) {
+  const Ints& shape = tensor.shape;
+  return tensor.format == "FRACTAL_NZ" && shape.size() >= 4 && shape.back() == kFractalTile && shape.end()[-2] == kFractalTile;
+}
+
+/// Whether the stored shape hides a logical one that we cannot recover. Other formats, such as NHWC, are labels.
+bool has_foreign_layout(const TensorDescription& tensor) {
+  const bool is_blocked = tensor.format.starts_with("FRACTAL") || tensor.format.find("C0") != std::string::npos;
+  return is_blocked && !is_fractal(tensor) && tensor.shape != Ints{1};
+}
+
+TensorType type_with(const TensorDescription& tensor, Shape stored) {
+  if (!is_fractal(tensor)) return {tensor.dtype, std::move(stored)};
+  Shape shape(stored.begin(), stored.end() - 4);
+  shape.insert(shape.end(), {stored.end()[-3] * kFractalTile, stored.end()[-4] * kFractalTile});
+  return {tensor.dtype, shape, Layout::kFractalNZ};
+}
+
+std::string to_string(const TensorDescription& tensor) {
+  return fmt::format("{}[{}]", to_string(tensor.dtype), fmt::join(tensor.shape, ","));
+}
+
+bool fits(const TensorDescription& declared, const Shape& stored) {
+  return std::ranges::equal(declared.shape, stored, [](int64_t number, const Extent& extent) {
+    return number == -1 || extent == number || extent.as_symbol();
+  });
+}
+
+/// The stored shape that Reshape or BroadcastTo declares, with its dynamic extents taken from the operand.
+Shape resolve_shape(const OpDef& def, const Ints& declared, const Shape& operand) {
+  Shape shape(declared.begin(), declared.end());
+  const auto unknown = std::ranges::count(declared, -1);
+  if (unknown == 1 && def.basic == Op::kReshape) {
+    if (const auto rest = element_count(operand).divided_by(element_count(shape) * -1)) {
+      *std::ranges::find(shape, Extent(-1)) = *rest;
+      return shape;
+    }
+  }
+  auto source = operand.rbegin();
+  for (auto extent = shape.rbegin(); extent != shape.rend(); ++extent) {
+    if (*extent != -1) continue;
+    source = std::find_if_not(source, operand.rend(), std::mem_fn(&Extent::is_static));
+    if (source == operand.rend()) throw Unsupported("nothing gives the dynamic extents of {}", to_string(shape));
+    *extent = *source++;
+  }
+  return shape;
+}
+
+class Importer {
+ public:
+  Importer(const KernelDescription& kernel, const OpTable& table) : kernel_(kernel), table_(table), builder_(kernel.name) {}
+
+  Graph import() {
+    for (const TensorDescription& input : kernel_.inputs) {
+      in_context("input '" + input.name + "'", [&] { define(input.name, builder_.input(input.name, fresh_type(input))); });
+    }
+    for (next_op_ = 0; next_op_ < kernel_.op_count; ++next_op_) {
+      OpDescription op = kernel_.op(next_op_);
+      const Source source{op.name, op.outputs[0].name};
+      builder_.set_source(source);
+      in_context(to_string(source), [&] { import(op); });
+    }
+    std::unordered_set<std::string> listed;
+    for (const TensorDescription& output : kernel_.outputs) {
+      if (fake_outputs_.contains(output.name) || !listed.insert(output.name).second) continue;
+      const Value value = in_context("output_desc", [&] { return lookup(output); });
+      // An input that is updated in place is a result under its own name already.
+      const bool is_update = updated_.contains(output.name) && is_input(output.name);
+      if (!is_update) builder_.output(output.name, value);
+    }
+    return builder_.finish();
+  }
+
+ private:
+  void import(OpDescription& op) {
+    const OpDef& def = table_.at(op.name);
+    absorb_attribute_operands(def, op);
+    Values operands;
+    for (const TensorDescription& input : op.inputs) operands.push_back(operand(def, input));
+    if (operands.empty() && def.kind != OpKind::kOpaque) throw BadInput("it has no operands");
+    if (def.basic == Op::kAssign && operands.size() == 2) operands[1] = assignable(operands[1], operands[0].type());
+    // Old Ascend files keep the result of a comparison in the type of its operands.
+    if (def.basic == Op::kSelect) operands[0] = cast(operands[0], DType::kBool);
+
+    Values results = emit(def, op, operands, attributes(def, op, operands));
+    if (results.size() < op.outputs.size()) throw BadInput("expected {} outputs, found {}", results.size(), op.outputs.size());
+    if (def.basic >= Op::kEqual && def.basic <= Op::kGreaterEqual && op.outputs[0].dtype == operands[0].dtype()) {
+      results[0] = cast(results[0], op.outputs[0].dtype);
+    }
+    for (size_t i = 0; i < op.outputs.size(); ++i) define(op.outputs[i].name, conform(results[i], op.outputs[i]));
+    for (const Update& update : def.updates) {
+      // Later operators that name the target read its new content, with no edge to say so.
+      values_[op.inputs[update.operand].name] = results[update.result];
+      updated_.insert(op.inputs[update.operand].name);
+    }
+    if (const Datum* fake = op.find_attr("fake_output"); fake != nullptr && *fake == Datum(std::vector<Real>{1})) {
+      fake_outputs_.insert(op.outputs[0].name);
+    }
+  }
+
+  Value operand(const OpDef& def, const TensorDescription& input) {
+    const Value value = input.value ? literal(input) : lookup(input);
+    // A basic operator's axes are stored axes. Elementwise ones have none, and broadcast logical shapes.
+    const bool uses_stored_axes = def.basic && !is_elementwise(*def.basic) && def.basic != Op::kAssign;
+    if (uses_stored_axes && def.basic != Op::kReshape) return reshape(value, value.type().stored_shape());
+    if (input.value || !def.updates.empty()) return value;
+    const TensorType type = type_with(input, value.type().stored_shape());
+    return reshape(value, type.shape, type.layout);
+  }
+
+  Value literal(const TensorDescription& input) {
+    const Value value = builder_.constant(decode_literal(input));
+    // A scalar may say that it has the shape of the tensor beside it.
+    const bool is_scalar = input.shape == Ints{1} || std::ranges::count(input.shape, -1) > 0;
+    if (is_scalar) return value;
+    const TensorType type = type_with(input, {input.shape.begin(), input.shape.end()});
+    return reshape(broadcast_to(value, type.stored_shape()), type.shape, type.layout);
+  }
+
+  Value assignable(Value value, const TensorType& target) {
+    if (value.type().stored_shape() == target.stored_shape()) return reshape(value, target.shape, target.layout);
+    return to_layout(broadcast_to(value, target.shape), target.layout);
+  }
+
+  Attributes attributes(const OpDef& def, const OpDescription& op, const Values& operands) const {
+    Attributes attrs = decode_attributes(def, op);
+    const TensorDescription& output = op.outputs[0];
+    attrs.set(attr::kDstType(output.dtype));
+    if (std::ranges::count(def.attrs, attr::kShape.name, &AttrDef::name) > 0) {
+      const Shape stored = resolve_shape(def, output.shape, operands[0].type().stored_shape());
+      const TensorType type = def.basic == Op::kReshape ? type_with(output, stored) : TensorType{output.dtype, stored};
+      attrs.set(attr::kShape(type.shape));
+      attrs.set(attr::kLayout(type.layout));
+    }
+    // MindSpore leaves `format` at NCHW when it transposes an operator's tensors.
+    if (!op.inputs.empty() && op.inputs[0].format == "NHWC") attrs.set({"format", std::string("NHWC")});
+    return def.complete(attrs);
+  }
+
+  Values emit(const OpDef& def, const OpDescription& op, Values operands, const Attributes& attrs) {
+    if (def.basic && is_elementwise(*def.basic)) tie_broadcast_extents(operands);
+    if (def.basic != Op::kAssign && def.basic) return builder_.emit(def, operands, attrs);
+
+    std::vector<TensorType> types;
+    try {
+      types = infer_types(def, types_of(operands), attrs);
+      if (!def.basic) require_known_layouts(def, op);
+    } catch (const Unsupported&) {
+      if (!def.updates.empty() || !types.empty()) throw;
+      for (const TensorDescription& output : op.outputs) types.push_back(fresh_type(output));
+      return builder_.emit_typed(def, operands, attrs, types);
+    }
+    for (const Update& update : def.updates) {
+      if (builder_.graph().producer(builder_.graph().storage(operands[update.operand].id()))) {
+        throw BadInput("it updates '{}', which is not an input of the kernel", op.inputs[update.operand].name);
+      }
+    }
+    for (size_t i = 0; i < std::min(types.size(), op.outputs.size()); ++i) {
+      const bool is_update = std::ranges::count(def.updates, i, &Update::result) > 0;
+      if (!is_update && def.widens && is_float(types[i].dtype) && is_float(op.outputs[i].dtype)) {
+        types[i].dtype = op.outputs[i].dtype;
+      }
+    }
+    return builder_.emit_typed(def, operands, attrs, types);
+  }
+
+  static void require_known_layouts(const OpDef& def, const OpDescription& op) {
+    const auto foreign = std::ranges::find_if(op.inputs, has_foreign_layout);
+    const auto is_like_it = [&](const TensorDescription& other) { return other.shape == foreign->shape || other.shape == Ints{1}; };
+    if (foreign == op.inputs.end() || !def.updates.empty()) return;
+    if (!def.attrs.empty() || !std::ranges::all_of(op.inputs, is_like_it) || !std::ranges::all_of(op.outputs, is_like_it)) {
+      throw Unsupported("it needs logical axes, and the layout {} of {} is not supported", foreign->format, to_string(*foreign));
+    }
+  }
+
+  /// Gives `value` the layout and rank that the file declares, or throws if the two disagree.
+  Value conform(Value value, const TensorDescription& declared) {
+    const TensorType type = value.type();
+    const TensorType fractal{type.dtype, type.shape, Layout::kFractalNZ};
+    if (type.dtype == declared.dtype) {
+      if (declared.shape == Ints{1} && type.stored_count() == 1) return reshape(value, {1});
+      if (fits(declared, type.stored_shape())) return relabel(value, declared);
+      if (is_fractal(declared) && type.shape.size() >= 2 && fits(declared, fractal.stored_shape())) {
+        return relabel(to_layout(value, Layout::kFractalNZ), declared);
+      }
+    }
+    throw BadInput("'{}' is declared as {}, but the operands give {}", declared.name, to_string(declared), gkfuse::to_string(type));
+  }
+
+  Value relabel(Value value, const TensorDescription& declared) {
+    for (size_t axis = 0; axis < declared.shape.size(); ++axis) {
+      if (declared.shape[axis] != -1) tie(value.type().stored_shape()[axis], declared.shape[axis]);
+    }
+    if (value.type().layout != Layout::kRowMajor && is_fractal(declared)) return value;
+    const TensorType type = type_with(declared, value.type().stored_shape());
+    return reshape(value, type.shape, type.layout);
+  }
+
+  Value to_layout(Value value, Layout layout) {
+    if (value.type().layout == layout) return value;
+    return builder_.emit_typed(table_.at("TransData"), {value}, {}, {{value.dtype(), value.shape(), layout}})[0];
+  }
+
+  /// Nothing in a file says which dynamic extents are equal, so those that meet in an operator are taken to be.
+  void tie_broadcast_extents(const Values& operands) {
+    if (symbols_ == 0) return;
+    for (const Value a : operands) {
+      for (const Value b : operands) {
+        for (size_t back = 1; back <= std::min(a.rank(), b.rank()); ++back) {
+          if (const Extent other = b.shape()[b.rank() - back]; other != 1) tie(a.shape()[a.rank() - back], other);
+        }
+      }
+    }
+  }
+
+  void tie(const Extent& extent, const Extent& other) {
+    const std::optional<std::string> symbol = extent.as_symbol();
+    if (symbol && other.substitute({{*symbol, 0}}) == other) builder_.substitute({{*symbol, other}});
+  }
+
+  TensorType fresh_type(const TensorDescription& tensor) {
+    Shape stored(tensor.shape.begin(), tensor.shape.end());
+    for (size_t axis = 0; axis < stored.size(); ++axis) {
+      if (stored[axis] != -1) continue;
+      const std::string given = axis < tensor.symbolic_shape.size() ? tensor.symbolic_shape[axis] : "";
+      const bool is_name = !given.empty() && std::isalpha(static_cast<unsigned char>(given[0])) != 0;
+      stored[axis] = Extent::symbol(is_name ? given : fmt::format("${}", symbols_));
+      ++symbols_;
+    }
+    return type_with(tensor, stored);
+  }
+
+  void define(const std::string& name, Value value) {
+    if (!values_.emplace(name, value).second) throw BadInput("the tensor '{}' is defined twice", name);
+  }
+
+  Value lookup(const TensorDescription& tensor) const {
+    const auto entry = values_.find(tensor.name);
+    if (entry == values_.end()) throw BadInput("the tensor '{}' {}", tensor.name, why_undefined(tensor.name));
+    const TensorType type = entry->second.type();
+    if (type.dtype != tensor.dtype || !fits(tensor, type.stored_shape())) {
+      throw BadInput("'{}' is used as {}, but defined as {}", tensor.name, to_string(tensor), gkfuse::to_string(type));
+    }
+    return entry->second;
+  }
+
+  std::string why_undefined(const std::string& name) const {
+    std::unordered_set<std::string> dependents;
+    for (size_t index = next_op_; index < kernel_.op_count; ++index) {
+      const OpDescription op = kernel_.op(index);
+      const bool depends = index == next_op_ || std::ranges::any_of(op.inputs, [&](const TensorDescription& input) {
+                             return dependents.contains(input.name);
+                           });
+      for (const TensorDescription& output : op.outputs) {
+        if (output.name == name) return depends ? "depends on this operator, which makes a cycle" : "is used before it is defined";
+        if (depends) dependents.insert(output.name);
+      }
+    }
+    return "is not defined";
+  }
+
+  bool is_input(const std::string& name) const { return std::ranges::count(kernel_.inputs, name, &TensorDescription::name) > 0; }
+
+  const KernelDescription& kernel_;
+  const OpTable& table_;
+  Builder builder_;
+  size_t next_op_ = 0;
+  int symbols_ = 0;
+  std::unordered_map<std::string, Value> values_;
+  std::unordered_set<std::string> updated_;
+  /// Outputs that only keep an assignment alive in MindSpore's graph.
+  std::unordered_set<std::string> fake_outputs_;
+};
+
+}  // namespace
+
+Graph read_kernel_json(std::string_view text, const OpTable& table) {
+  const KernelDescription kernel = parse_kernel_description(text);
+  return Importer(kernel, table).import();
+}
+
+}  // namespace gkfuse

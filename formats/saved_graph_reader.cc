@@ -1,0 +1,202 @@
+#include <gkfuse.pb.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <set>
+
+#include "formats/kernel_json.h"
+#include "formats/saved_graph.h"
+#include "ir/errors.h"
+#include "ir/verifier.h"
+
+namespace gkfuse {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The tag of `File.version`, which a binary file starts with.
+constexpr char kBinaryStart = '\x08';
+constexpr int kMaxNesting = 64;
+
+std::string_view without_mark(std::string_view text) { return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text; }
+
+bool is_json(const fs::path& path, std::string_view content) {
+  const std::string_view text = without_mark(content);
+  const size_t start = text.find_first_not_of(" \t\r\n");
+  if (text.starts_with(kBinaryStart)) return false;
+  return path.extension() == ".json" || path.extension() == ".info" || (start != std::string_view::npos && text[start] == '{');
+}
+
+Shape decode(const proto::Shape& message) {
+  Shape shape;
+  for (const proto::Extent& extent : message.extents()) {
+    shape.emplace_back(extent.number());
+    for (const proto::Extent::Term& term : extent.terms()) {
+      Extent product = term.coefficient();
+      for (const std::string& symbol : term.symbols()) product = product * Extent::symbol(symbol);
+      shape.back() = shape.back() + product;
+    }
+  }
+  return shape;
+}
+
+TensorType decode(const proto::Type& type) {
+  return {parse_dtype(type.dtype()), decode(type.shape()), type.layout().empty() ? Layout::kRowMajor : parse_layout(type.layout())};
+}
+
+class Reader {
+ public:
+  Reader(const fs::path& path, const OpTable& table) : data_file_(data_file_of(path)), table_(table) {}
+
+  Case read(const proto::File& file) {
+    Case saved{.graph = read(file.graph())};
+    for (const proto::NamedTensor& input : file.inputs()) saved.inputs[input.name()] = read(input.tensor());
+    for (const proto::NamedTensor& result : file.expected()) saved.expected[result.name()] = read(result.tensor());
+    return saved;
+  }
+
+ private:
+  Graph read(const proto::Graph& message) {
+    Graph graph;
+    graph.name = message.name();
+    for (const proto::Input& input : message.inputs()) graph.add_input(input.name(), decode(input.type()));
+    for (const proto::Node& node : message.nodes()) {
+      in_context(fmt::format("node {} ({})", graph.nodes().size(), node.has_kernel() ? node.kernel().name() : node.op()),
+                 [&] { add(node, graph); });
+    }
+    for (const proto::Output& output : message.outputs()) {
+      if (output.value() >= graph.value_count()) throw BadInput("the output '{}' is not defined", output.name());
+      graph.add_output(output.name(), output.value());
+    }
+    for (const proto::Cut& cut : message.cuts()) graph.cuts.push_back({cut.value(), cut.consumer(), cut.reason()});
+    return graph;
+  }
+
+  void add(const proto::Node& message, Graph& graph) {
+    Node node;
+    node.op = message.has_kernel() ? &kernel_definition() : &table_.at(message.op());
+    node.source = {message.source_op().empty() ? node.op->name : message.source_op(), message.source_name()};
+    for (const ValueId operand : message.operands()) {
+      if (operand >= graph.value_count()) throw BadInput("it uses value {} before that is defined", operand);
+      node.operands.push_back(operand);
+    }
+    for (const proto::Attribute& attribute : message.attributes()) {
+      const auto def = std::ranges::find(node.op->attrs, attribute.name(), &AttrDef::name);
+      if (def == node.op->attrs.end()) throw BadInput("it has no attribute '{}'", attribute.name());
+      node.attrs.set({def->name, read(attribute)});
+    }
+    node.attrs = node.op->complete(node.attrs);
+    if (message.has_kernel()) {
+      const proto::Kernel& kernel = message.kernel();
+      node.kernel = std::make_shared<Kernel>(
+          Kernel{kernel.name(), kernel.target(), kernel.pattern(), kernel.saved_bytes(), read(kernel.body())});
+    }
+    std::vector<TensorType> types;
+    for (const proto::Type& type : message.results()) types.push_back(decode(type));
+    graph.add_node(std::move(node), std::move(types));
+  }
+
+  AttrValue read(const proto::Attribute& message) {
+    // clang-format off
+    switch (message.value_case()) {
+      case proto::Attribute::kBoolean: return message.boolean();
+      case proto::Attribute::kInteger: return message.integer();
+      case proto::Attribute::kReal: return message.real();
+      case proto::Attribute::kText: return message.text();
+      case proto::Attribute::kIntegers: return Ints(message.integers().values().begin(), message.integers().values().end());
+      case proto::Attribute::kShape: return decode(message.shape());
+      case proto::Attribute::kDtype: return parse_dtype(message.dtype());
+      case proto::Attribute::kLayout: return parse_layout(message.layout());
+      case proto::Attribute::kTensor: return read(message.tensor());
+      case proto::Attribute::VALUE_NOT_SET: break;
+    }
+    // clang-format on
+    throw BadInput("the attribute '{}' has no value", message.name());
+  }
+
+  Tensor read(const proto::Tensor& message) {
+    const TensorType type{parse_dtype(message.dtype()), {message.shape().begin(), message.shape().end()}};
+    const auto size = static_cast<uint64_t>(type.bytes().value());
+    const bool is_negative = std::ranges::any_of(message.shape(), [](int64_t extent) { return extent < 0; });
+    if (is_negative || (!message.has_external() && message.data().size() != size)) {
+      throw BadInput("{} bytes are not the data of {}", message.data().size(), to_string(type));
+    }
+    if (message.has_external()) return read_external(type, message.external());
+    Tensor tensor(type);
+    std::ranges::copy(std::as_bytes(std::span(message.data())), tensor.bytes().begin());
+    return tensor;
+  }
+
+  Tensor read_external(const TensorType& type, const proto::Tensor::External& place) {
+    std::error_code error;
+    const uint64_t available = fs::file_size(data_file_, error);
+    if (error) throw BadInput("cannot read the tensors in {}: {}", data_file_.string(), error.message());
+    const int64_t size = type.bytes().value();
+    if (static_cast<uint64_t>(size) > available) throw BadInput("{} is cut short", data_file_.string());
+    Tensor tensor(type);
+    std::ifstream stream(data_file_, std::ios::binary);
+    stream.seekg(static_cast<std::streamoff>(place.offset())).read(reinterpret_cast<char*>(tensor.bytes().data()), size);
+    if (!stream || XXH3_64bits(tensor.bytes().data(), size) != place.xxh3()) {
+      throw BadInput("{} is damaged, or belongs to another graph", data_file_.string());
+    }
+    return tensor;
+  }
+
+  fs::path data_file_;
+  const OpTable& table_;
+};
+
+class FirstError : public google::protobuf::io::ErrorCollector {
+ public:
+  void AddError(int line, int /*column*/, const std::string& message) override {
+    if (text.empty()) text = fmt::format("line {}: {}", line + 1, message);
+  }
+  std::string text;
+};
+
+/// Returns what is wrong with the content, if anything.
+std::string parse(const std::string& content, proto::File& file) {
+  const google::protobuf::LogSilencer silencer;
+  if (content.starts_with(kBinaryStart)) return file.ParseFromString(content) ? "" : "it is damaged or cut short";
+  FirstError error;
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.SetRecursionLimit(kMaxNesting);
+  return parser.ParseFromString(std::string(without_mark(content)), &file) ? "" : error.text;
+}
+
+Case read_saved_graph(const fs::path& path, const std::string& content, const OpTable& table) {
+  google::protobuf::Arena arena;
+  proto::File& file = *google::protobuf::Arena::CreateMessage<proto::File>(&arena);
+  const std::string problem = parse(content, file);
+  if (file.version() > kSavedGraphVersion) {
+    throw Unsupported("it has format version {}, and this gkfuse reads up to {}", file.version(), kSavedGraphVersion);
+  }
+  if (!problem.empty()) throw BadInput("not a saved graph or kernel JSON: {}", problem);
+  if (file.version() == 0 || !file.has_graph()) throw BadInput("not a saved graph: it lacks a version or a graph");
+  return Reader(path, table).read(file);
+}
+
+}  // namespace
+
+Case load_case(const fs::path& path, const OpTable& table) {
+  const std::string content = read_file(path);
+  Case loaded = is_json(path, content) ? Case{read_kernel_json(content, table)} : read_saved_graph(path, content, table);
+  verify(loaded.graph);
+  return loaded;
+}
+
+bool looks_like_graph(const fs::path& path) {
+  const std::set<fs::path> extensions = {".gkf", ".pb", ".txtpb", ".pbtxt", ".textproto"};
+  if (path.extension() == ".data") return false;
+  std::array<char, 64> start{};
+  const std::string_view head(start.data(), std::ifstream(path, std::ios::binary).read(start.data(), start.size()).gcount());
+  return extensions.contains(path.extension()) || is_json(path, head) || head.starts_with(kBinaryStart) ||
+         without_mark(head).starts_with("version:");
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,1 @@
+gkfuse_layer(fusion PUBLIC gkfuse_ir)

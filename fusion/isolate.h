@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace gkfuse {
+
+/// Inserts the copies that let each value live in one buffer. In the result no value is read after the update in place
+/// that replaces it, and each output is a computed value of its own or the last version of an input.
+/// A copy is a Reshape that changes nothing, so this pass must follow `simplify`.
+Graph isolate_buffers(const Graph& graph);
+
+}  // namespace gkfuse

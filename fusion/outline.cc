@@ -1,0 +1,122 @@
+#include "fusion/outline.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ir/builder.h"
+
+namespace gkfuse {
+namespace {
+
+constexpr size_t kNamedOps = 4;
+
+std::string kernel_name(const Region& region, size_t number) {
+  std::vector<std::string_view> ops;
+  for (const NodeId id : region.nodes) {
+    const std::string& op = region.graph.nodes()[id].source.op;
+    if (std::ranges::find(ops, op) == ops.end()) ops.emplace_back(op);
+  }
+  if (ops.size() > kNamedOps) {
+    ops.resize(kNamedOps);
+    ops.emplace_back("more");
+  }
+  return fmt::format("{}_{}", fmt::join(ops, "_"), number);
+}
+
+/// The bytes that a basic operator reads and writes when it runs alone.
+int64_t traffic_of(const Graph& graph, const Node& node) {
+  if (node.is(Op::kReshape) || node.is(Op::kConstant)) return 0;
+  int64_t bytes = graph.type(node.result()).bytes().estimate();
+  for (auto operand = node.operands.begin(); operand != node.operands.end(); ++operand) {
+    const bool is_read = !graph.scalar(*operand) && !(node.is(Op::kAssign) && operand == node.operands.begin());
+    if (is_read && (operand == node.operands.begin() || *operand != operand[-1])) bytes += graph.type(*operand).bytes().estimate();
+  }
+  return bytes;
+}
+
+int64_t saved_bytes(const Graph& body) {
+  int64_t saved = 0;
+  std::vector<bool> is_read(body.value_count());
+  for (const Node& node : body.nodes()) {
+    saved += traffic_of(body, node);
+    for (size_t i = node.is(Op::kAssign) ? 1 : 0; i < node.operands.size(); ++i) is_read[node.operands[i]] = true;
+  }
+  for (const Port& input : body.inputs()) saved -= is_read[input.value] ? body.type(input.value).bytes().estimate() : 0;
+  for (const Port& output : body.outputs()) saved -= body.type(output.value).bytes().estimate();
+  return std::max<int64_t>(saved, 0);
+}
+
+/// Copies a region into a graph of its own, and lists in `inputs` the values that it takes from outside.
+Graph extract_body(const Region& region, std::vector<ValueId>& inputs) {
+  const Graph& graph = region.graph;
+  Builder body;
+  std::unordered_map<ValueId, Value> mapped;
+  for (const NodeId id : region.nodes) {
+    for (const ValueId operand : graph.nodes()[id].operands) {
+      if (region.place_of(operand) || graph.scalar(operand) || mapped.contains(operand)) continue;
+      mapped[operand] = body.input(fmt::format("in{}", inputs.size()), graph.type(operand));
+      inputs.push_back(operand);
+    }
+  }
+  for (const NodeId id : region.nodes) {
+    const Node& node = graph.nodes()[id];
+    Values operands;
+    for (const ValueId operand : node.operands) {
+      if (!mapped.contains(operand)) mapped[operand] = body.copy(graph, graph.nodes()[*graph.producer(operand)], {})[0];
+      operands.push_back(mapped[operand]);
+    }
+    mapped[node.result()] = body.copy(graph, node, operands)[0];
+  }
+  for (size_t i = 0; i < region.outputs.size(); ++i) body.output(fmt::format("out{}", i), mapped[region.outputs[i]]);
+  return body.finish();
+}
+
+}  // namespace
+
+Graph outline_kernels(const Graph& graph, const Partition& partition, const Target& target) {
+  Graph fused;
+  fused.name = graph.name;
+  std::vector<std::optional<ValueId>> mapped(graph.value_count());
+  std::vector<size_t> part_of(graph.value_count());
+  const auto add = [&](Node node, const std::vector<ValueId>& results) {
+    std::vector<TensorType> types;
+    for (const ValueId result : results) types.push_back(graph.type(result));
+    for (ValueId& operand : node.operands) operand = *mapped[operand];
+    const Node& added = fused.add_node(std::move(node), std::move(types));
+    for (size_t i = 0; i < results.size(); ++i) mapped[results[i]] = added.results[i];
+  };
+
+  for (const Port& input : graph.inputs()) mapped[input.value] = fused.add_input(input.name, graph.type(input.value));
+  size_t kernels = 0;
+  for (size_t part = 0; part < partition.parts.size(); ++part) {
+    const auto& [region, pattern] = partition.parts[part];
+    Node node = region.node_at(0);
+    if (!pattern.empty()) {
+      node = {.op = &kernel_definition()};
+      Graph body = extract_body(region, node.operands);
+      node.source = {kernel_name(region, kernels++), ""};
+      node.kernel = std::make_shared<Kernel>(
+          Kernel{node.source.op, std::string(target.name()), std::string(pattern), saved_bytes(body), std::move(body)});
+    } else if (graph.scalar(node.result())) {
+      continue;  // It is added below, if a node outside the kernels needs it.
+    }
+    for (const ValueId operand : node.operands) {
+      if (!mapped[operand]) add(graph.nodes()[*graph.producer(operand)], {operand});
+    }
+    for (const ValueId operand : node.operands) {
+      if (!graph.producer(operand) || graph.defined_by(operand, Op::kConstant) != nullptr) continue;
+      if (const auto reason = partition.reasons.find({part_of[operand], part}); reason != partition.reasons.end()) {
+        fused.cuts.push_back({*mapped[operand], static_cast<NodeId>(fused.nodes().size()), std::string(to_string(reason->second))});
+      }
+    }
+    const std::vector<ValueId> results = pattern.empty() ? node.results : region.outputs;
+    for (const ValueId result : results) part_of[result] = part;
+    add(std::move(node), results);
+  }
+  for (const Port& output : graph.outputs()) fused.add_output(output.name, *mapped[output.value]);
+  return fused;
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,28 @@
+#include "fusion/reason.h"
+
+#include <stdexcept>
+
+namespace gkfuse {
+
+std::string_view to_string(Reason reason) {
+  // clang-format off
+  switch (reason) {
+    case Reason::kNotFusible: return "one side is an operator that no kernel can hold";
+    case Reason::kFreeView: return "the reshape is a view, which costs nothing";
+    case Reason::kCycle: return "another kernel must run between the two";
+    case Reason::kTooFarApart: return "too many kernels lie between the two";
+    case Reason::kTooLarge: return "the kernel would be too large";
+    case Reason::kDifferentLoops: return "the two have no loop nest in common";
+    case Reason::kReductionReadElsewhere: return "a reduction's result is read outside its own row";
+    case Reason::kDifferentReductions: return "the reductions run over different axes";
+    case Reason::kTooFewRows: return "waiting for a long reduction would leave threads idle";
+    case Reason::kMatmulStandsAlone: return "a matmul takes no other reduction or side output";
+    case Reason::kScatterStandsAlone: return "a scatter must finish before its result is read";
+    case Reason::kOverwrite: return "an update in place would overwrite what is still to be read";
+    case Reason::kNoGain: return "recomputing would cost more than the traffic saved";
+  }
+  // clang-format on
+  throw std::logic_error("unknown reason");
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace gkfuse {
+
+/// Basic operators of one graph that might become a kernel. Scalar constants are not listed; any region may use them.
+struct Region {
+  const Graph& graph;
+  /// In ascending order.
+  std::vector<NodeId> nodes;
+  /// The values that must reach memory.
+  std::vector<ValueId> outputs;
+
+  /// A kernel's whole body.
+  static Region of_body(const Graph& body) {
+    Region region{body, {}, {}};
+    for (NodeId id = 0; id < body.nodes().size(); ++id) {
+      if (!body.scalar(body.nodes()[id].result())) region.nodes.push_back(id);
+    }
+    for (const Port& output : body.outputs()) region.outputs.push_back(output.value);
+    return region;
+  }
+
+  /// The place in `nodes` of the node that defines `value`, if it is there.
+  std::optional<size_t> place_of(ValueId value) const {
+    const std::optional<NodeId> producer = graph.producer(value);
+    if (!producer) return std::nullopt;
+    const auto found = std::ranges::lower_bound(nodes, *producer);
+    return found != nodes.end() && *found == *producer ? std::optional<size_t>(found - nodes.begin()) : std::nullopt;
+  }
+
+  const Node& node_at(size_t place) const { return graph.nodes()[nodes[place]]; }
+};
+
+}  // namespace gkfuse

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+#include <variant>
+
+#include "fusion/loop_space.h"
+
+namespace gkfuse {
+
+struct Estimate {
+  /// The name of the pattern that the kernel would be scheduled as. It has static storage.
+  std::string_view pattern;
+  /// The predicted time of one launch.
+  double nanoseconds = 0;
+};
+
+/// What clustering asks of a back end.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  virtual std::string_view name() const = 0;
+  virtual size_t max_kernel_ops() const = 0;
+  /// The cost of the loop space as one kernel, or why it cannot be one. That of a single operator is never refused.
+  virtual std::variant<Estimate, Reason> estimate(const LoopSpace& space) const = 0;
+};
+
+}  // namespace gkfuse

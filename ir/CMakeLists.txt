@@ -1,0 +1,1 @@
+gkfuse_layer(ir PUBLIC fmt::fmt)

@@ -1,0 +1,337 @@
+// The definition of each basic operator: its name, operands, attributes and type rule.
+#include <algorithm>
+#include <array>
+
+#include "ir/errors.h"
+#include "ir/operator.h"
+#include "ir/reduction.h"
+
+namespace gkfuse {
+namespace {
+
+using Types = std::span<const TensorType>;
+
+/// The element types that an operator takes.
+enum class Takes : uint8_t { kAnything, kReals, kNumbers, kFloats, kBooleans };
+
+void require(Takes takes, DType dtype) {
+  if (takes == Takes::kAnything) return;
+  if (takes == Takes::kBooleans) {
+    if (dtype != DType::kBool) throw BadInput("expected bool operands, found {}", to_string(dtype));
+  } else if (dtype == DType::kComplex64) {
+    throw Unsupported("arithmetic on complex64 is not supported");
+  } else if (takes == Takes::kFloats && !is_float(dtype)) {
+    throw BadInput("expected floating-point operands, found {}", to_string(dtype));
+  } else if (takes == Takes::kNumbers && dtype == DType::kBool) {
+    throw Unsupported("arithmetic on bool is not supported");
+  }
+}
+
+DType common_dtype(Types operands, Takes takes) {
+  for (const TensorType& operand : operands) {
+    if (operand.dtype != operands[0].dtype) {
+      throw BadInput("expected operands of one type, found {} and {}", to_string(operands[0]), to_string(operand));
+    }
+  }
+  require(takes, operands[0].dtype);
+  return operands[0].dtype;
+}
+
+Shape common_shape(Types operands) {
+  Shape shape = operands[0].shape;
+  for (const TensorType& operand : operands.subspan(1)) {
+    if (operand.shape != shape) shape = broadcast(shape, operand.shape);
+  }
+  return shape;
+}
+
+const Ints& per_axis(const Attributes& attrs, const Attr<Ints>& key, const Shape& shape) {
+  const Ints& numbers = attrs[key];
+  if (numbers.size() != shape.size()) {
+    throw BadInput("expected '{}' to have an entry for each axis of {}, found {}", key.name, to_string(shape),
+                   numbers.size());
+  }
+  return numbers;
+}
+
+const Shape& requested_shape(const Attributes& attrs) {
+  const Shape& shape = attrs[attr::kShape];
+  if (std::ranges::any_of(shape, [](const Extent& extent) { return extent.is_static() && extent.value() < 0; })) {
+    throw BadInput("the shape {} has a negative extent", to_string(shape));
+  }
+  return shape;
+}
+
+void require_indices(const TensorType& type) {
+  if (!is_integer(type.dtype)) throw BadInput("expected integer indices, found {}", to_string(type));
+}
+
+template <Takes kTakes>
+TensorType arithmetic(Types operands, const Attributes&) {
+  return {common_dtype(operands, kTakes), common_shape(operands)};
+}
+
+template <Takes kTakes>
+TensorType predicate(Types operands, const Attributes&) {
+  common_dtype(operands, kTakes);
+  return {DType::kBool, common_shape(operands)};
+}
+
+TensorType cast(Types operands, const Attributes& attrs) {
+  if (operands[0].dtype != attrs[attr::kDstType]) {
+    require(Takes::kReals, operands[0].dtype);
+    require(Takes::kReals, attrs[attr::kDstType]);
+  }
+  return {attrs[attr::kDstType], operands[0].shape};
+}
+
+template <DType kFrom, DType kTo>
+TensorType complex_conversion(Types operands, const Attributes&) {
+  if (common_dtype(operands, Takes::kAnything) != kFrom) {
+    throw BadInput("expected {} operands, found {}", to_string(kFrom), to_string(operands[0]));
+  }
+  return {kTo, common_shape(operands)};
+}
+
+TensorType select(Types operands, const Attributes&) {
+  require(Takes::kBooleans, operands[0].dtype);
+  return {common_dtype(operands.subspan(1), Takes::kAnything), common_shape(operands)};
+}
+
+template <Takes kTakes>
+TensorType reduction(Types operands, const Attributes& attrs) {
+  const Shape& shape = operands[0].shape;
+  const std::vector<bool> reduced = reduced_axes(attrs, shape.size());
+  TensorType result{common_dtype(operands, kTakes), {}};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!reduced[axis] || attrs[attr::kKeepDims]) result.shape.push_back(reduced[axis] ? 1 : shape[axis]);
+  }
+  return result;
+}
+
+TensorType constant(Types, const Attributes& attrs) { return attrs[attr::kValue].type(); }
+
+TensorType iota(Types, const Attributes& attrs) {
+  if (attrs[attr::kSize] < 0) throw BadInput("the size {} is negative", attrs[attr::kSize]);
+  return {DType::kInt64, {attrs[attr::kSize]}};
+}
+
+TensorType reshape(Types operands, const Attributes& attrs) {
+  TensorType result{operands[0].dtype, requested_shape(attrs), attrs[attr::kLayout]};
+  if (result.stored_count() != operands[0].stored_count()) {
+    throw BadInput("{} and {} differ in size", to_string(operands[0]), to_string(result));
+  }
+  return result;
+}
+
+TensorType transpose(Types operands, const Attributes& attrs) {
+  const Shape& shape = operands[0].shape;
+  std::vector<bool> taken(shape.size());
+  TensorType result{operands[0].dtype, {}};
+  for (const int64_t entry : per_axis(attrs, attr::kPerm, shape)) {
+    const size_t axis = normalize_axis(entry, shape.size());
+    if (taken[axis]) throw BadInput("'perm' names axis {} twice", axis);
+    taken[axis] = true;
+    result.shape.push_back(shape[axis]);
+  }
+  return result;
+}
+
+TensorType broadcast_to(Types operands, const Attributes& attrs) {
+  const Shape& shape = requested_shape(attrs);
+  if (broadcast(operands[0].shape, shape) != shape) {
+    throw BadInput("{} does not broadcast to {}", to_string(operands[0].shape), to_string(shape));
+  }
+  return {operands[0].dtype, shape};
+}
+
+TensorType slice(Types operands, const Attributes& attrs) {
+  const Shape& source = operands[0].shape;
+  const Shape& shape = requested_shape(attrs);
+  const Ints& begin = per_axis(attrs, attr::kBegin, source);
+  const Ints& strides = per_axis(attrs, attr::kStrides, source);
+  if (shape.size() != source.size()) throw BadInput("a slice of {} keeps its rank", to_string(source));
+  for (size_t axis = 0; axis < shape.size() && element_count(shape) != 0; ++axis) {
+    for (const Extent& end : {Extent(begin[axis]), (shape[axis] - 1) * strides[axis] + begin[axis]}) {
+      const Extent room = source[axis] - end - 1;
+      if ((end.is_static() && end.value() < 0) || (room.is_static() && room.value() < 0)) {
+        throw BadInput("index {} is outside axis {} of {}", to_string(end), axis, to_string(source));
+      }
+    }
+  }
+  return {operands[0].dtype, shape};
+}
+
+TensorType pad(Types operands, const Attributes& attrs) {
+  TensorType result{operands[0].dtype, operands[0].shape};
+  const Ints& head = per_axis(attrs, attr::kHead, result.shape);
+  const Ints& tail = per_axis(attrs, attr::kTail, result.shape);
+  for (size_t axis = 0; axis < head.size(); ++axis) {
+    if (head[axis] < 0 || tail[axis] < 0) throw BadInput("the padding of axis {} is negative", axis);
+    result.shape[axis] = result.shape[axis] + head[axis] + tail[axis];
+  }
+  return result;
+}
+
+TensorType concat(Types operands, const Attributes& attrs) {
+  TensorType result{common_dtype(operands, Takes::kAnything), operands[0].shape};
+  const size_t axis = normalize_axis(attrs[attr::kAxis], result.shape.size());
+  for (const TensorType& part : operands.subspan(1)) {
+    Shape others = part.shape;
+    if (others.size() == result.shape.size()) others[axis] = result.shape[axis];
+    if (others != result.shape) {
+      throw BadInput("{} and {} differ outside axis {}", to_string(operands[0].shape), to_string(part.shape), axis);
+    }
+    result.shape[axis] = result.shape[axis] + part.shape[axis];
+  }
+  return result;
+}
+
+TensorType window(Types operands, const Attributes& attrs) {
+  TensorType result{operands[0].dtype, operands[0].shape};
+  const size_t axis = normalize_axis(attrs[attr::kAxis], result.shape.size());
+  const int64_t size = attrs[attr::kSize];
+  if (std::min({size, attrs[attr::kStride], attrs[attr::kDilation]}) < 1) {
+    throw BadInput("a window's size, stride and dilation must be positive");
+  }
+  const int64_t room = (result.shape[axis] - Extent(size - 1) * attrs[attr::kDilation] - 1).value();
+  if (room < 0) throw BadInput("a window of {} does not fit axis {} of {}", size, axis, to_string(result.shape));
+  result.shape[axis] = room / attrs[attr::kStride] + 1;
+  result.shape.emplace_back(size);
+  return result;
+}
+
+TensorType gather(Types operands, const Attributes& attrs) {
+  require_indices(operands[1]);
+  Shape shape = operands[0].shape;
+  const auto axis = static_cast<ptrdiff_t>(normalize_axis(attrs[attr::kAxis], shape.size()));
+  shape.insert(shape.erase(shape.begin() + axis), operands[1].shape.begin(), operands[1].shape.end());
+  return {operands[0].dtype, shape};
+}
+
+TensorType contract(Types operands, const Attributes&) {
+  const Shape& a = operands[0].shape;
+  const Shape& b = operands[1].shape;
+  if (a.size() < 2 || b.size() < 2 || a.back() != b.end()[-2]) {
+    throw BadInput("cannot multiply the matrices {} and {}", to_string(a), to_string(b));
+  }
+  Shape shape = broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
+  shape.insert(shape.end(), {a.end()[-2], b.back()});
+  return {widened(common_dtype(operands, Takes::kNumbers)), shape};
+}
+
+TensorType segment_sum(Types operands, const Attributes& attrs) {
+  require_indices(operands[1]);
+  const Shape& data = operands[0].shape;
+  const Shape& ids = operands[1].shape;
+  if (ids.size() > data.size() || !std::equal(ids.begin(), ids.end(), data.begin())) {
+    throw BadInput("expected the data's shape {} to start with the ids' shape {}", to_string(data), to_string(ids));
+  }
+  if (attrs[attr::kNumSegments] < 0) throw BadInput("'num_segments' is negative");
+  Shape shape = {attrs[attr::kNumSegments]};
+  shape.insert(shape.end(), data.begin() + std::ssize(ids), data.end());
+  return {common_dtype(operands.first(1), Takes::kNumbers), shape};
+}
+
+TensorType assign(Types operands, const Attributes&) {
+  if (operands[0] != operands[1]) {
+    throw BadInput("cannot assign {} to {}", to_string(operands[1]), to_string(operands[0]));
+  }
+  return operands[0];
+}
+
+std::vector<OpDef> make_definitions() {
+  using enum Takes;
+  std::vector<OpDef> defs(static_cast<size_t>(Op::kAssign) + 1);
+  const auto add = [&](Op op, const char* name, std::vector<std::string> operands, TypeRule rule,
+                       std::vector<AttrDef> attrs = {}) -> OpDef& {
+    return defs[static_cast<size_t>(op)] = {.name = name,
+                                            .operands = std::move(operands),
+                                            .attrs = std::move(attrs),
+                                            .kind = OpKind::kBasic,
+                                            .basic = op,
+                                            .type_rule = rule};
+  };
+  const std::vector<std::string> x = {"x"};
+  const std::vector<std::string> xy = {"x", "y"};
+
+  add(Op::kNeg, "Neg", x, arithmetic<kNumbers>);
+  add(Op::kAbs, "Abs", x, arithmetic<kNumbers>);
+  add(Op::kFloor, "Floor", x, arithmetic<kNumbers>);
+  add(Op::kCeil, "Ceil", x, arithmetic<kNumbers>);
+  add(Op::kRound, "Round", x, arithmetic<kNumbers>).aliases = {"Rint"};
+  add(Op::kTrunc, "Trunc", x, arithmetic<kNumbers>);
+  add(Op::kSqrt, "Sqrt", x, arithmetic<kFloats>);
+  add(Op::kExp, "Exp", x, arithmetic<kFloats>);
+  add(Op::kLog, "Log", x, arithmetic<kFloats>);
+  add(Op::kLog1p, "Log1p", x, arithmetic<kFloats>);
+  add(Op::kTanh, "Tanh", x, arithmetic<kFloats>);
+  add(Op::kErf, "Erf", x, arithmetic<kFloats>);
+  add(Op::kSigmoid, "Sigmoid", x, arithmetic<kFloats>);
+  add(Op::kSin, "Sin", x, arithmetic<kFloats>);
+  add(Op::kCos, "Cos", x, arithmetic<kFloats>);
+  add(Op::kACos, "ACos", x, arithmetic<kFloats>);
+  add(Op::kIsNan, "IsNan", x, predicate<kReals>);
+  add(Op::kIsInf, "IsInf", x, predicate<kReals>);
+  add(Op::kLogicalNot, "LogicalNot", x, predicate<kBooleans>);
+  add(Op::kCast, "Cast", x, cast, {attr::kDstType.required()});
+  add(Op::kCReal, "CReal", x, complex_conversion<DType::kComplex64, DType::kFloat32>).aliases = {"Real"};
+  add(Op::kCImag, "CImag", x, complex_conversion<DType::kComplex64, DType::kFloat32>).aliases = {"Imag"};
+
+  add(Op::kAdd, "Add", xy, arithmetic<kNumbers>).aliases = {"TensorAdd"};
+  add(Op::kSub, "Sub", xy, arithmetic<kNumbers>);
+  add(Op::kMul, "Mul", xy, arithmetic<kNumbers>);
+  add(Op::kDiv, "RealDiv", xy, arithmetic<kNumbers>).aliases = {"Div"};
+  add(Op::kFloorDiv, "FloorDiv", xy, arithmetic<kNumbers>);
+  add(Op::kFloorMod, "FloorMod", xy, arithmetic<kNumbers>);
+  add(Op::kPow, "Pow", xy, arithmetic<kNumbers>);
+  add(Op::kMaximum, "Maximum", xy, arithmetic<kReals>);
+  add(Op::kMinimum, "Minimum", xy, arithmetic<kReals>);
+  add(Op::kEqual, "Equal", xy, predicate<kReals>);
+  add(Op::kNotEqual, "NotEqual", xy, predicate<kReals>);
+  add(Op::kLess, "Less", xy, predicate<kReals>);
+  add(Op::kLessEqual, "LessEqual", xy, predicate<kReals>);
+  add(Op::kGreater, "Greater", xy, predicate<kReals>);
+  add(Op::kGreaterEqual, "GreaterEqual", xy, predicate<kReals>);
+  add(Op::kLogicalAnd, "LogicalAnd", xy, predicate<kBooleans>);
+  add(Op::kLogicalOr, "LogicalOr", xy, predicate<kBooleans>);
+  add(Op::kComplex, "Complex", {"real", "imag"}, complex_conversion<DType::kFloat32, DType::kComplex64>);
+  add(Op::kSelect, "Select", {"condition", "x", "y"}, select);
+
+  add(Op::kReduceSum, "ReduceSum", x, reduction<kNumbers>, reduction_attrs());
+  add(Op::kReduceProd, "ReduceProd", x, reduction<kNumbers>, reduction_attrs());
+  add(Op::kReduceMax, "ReduceMax", x, reduction<kReals>, reduction_attrs());
+  add(Op::kReduceMin, "ReduceMin", x, reduction<kReals>, reduction_attrs());
+  add(Op::kReduceAll, "ReduceAll", x, reduction<kBooleans>, reduction_attrs());
+  add(Op::kReduceAny, "ReduceAny", x, reduction<kBooleans>, reduction_attrs());
+
+  add(Op::kConstant, "Constant", {}, constant, {attr::kValue.required()});
+  // 0, 1, ..., size - 1.
+  add(Op::kIota, "Iota", {}, iota, {attr::kSize.required()});
+  // Keeps the stored elements in their order, also when the layout changes.
+  add(Op::kReshape, "Reshape", x, reshape, {attr::kShape.required(), attr::kLayout.or_else(Layout::kRowMajor)});
+  add(Op::kTranspose, "Transpose", x, transpose, {attr::kPerm.required()});
+  add(Op::kBroadcastTo, "BroadcastTo", x, broadcast_to, {attr::kShape.required()});
+  // result[i] = x[begin + i * strides], with every index inside x.
+  add(Op::kSlice, "Subsample", x, slice, {attr::kBegin.required(), attr::kStrides.required(), attr::kShape.required()});
+  add(Op::kPad, "PadAkg", x, pad, {attr::kHead.required(), attr::kTail.required(), attr::kPadValue.or_else(0)});
+  add(Op::kConcat, "Concat", {"parts..."}, concat, {attr::kAxis.or_else(0)});
+  // result[..., i, ..., k] = x[..., i * stride + k * dilation, ...], where k is a new last axis.
+  add(Op::kWindow, "Window", x, window,
+      {attr::kAxis.required(), attr::kSize.required(), attr::kStride.or_else(1), attr::kDilation.or_else(1)});
+  add(Op::kGather, "Gather", {"x", "indices"}, gather, {attr::kAxis.or_else(0)}).aliases = {"GatherV2"};
+  // [..., M, K] times [..., K, N]. Half-precision operands give float32.
+  add(Op::kContract, "Contract", {"a", "b"}, contract);
+  add(Op::kSegmentSum, "UnsortedSegmentSum", {"x", "ids"}, segment_sum, {attr::kNumSegments.required()});
+  add(Op::kAssign, "Assign", {"target", "value"}, assign).updates = {{.result = 0, .operand = 0}};
+  return defs;
+}
+
+}  // namespace
+
+const OpDef& definition(Op op) {
+  static const std::vector<OpDef> defs = make_definitions();
+  return defs[static_cast<size_t>(op)];
+}
+
+}  // namespace gkfuse

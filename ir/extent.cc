@@ -1,0 +1,130 @@
+#include "ir/extent.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "ir/errors.h"
+
+namespace gkfuse {
+namespace {
+
+constexpr int64_t kTypicalSymbol = 128;
+
+int64_t checked_sum(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  if (__builtin_add_overflow(a, b, &sum)) throw BadInput("the size {} + {} does not fit in 64 bits", a, b);
+  return sum;
+}
+
+int64_t checked_product(int64_t a, int64_t b) {
+  int64_t product = 0;
+  if (__builtin_mul_overflow(a, b, &product)) throw BadInput("the size {} * {} does not fit in 64 bits", a, b);
+  return product;
+}
+
+template <typename Lookup>
+Extent evaluate(const Extent::Polynomial& polynomial, Lookup lookup) {
+  Extent sum;
+  for (const auto& [symbols, coefficient] : polynomial) {
+    Extent product = coefficient;
+    for (const std::string& symbol : symbols) product = product * lookup(symbol);
+    sum = sum + product;
+  }
+  return sum;
+}
+
+}  // namespace
+
+Extent::Extent(Polynomial polynomial) {
+  std::erase_if(polynomial, [](const auto& term) { return term.second == 0; });
+  if (polynomial.empty()) return;
+  if (polynomial.rbegin()->first.empty()) {
+    number_ = polynomial.begin()->second;
+  } else {
+    symbolic_ = std::make_shared<const Polynomial>(std::move(polynomial));
+  }
+}
+
+Extent Extent::symbol(const std::string& name) { return Extent(Polynomial{{{name}, 1}}); }
+
+int64_t Extent::value() const {
+  if (symbolic_) throw Unsupported("the extent {} must be a known number here", to_string(*this));
+  return number_;
+}
+
+int64_t Extent::estimate() const {
+  return symbolic_ ? evaluate(*symbolic_, [](const std::string&) { return kTypicalSymbol; }).number_ : number_;
+}
+
+std::optional<std::string> Extent::as_symbol() const {
+  if (!symbolic_ || symbolic_->size() != 1) return std::nullopt;
+  const auto& [symbols, coefficient] = *symbolic_->begin();
+  return symbols.size() == 1 && coefficient == 1 ? std::optional(symbols[0]) : std::nullopt;
+}
+
+Extent::Polynomial Extent::polynomial() const { return symbolic_ ? *symbolic_ : Polynomial{{{}, number_}}; }
+
+bool Extent::is_never_negative() const {
+  return symbolic_ ? std::ranges::all_of(*symbolic_, [](const auto& term) { return term.second >= 0; }) : number_ >= 0;
+}
+
+std::optional<Extent> Extent::divided_by(const Extent& divisor) const {
+  if (divisor == 0) return std::nullopt;
+  if (is_static() && divisor.is_static()) {
+    return number_ % divisor.number_ == 0 ? std::optional<Extent>(number_ / divisor.number_) : std::nullopt;
+  }
+  if (*this == 0) return 0;
+  if (*this == divisor) return 1;
+  const Polynomial terms = divisor.polynomial();
+  if (terms.size() != 1) return std::nullopt;
+  const auto& [divisor_symbols, divisor_coefficient] = *terms.begin();
+  Polynomial quotient;
+  for (const auto& [symbols, coefficient] : polynomial()) {
+    if (coefficient % divisor_coefficient != 0 || !std::ranges::includes(symbols, divisor_symbols)) return std::nullopt;
+    std::vector<std::string> rest;
+    std::ranges::set_difference(symbols, divisor_symbols, std::back_inserter(rest));
+    quotient[rest] = coefficient / divisor_coefficient;
+  }
+  return Extent(std::move(quotient));
+}
+
+Extent Extent::substitute(const Bindings& bindings) const {
+  if (!symbolic_) return *this;
+  return evaluate(*symbolic_, [&](const std::string& name) {
+    const auto bound = bindings.find(name);
+    return bound == bindings.end() ? symbol(name) : bound->second;
+  });
+}
+
+Extent operator+(const Extent& a, const Extent& b) {
+  if (a.is_static() && b.is_static()) return checked_sum(a.number_, b.number_);
+  Extent::Polynomial sum = a.polynomial();
+  for (const auto& [symbols, coefficient] : b.polynomial()) sum[symbols] = checked_sum(sum[symbols], coefficient);
+  return Extent(std::move(sum));
+}
+
+Extent operator*(const Extent& a, const Extent& b) {
+  if (a.is_static() && b.is_static()) return checked_product(a.number_, b.number_);
+  Extent::Polynomial product;
+  for (const auto& left : a.polynomial()) {
+    for (const auto& right : b.polynomial()) {
+      std::vector<std::string> symbols;
+      std::ranges::merge(left.first, right.first, std::back_inserter(symbols));
+      product[symbols] = checked_sum(product[symbols], checked_product(left.second, right.second));
+    }
+  }
+  return Extent(std::move(product));
+}
+
+std::string to_string(const Extent& extent) {
+  if (extent.is_static()) return std::to_string(extent.value());
+  std::vector<std::string> terms;
+  for (const auto& [symbols, coefficient] : extent.polynomial()) {
+    std::vector<std::string> factors = symbols;
+    if (coefficient != 1 || symbols.empty()) factors.insert(factors.begin(), std::to_string(coefficient));
+    terms.insert(terms.begin(), fmt::to_string(fmt::join(factors, "*")));
+  }
+  return fmt::to_string(fmt::join(terms, "+"));
+}
+
+}  // namespace gkfuse

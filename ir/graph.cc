@@ -1,0 +1,88 @@
+#include "ir/graph.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/errors.h"
+
+namespace gkfuse {
+
+std::string to_string(const Source& source) {
+  return source.name.empty() ? source.op : fmt::format("{} '{}'", source.op, source.name);
+}
+
+std::vector<Update> Node::updates() const {
+  if (!kernel) return op->updates;
+  const Graph& body = kernel->body;
+  std::vector<Update> found;
+  for (size_t result = 0; result < body.outputs().size(); ++result) {
+    const ValueId storage = body.storage(body.outputs()[result].value);
+    if (body.producer(storage)) continue;
+    const auto input = std::ranges::find(body.inputs(), storage, &Port::value);
+    found.push_back({result, static_cast<size_t>(input - body.inputs().begin())});
+  }
+  return found;
+}
+
+bool Node::operator==(const Node& other) const {
+  const bool same_kernel = kernel && other.kernel ? *kernel == *other.kernel : kernel == other.kernel;
+  return op == other.op && operands == other.operands && results == other.results && attrs == other.attrs &&
+         source == other.source && same_kernel;
+}
+
+ValueId Graph::add_input(std::string input_name, TensorType type) {
+  const auto value = static_cast<ValueId>(values_.size());
+  values_.push_back({std::move(type), std::nullopt, value});
+  inputs_.push_back({std::move(input_name), value});
+  return value;
+}
+
+const Node& Graph::add_node(Node node, std::vector<TensorType> result_types) {
+  node.results.clear();
+  for (TensorType& type : result_types) {
+    node.results.push_back(static_cast<ValueId>(values_.size()));
+    values_.push_back({std::move(type), static_cast<NodeId>(nodes_.size()), node.results.back()});
+  }
+  for (const Update& update : node.updates()) {
+    if (update.result >= node.results.size() || update.operand >= node.operands.size()) {
+      throw BadInput("{} lacks an operand or a result of its update in place", to_string(node.source));
+    }
+    values_[node.results[update.result]].storage = storage(node.operands[update.operand]);
+  }
+  return nodes_.emplace_back(std::move(node));
+}
+
+const Node* Graph::defined_by(ValueId value, Op op) const {
+  const std::optional<NodeId> node = producer(value);
+  return node && nodes_[*node].is(op) ? &nodes_[*node] : nullptr;
+}
+
+std::optional<Scalar> Graph::scalar(ValueId value) const {
+  const Node* constant = defined_by(value, Op::kConstant);
+  if (constant == nullptr || constant->attrs[attr::kValue].size() != 1) return std::nullopt;
+  return constant->attrs[attr::kValue].at(0);
+}
+
+std::vector<Port> Graph::results() const {
+  std::vector<ValueId> latest(values_.size());
+  for (ValueId value = 0; value < values_.size(); ++value) latest[storage(value)] = value;
+  std::vector<Port> ports = outputs_;
+  for (const Port& input : inputs_) {
+    if (latest[input.value] != input.value) ports.push_back({input.name, latest[input.value]});
+  }
+  return ports;
+}
+
+void Graph::substitute(const Bindings& bindings) {
+  for (ValueInfo& value : values_) value.type.shape = gkfuse::substitute(std::move(value.type.shape), bindings);
+  for (Node& node : nodes_) {
+    ensure(!node.kernel, "symbols are replaced before fusion");
+    for (const Attribute& attribute : Attributes(node.attrs)) {
+      if (const auto* shape = std::get_if<Shape>(&attribute.value)) {
+        node.attrs.set({attribute.name, gkfuse::substitute(*shape, bindings)});
+      }
+    }
+  }
+}
+
+}  // namespace gkfuse

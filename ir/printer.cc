@@ -1,0 +1,77 @@
+#include "ir/printer.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace gkfuse {
+namespace {
+
+std::string operand_text(const Graph& graph, ValueId value) {
+  const std::optional<Scalar> scalar = graph.scalar(value);
+  return scalar ? to_string(*scalar) : fmt::format("%{}", value);
+}
+
+void print(const Graph& graph, const std::string& indent, std::string& out) {
+  const auto sink = std::back_inserter(out);
+  for (const Port& input : graph.inputs()) {
+    fmt::format_to(sink, "{}%{}: {} = input {}\n", indent, input.value, to_string(graph.type(input.value)), input.name);
+  }
+  for (const Node& node : graph.nodes()) {
+    if (graph.scalar(node.result())) continue;
+    std::vector<std::string> results;
+    std::vector<std::string> operands;
+    for (const ValueId value : node.results) results.push_back(fmt::format("%{}: {}", value, to_string(graph.type(value))));
+    for (const ValueId value : node.operands) operands.push_back(operand_text(graph, value));
+    if (std::string attrs = notable_attributes(node); !attrs.empty()) operands.push_back(std::move(attrs));
+    fmt::format_to(sink, "{}{} = {}({})", indent, fmt::join(results, ", "),
+                   node.kernel ? node.kernel->name : node.op->name, fmt::join(operands, ", "));
+    if (node.kernel) {
+      fmt::format_to(sink, " {} {{\n", node.kernel->pattern);
+      print(node.kernel->body, indent + "  ", out);
+      out += indent + "}";
+    } else if (node.source.op != node.op->name) {
+      out += "  # " + to_string(node.source);
+    }
+    out += '\n';
+  }
+  for (const Port& output : graph.outputs()) {
+    fmt::format_to(sink, "{}output {} = {}\n", indent, output.name, operand_text(graph, output.value));
+  }
+}
+
+}  // namespace
+
+std::string to_string(const Graph& graph) {
+  std::string out;
+  print(graph, "", out);
+  return out;
+}
+
+std::string notable_attributes(const Node& node) {
+  std::vector<std::string> parts;
+  for (const AttrDef& def : node.op->attrs) {
+    const AttrValue& value = *node.attrs.find(def.name);
+    const bool shows_in_type = std::holds_alternative<Shape>(value) || std::holds_alternative<DType>(value) ||
+                               std::holds_alternative<Layout>(value) || def.name == attr::kKeepDims.name;
+    if (!shows_in_type && (def.is_required || value != def.fallback)) {
+      parts.push_back(fmt::format("{}={}", def.name, to_string(value)));
+    }
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string display_name(const Node& node) { return node.kernel ? node.kernel->name : to_string(node.source); }
+
+std::string count_of(size_t count, std::string_view noun) { return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s"); }
+
+std::string format_bytes(int64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  constexpr std::array kUnits = {"kB", "MB", "GB", "TB"};
+  double amount = static_cast<double>(bytes) / 1000;
+  size_t unit = 0;
+  for (; amount >= 1000 && unit + 1 < kUnits.size(); ++unit) amount /= 1000;
+  return fmt::format("{:.1f} {}", amount, kUnits[unit]);
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "ir/graph.h"
+
+namespace gkfuse {
+
+/// A listing for people, one node a line. Scalar constants stand in the lines that use them.
+std::string to_string(const Graph& graph);
+
+/// The node's attributes that differ from their defaults and that its result's type does not show.
+std::string notable_attributes(const Node& node);
+
+/// The kernel's name, or else the name of the user's operator.
+std::string display_name(const Node& node);
+
+/// Such as "1 kernel" or "3 kernels".
+std::string count_of(size_t count, std::string_view noun);
+
+/// Such as "12.6 MB".
+std::string format_bytes(int64_t bytes);
+
+}  // namespace gkfuse

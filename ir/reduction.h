@@ -1,0 +1,22 @@
+// What all reductions share.
+#pragma once
+
+#include <vector>
+
+#include "ir/operator.h"
+
+namespace gkfuse {
+
+/// The attributes `axis`, `keep_dims` and `skip_mode`.
+std::vector<AttrDef> reduction_attrs();
+
+/// For each axis of the operand, whether it is reduced. An empty `axis` means all, or none under `skip_mode`.
+std::vector<bool> reduced_axes(const Attributes& attrs, size_t rank);
+
+/// The elementwise operator that a reduction repeats.
+Op combiner_of(Op reduction);
+
+/// The result of combining no elements.
+Scalar identity_of(Op combiner, DType dtype);
+
+}  // namespace gkfuse

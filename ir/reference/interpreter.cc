@@ -1,0 +1,105 @@
+#include "ir/reference/interpreter.h"
+
+#include <algorithm>
+
+#include "ir/errors.h"
+#include "ir/reduction.h"
+#include "ir/reference/movement.h"
+#include "ir/reference/ranges.h"
+#include "ir/reference/reductions.h"
+#include "ir/reference/scalar_ops.h"
+
+namespace gkfuse {
+namespace {
+
+using Operands = std::vector<Bounded>;
+
+bool all_exact(const Operands& operands) { return std::ranges::all_of(operands, &Bounded::is_exact); }
+
+/// Applies a function that only moves elements to the values and to their bounds.
+template <typename Move>
+Bounded move_with_bounds(const Operands& operands, Move move) {
+  const auto on = [&](Tensor Bounded::*part) {
+    std::vector<Tensor> tensors;
+    for (const Bounded& operand : operands) tensors.push_back(operand.*part);
+    return move(tensors);
+  };
+  if (all_exact(operands)) return Bounded::exact(on(&Bounded::value));
+  return {on(&Bounded::value), on(&Bounded::low), on(&Bounded::high)};
+}
+
+Bounded elementwise(Op op, Operands operands, const TensorType& type) {
+  const Ints shape = static_shape(type.shape);
+  for (Bounded& x : operands) {
+    if (x.value.shape() == shape) continue;
+    x = move_with_bounds({x}, [&](const auto& tensors) { return broadcast_tensor(tensors[0], shape); });
+  }
+  const bool is_exact = all_exact(operands) && !(is_approximate(op) && is_float(type.dtype));
+  Bounded result = is_exact ? Bounded::exact(Tensor(type)) : Bounded::zeros(type);
+  ScalarOperands values;
+  std::array<Range, 3> ranges;
+  for (int64_t i = 0; i < result.value.size(); ++i) {
+    for (size_t k = 0; k < operands.size(); ++k) values[k] = operands[k].value.at(i);
+    const Scalar value = evaluate(op, type.dtype, values);
+    if (is_exact) {
+      result.value.set(i, value);
+      continue;
+    }
+    for (size_t k = 0; k < operands.size(); ++k) ranges[k] = operands[k].range(i);
+    result.set(i, value, result_range(op, type.dtype, std::span(ranges).first(operands.size())));
+  }
+  return result;
+}
+
+Bounded iota(const TensorType& type) {
+  Tensor counts(type);
+  for (int64_t i = 0; i < counts.size(); ++i) counts.set(i, Scalar::wrap(type.dtype, i));
+  return Bounded::exact(counts);
+}
+
+Bounded step(const Node& node, const Operands& operands, const TensorType& type) {
+  const Op op = *node.op->basic;
+  if (is_elementwise(op)) return elementwise(op, operands, type);
+  if (is_reduction(op)) return reference_reduction(op, operands[0], node.attrs, type);
+  if (op == Op::kConstant) return Bounded::exact(node.attrs[attr::kValue]);
+  if (op == Op::kIota) return iota(type);
+  if (op == Op::kContract) return reference_contraction(operands[0], operands[1], type);
+  if (op == Op::kSegmentSum) return reference_segment_sum(operands[0], operands[1], type);
+  Bounded result = move_with_bounds(operands, [&](const auto& tensors) { return move_elements(node, tensors, type); });
+  if (op == Op::kGather && !operands[1].is_exact()) {
+    for (int64_t i = 0; i < result.value.size(); ++i) result.set(i, result.value.at(i), Range::anything(type.dtype));
+  }
+  return result;
+}
+
+}  // namespace
+
+BoundedResults interpret(const Graph& graph, const NamedTensors& inputs) {
+  const std::vector<Port> ports = graph.results();
+  std::vector<size_t> uses_left(graph.value_count());
+  for (const Port& port : ports) ++uses_left[port.value];
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId operand : node.operands) ++uses_left[operand];
+  }
+
+  std::vector<Bounded> values(graph.value_count());
+  for (const Port& input : graph.inputs()) values[input.value] = Bounded::exact(inputs.at(input.name));
+  for (const Node& node : graph.nodes()) {
+    if (!node.op->basic) throw Unsupported("{} is not a basic operator", to_string(node.source));
+    Operands operands;
+    for (const ValueId operand : node.operands) {
+      operands.push_back(values[operand]);
+      if (--uses_left[operand] == 0) values[operand] = {};
+    }
+    Bounded& result = values[node.result()] = step(node, operands, graph.type(node.result()));
+    if (!result.is_exact() && result.low == result.high && result.low == result.value) {
+      result = Bounded::exact(result.value);
+    }
+  }
+
+  BoundedResults results;
+  for (const Port& port : ports) results[port.name] = values[port.value];
+  return results;
+}
+
+}  // namespace gkfuse

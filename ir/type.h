@@ -1,0 +1,57 @@
+// Shapes, layouts and tensor types.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/dtype.h"
+#include "ir/extent.h"
+
+namespace gkfuse {
+
+using Shape = std::vector<Extent>;
+using Ints = std::vector<int64_t>;
+
+Extent element_count(const Shape& shape);
+/// Throws Unsupported for a symbolic shape.
+Ints static_shape(const Shape& shape);
+Shape substitute(Shape shape, const Bindings& bindings);
+/// The common shape under numpy's rules.
+Shape broadcast(const Shape& a, const Shape& b);
+/// Turns an axis that may count from the end into one in [0, rank).
+size_t normalize_axis(int64_t axis, size_t rank);
+std::string to_string(const Shape& shape);
+
+constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
+
+enum class Layout : uint8_t {
+  kRowMajor,
+  /// [..., M, N] is stored as [..., N/16, M/16, 16, 16], padded with zeros to whole tiles.
+  kFractalNZ,
+};
+
+constexpr int64_t kFractalTile = 16;
+
+std::string_view to_string(Layout layout);
+Layout parse_layout(std::string_view name);
+
+struct TensorType {
+  DType dtype = DType::kFloat32;
+  /// The logical shape, on which operators are defined.
+  Shape shape;
+  Layout layout = Layout::kRowMajor;
+
+  /// The shape of the dense row-major array in memory, padding included.
+  Shape stored_shape() const;
+  Extent stored_count() const;
+  Extent bytes() const { return stored_count() * byte_size(dtype); }
+
+  bool operator==(const TensorType&) const = default;
+};
+
+std::string to_string(const TensorType& type);
+
+}  // namespace gkfuse

@@ -1,0 +1,1 @@
+gkfuse_layer(plugin PUBLIC gkfuse_backends gkfuse_expanders gkfuse_formats Threads::Threads PRIVATE spdlog::spdlog)

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/operator.h"
+
+namespace gkfuse {
+
+/// Every operator that gkfuse knows: basic, composite and opaque.
+const OpTable& builtin_operators();
+
+}  // namespace gkfuse

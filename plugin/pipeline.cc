@@ -1,0 +1,65 @@
+#include "plugin/pipeline.h"
+
+#include <spdlog/spdlog.h>
+#include <spdlog/stopwatch.h>
+
+#include <algorithm>
+
+#include "expanders/expand.h"
+#include "fusion/isolate.h"
+#include "fusion/outline.h"
+#include "fusion/simplify.h"
+#include "ir/builder.h"
+#include "ir/errors.h"
+#include "ir/verifier.h"
+
+namespace gkfuse {
+namespace {
+
+bool has_kernels(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.kernel != nullptr; });
+}
+
+bool is_fused_for(const Graph& graph, const Target& target) {
+  const auto needs_no_kernel = [&](const Node& node) {
+    return node.is(Op::kConstant) || node.is(Op::kReshape) || graph.type(node.result()).stored_count() == 0;
+  };
+  return has_kernels(graph) && std::ranges::all_of(graph.nodes(), [&](const Node& node) {
+           return node.kernel ? node.kernel->target == target.name() : needs_no_kernel(node);
+         });
+}
+
+}  // namespace
+
+Graph optimize(Graph graph, const Target& target, const PipelineOptions& options) {
+  if (options.fuse && is_fused_for(graph, target)) return graph;
+  const auto run = [&](std::string_view name, const std::function<Graph(const Graph&)>& pass) {
+    const spdlog::stopwatch watch;
+    try {
+      graph = pass(graph);
+      verify(graph);
+    } catch (const BadInput& error) {
+      throw std::logic_error(fmt::format("the pass '{}' broke the graph: {}", name, error.what()));
+    }
+    spdlog::debug("{}: {} nodes, {:.3} s", name, graph.nodes().size(), watch);
+    if (options.observer) options.observer(name, graph);
+  };
+
+  if (has_kernels(graph)) run("inline", inline_kernels);
+  run("expand", expand);
+  run("simplify", simplify);
+  // After `simplify`, which moves reads past updates and would remove the copies.
+  run("isolate", isolate_buffers);
+  run("cluster", [&](const Graph& basic) {
+    return outline_kernels(basic, options.fuse ? cluster(basic, target) : one_kernel_each(basic, target), target);
+  });
+  return graph;
+}
+
+Graph reference_form(const Graph& graph) {
+  Graph basic = expand(inline_kernels(graph));
+  require_expanded(basic);
+  return basic;
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,25 @@
+// The way of a graph from its import to its kernels.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "fusion/target.h"
+
+namespace gkfuse {
+
+struct PipelineOptions {
+  /// Without it, each basic operator becomes a kernel of its own.
+  bool fuse = true;
+  /// Sees the graph after each pass.
+  std::function<void(std::string_view pass, const Graph& graph)> observer = {};
+};
+
+/// Gives the fused graph. One that is already fused for `target` stays as it is. Needs a verified graph.
+Graph optimize(Graph graph, const Target& target, const PipelineOptions& options = {});
+
+/// The graph in basic operators and with nothing else changed, as the interpreter takes it. Throws Unsupported if it
+/// holds an operator that has no formula.
+Graph reference_form(const Graph& graph);
+
+}  // namespace gkfuse

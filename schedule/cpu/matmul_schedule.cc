@@ -1,0 +1,79 @@
+#include "schedule/cpu/matmul_schedule.h"
+
+#include <algorithm>
+
+namespace gkfuse {
+namespace {
+
+// A task packs its rows once for each block of columns and the reverse, so larger blocks pack less. The packed rows,
+// which every panel of columns runs through, must stay in a second-level cache of 512 KiB, and one panel in the first.
+constexpr int64_t kBlockRows = 264;
+constexpr int64_t kBlockColumns = 512;
+constexpr int64_t kBlockDepth = 256;
+constexpr int64_t kLeastTasks = 4;
+constexpr int64_t kSmallestBlock = 48;
+
+AxisSet operand_axes(const LoopSpace& space, const Term& reduction, size_t side) {
+  return space.terms[space.terms[reduction.operands[0]].operands[side]].axes & reduction.axes;
+}
+
+/// Takes inner axes whole, a part of the next, and single steps of the rest, so that a block is one dense range.
+void cut_blocks(Schedule& schedule, const LoopSpace& space, AxisSet axes, int64_t points, int64_t multiple) {
+  for (auto axis = schedule.tiling.order.rbegin(); axis != schedule.tiling.order.rend(); ++axis) {
+    if (!has_axis(axes, *axis)) continue;
+    const int64_t extent = space.axes[*axis].estimate();
+    schedule.block[*axis] = even_block(extent, points, points >= multiple ? multiple : 1);
+    points = schedule.block[*axis] == extent ? points / extent : 1;
+    multiple = 1;
+  }
+}
+
+}  // namespace
+
+bool is_matmul(const LoopSpace& space, const Term& reduction) {
+  if (!reduction.is_contraction || !is_float(reduction.dtype)) return false;
+  const AxisSet a = operand_axes(space, reduction, 0);
+  const AxisSet b = operand_axes(space, reduction, 1);
+  return !is_subset(a, b) && !is_subset(b, a);
+}
+
+TermId matmul_operand(const LoopSpace& space, const Term& reduction, AxisSet axes) {
+  return space.terms[reduction.operands[0]].operands[is_subset(axes, operand_axes(space, reduction, 0)) ? 0 : 1];
+}
+
+Schedule matmul_schedule(const LoopSpace& space, const Term& reduction) {
+  Schedule schedule{.pattern = Pattern::kMatmul, .block = Ints(space.axes.size(), 1), .swept = reduction.reduced};
+  const AxisSet a = operand_axes(space, reduction, 0);
+  const AxisSet b = operand_axes(space, reduction, 1);
+  schedule.rows = a & ~b;
+  schedule.columns = b & ~a;
+
+  // The result's axes follow the stores, and the depth follows the loads.
+  const std::vector<bool> no_term(space.terms.size());
+  const std::vector<bool> operands = space.needed_by(reduction.operands);
+  schedule.tiling = choose_tiling(space, reduction.axes, accesses_of(space, no_term, space.stores), 1);
+  const bool rows_are_contiguous = has_axis(schedule.rows, schedule.tiling.order.back());
+  for (const size_t axis : choose_tiling(space, reduction.reduced, accesses_of(space, operands, {}), 1).order) {
+    schedule.tiling.order.push_back(axis);
+  }
+  std::ranges::fill(schedule.tiling.tile, 1);
+
+  const int64_t panel = int64_t{kMatmulVectors} * kVectorLanes;
+  const auto fills_a_panel = [&](AxisSet axes) { return std::min(space.points(axes), panel); };
+  if (std::pair(fills_a_panel(schedule.rows), rows_are_contiguous) > std::pair(fills_a_panel(schedule.columns), false)) {
+    std::swap(schedule.rows, schedule.columns);
+  }
+
+  cut_blocks(schedule, space, reduction.reduced, kBlockDepth, kVectorLanes);
+  int64_t rows = std::min(kBlockRows, space.points(schedule.rows));
+  int64_t columns = std::min(kBlockColumns, space.points(schedule.columns));
+  while (true) {
+    cut_blocks(schedule, space, schedule.rows, rows, int64_t{4} * kMatmulRows);
+    cut_blocks(schedule, space, schedule.columns, columns, panel);
+    int64_t& larger = rows > columns ? rows : columns;
+    if (schedule.block_count(space, reduction.axes) >= kLeastTasks || larger < 2 * kSmallestBlock) return schedule;
+    larger /= 2;
+  }
+}
+
+}  // namespace gkfuse

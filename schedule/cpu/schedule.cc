@@ -1,0 +1,230 @@
+#include "schedule/cpu/schedule.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "schedule/cpu/matmul_schedule.h"
+#include "schedule/cpu/work.h"
+
+namespace gkfuse {
+namespace {
+
+/// Points to a task: a microsecond or two of streaming, so that even small kernels can be shared out.
+constexpr int64_t kTaskPoints = 4096;
+/// The side of a transpose's block. Both tensors' parts of it stay in the first-level cache.
+constexpr int64_t kTransposeBlock = 64;
+/// How many rows a sweep may cross before hardware prefetch loses track of them.
+constexpr int64_t kMaxStreams = 32;
+/// With this many rows there is no need to split one among tasks.
+constexpr int64_t kEnoughRows = 16;
+/// A single task of more points than this runs faster as two kernels on all threads.
+constexpr int64_t kLongKernel = int64_t{1} << 20;
+/// Cycles for each vector, above which a tile of four vectors spills registers.
+constexpr double kHeavyWork = 16;
+
+/// For each term, whether something needs it before the kernel's last stage: a reduction, or a store of other axes.
+std::vector<bool> find_awaited(const LoopSpace& space) {
+  constexpr AxisSet kUnused = ~AxisSet{0};
+  constexpr AxisSet kMixed = kUnused - 1;
+  std::vector<AxisSet> wanted_at(space.terms.size(), kUnused);
+  const auto want = [&](TermId term, AxisSet axes) {
+    wanted_at[term] = wanted_at[term] == kUnused || wanted_at[term] == axes ? axes : kMixed;
+  };
+  for (const Store& store : space.stores) want(store.value, store.index.axes());
+  std::vector<bool> awaited(space.terms.size());
+  for (size_t id = space.terms.size(); id-- > 0;) {
+    const Term& term = space.terms[id];
+    if (wanted_at[id] == kUnused) continue;
+    awaited[id] = wanted_at[id] != term.axes;
+    for (const TermId operand : term.operands) want(operand, term.kind == Term::Kind::kReduce ? kMixed : wanted_at[id]);
+  }
+  return awaited;
+}
+
+class Planner {
+ public:
+  Planner(const LoopSpace& space, bool must_finish) : space_(space), all_(space.all_axes()), must_finish_(must_finish) {
+    const std::vector<bool> awaited = find_awaited(space);
+    for (size_t id = 0; id < space.terms.size(); ++id) {
+      const Term& term = space.terms[id];
+      if (term.kind != Term::Kind::kReduce) continue;
+      reductions_.push_back(&term);
+      if (must_finish || awaited[id]) awaited_.push_back(&term);
+    }
+    schedule_.block = Ints(space.axes.size(), 1);
+  }
+
+  std::variant<Schedule, Reason> plan() {
+    if (std::ranges::any_of(space_.stores, &Store::accumulates)) return plan_scatter();
+    if (std::ranges::any_of(reductions_, [&](const Term* term) { return is_matmul(space_, *term); })) {
+      const auto has_all_kept_axes = [&](const Store& store) { return store.index.axes() == reductions_[0]->axes; };
+      const bool is_alone = reductions_.size() == 1 && (reductions_[0]->axes | reductions_[0]->reduced) == all_;
+      if (!is_alone || !std::ranges::all_of(space_.stores, has_all_kept_axes)) return Reason::kMatmulStandsAlone;
+      return matmul_schedule(space_, *reductions_[0]);
+    }
+
+    choose_tiles(all_);
+    choose_swept_axes();
+    const AxisSet swept = schedule_.swept;
+    for (const Term* term : reductions_) {
+      const AxisSet domain = term->axes | term->reduced;
+      const bool splits_swept = (term->reduced & swept) != 0 && !is_subset(swept, term->reduced);
+      if ((domain != all_ && domain != (all_ & ~swept)) || splits_swept) return Reason::kDifferentReductions;
+    }
+    for (const Term* term : awaited_) {
+      if (term->reduced != swept || (term->axes | term->reduced) != all_) return Reason::kDifferentReductions;
+    }
+    choose_blocks();
+    schedule_.pattern = pattern();
+    const bool is_serial = schedule_.block_count(space_, all_) == 1;
+    if (is_serial && !must_finish_ && space_.points(all_) > kLongKernel) return Reason::kTooFewRows;
+    return schedule_;
+  }
+
+ private:
+  void choose_tiles(AxisSet axes) {
+    const std::vector<bool> every_term(space_.terms.size(), true);
+    double work = 0;
+    for (const Term& term : space_.terms) work += term.axes == all_ ? cycles_of(space_, term) : 0;
+    const int vectors = work > kHeavyWork || reductions_.size() > 2 ? 2 : 4;
+    schedule_.tiling = choose_tiling(space_, axes, accesses_of(space_, every_term, space_.stores), vectors * kVectorLanes);
+  }
+
+  /// Tasks and lanes may differ only along axes that move the target, or two would add to one element.
+  std::variant<Schedule, Reason> plan_scatter() {
+    if (space_.stores.size() > 1 || !reductions_.empty()) return Reason::kScatterStandsAlone;
+    const AxisSet free = space_.stores[0].index.axes();
+    choose_tiles(free);
+    choose_blocks();
+    for (size_t axis = space_.axes.size(); axis-- > 0;) {
+      if (has_axis(free, axis)) continue;
+      schedule_.tiling.order.insert(schedule_.tiling.order.begin(), axis);
+      schedule_.block[axis] = space_.axes[axis].estimate();
+    }
+    schedule_.pattern = Pattern::kScatter;
+    return schedule_;
+  }
+
+  void choose_swept_axes() {
+    const auto of_rows = std::ranges::find_if(reductions_, [&](const Term* term) { return (term->axes | term->reduced) != all_; });
+    if (!awaited_.empty()) {
+      schedule_.swept = awaited_[0]->reduced;
+    } else if (of_rows != reductions_.end()) {
+      schedule_.swept = all_ & ~((*of_rows)->axes | (*of_rows)->reduced);
+    } else if (!reductions_.empty()) {
+      AxisSet common = all_;
+      for (const Term* term : reductions_) common &= term->reduced;
+      schedule_.swept = worth_sweeping(common != 0 ? common : innermost_reduction());
+      const AxisSet swept = schedule_.swept;
+      schedule_.has_whole_rows = space_.points(swept) <= 2 * kTaskPoints ||
+                                 space_.points(all_ & ~swept) >= kEnoughRows * schedule_.tiling.lanes(~swept);
+    }
+  }
+
+  /// The axes of the reduction along the innermost axis, if there is one.
+  AxisSet innermost_reduction() const {
+    for (const Term* term : reductions_) {
+      if (has_axis(term->reduced, schedule_.tiling.order.back())) return term->reduced;
+    }
+    return 0;
+  }
+
+  /// Sweeping keeps sums in registers, but jumps through memory where a kept axis lies inside a reduced one. If it would
+  /// jump between many places, only the reduced axes inside that kept axis are swept.
+  AxisSet worth_sweeping(AxisSet reduced) const {
+    const Tiling& tiling = schedule_.tiling;
+    AxisSet inner = 0;
+    for (auto axis = tiling.order.rbegin(); axis != tiling.order.rend(); ++axis) {
+      if (!has_axis(reduced, *axis) && space_.axes[*axis] != tiling.tile[*axis]) break;
+      inner |= reduced & axis_bit(*axis);
+    }
+    return space_.points(reduced & ~inner) <= kMaxStreams ? reduced : inner;
+  }
+
+  void choose_blocks() {
+    const Tiling& tiling = schedule_.tiling;
+    AxisSet across = 0;
+    AxisSet kept_by_partials = 0;
+    for (const Term* term : reductions_) {
+      across |= term->reduced & ~schedule_.swept;
+      if (term->reduced != schedule_.swept) kept_by_partials |= term->axes;
+    }
+    // Each block of an axis that is summed across leaves a partial result of its own, so when those are long such blocks
+    // must be too, as far as that leaves a few of them.
+    const int64_t least_steps = std::clamp<int64_t>(space_.points(across) / tiling.lanes(across) / 8, 16, kMaxSumSteps);
+    int64_t steps = 1;
+    int64_t covered = 1;
+    const std::vector<size_t> order = schedule_.loop_order();
+    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+      const int64_t extent = space_.axes[*axis].estimate();
+      const int64_t tile = tiling.tile[*axis];
+      int64_t wanted = kTaskPoints / covered;
+      if (has_axis(tiling.transposed, *axis)) wanted = covered < kVectorLanes * kVectorLanes && covered > 1 ? wanted : kTransposeBlock;
+      if (has_axis(across, *axis)) {
+        if (kept_by_partials != 0) wanted = std::max(wanted, least_steps / steps * tile);
+        wanted = std::min(wanted, kMaxSumSteps / steps * tile);
+      }
+      if (has_axis(schedule_.swept, *axis) && schedule_.has_whole_rows) wanted = extent;
+      const int64_t block = schedule_.block[*axis] = even_block(extent, wanted, tile);
+      covered *= block;
+      if (has_axis(across, *axis)) steps *= ceil_div(block, tile);
+    }
+  }
+
+  Pattern pattern() const {
+    const auto differs = [&](const Term* term) { return (term->reduced & reductions_[0]->reduced) == 0 && term->axes != 0; };
+    if (std::ranges::any_of(reductions_, differs)) return Pattern::kRowAndColumn;
+    if (!reductions_.empty()) return awaited_.empty() ? Pattern::kReduce : Pattern::kReduceBroadcast;
+    const bool moves_data = std::ranges::any_of(space_.terms, [&](const Term& term) {
+      if (term.kind != Term::Kind::kLoad) return term.kind == Term::Kind::kChoose;
+      const bool is_reordered = term.axes == all_ && term.index != space_.stores[0].index && space_.stores[0].index.axes() == all_;
+      return is_reordered || space_.points(term.axes) != space_.buffers[term.buffer].size.estimate();
+    });
+    return moves_data ? Pattern::kRearrange : Pattern::kElementwise;
+  }
+
+  const LoopSpace& space_;
+  const AxisSet all_;
+  const bool must_finish_;
+  std::vector<const Term*> reductions_;
+  /// The reductions that must be finished in their rows.
+  std::vector<const Term*> awaited_;
+  Schedule schedule_;
+};
+
+}  // namespace
+
+std::string_view to_string(Pattern pattern) {
+  return std::array{"elementwise",           "rearrange", "reduce", "reduce-broadcast",
+                    "row-and-column-reduce", "matmul",    "scatter"}[static_cast<size_t>(pattern)];
+}
+
+std::vector<size_t> Schedule::loop_order() const {
+  std::vector<size_t> order = tiling.order;
+  std::ranges::stable_partition(order, [&](size_t axis) { return !has_axis(swept, axis); });
+  return order;
+}
+
+int64_t Schedule::block_count(const LoopSpace& space, AxisSet axes) const {
+  int64_t count = 1;
+  for (const size_t axis : tiling.order) count *= has_axis(axes, axis) ? ceil_div(space.axes[axis].estimate(), block[axis]) : 1;
+  return count;
+}
+
+std::variant<Schedule, Reason> choose_schedule(const LoopSpace& space, bool must_finish) {
+  return Planner(space, must_finish).plan();
+}
+
+std::string to_string(const Schedule& schedule) {
+  std::string text = fmt::format("pattern {}\n", to_string(schedule.pattern));
+  for (const size_t axis : schedule.loop_order()) {
+    text += fmt::format("a{}: blocks of {}, tiles of {}{}\n", axis, schedule.block[axis], schedule.tiling.tile[axis],
+                        has_axis(schedule.swept, axis) ? ", swept" : "");
+  }
+  return text;
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,64 @@
+// How a loop space runs on the CPU, as plain data.
+//
+//     for each task:                      one block of every axis; tasks are independent
+//       for each tile of the row axes:    all axes that are not swept
+//         for each sweep:                 one more for each reduction that a later term waits for
+//           for each tile of the swept axes
+//
+// A reduction over exactly the swept axes, when each task has them whole, is finished in its row. Any other leaves a
+// partial result for each block in the workspace, and a later stage merges those. None of this depends on the number
+// of threads, so neither do the bits of a result.
+#pragma once
+
+#include <string>
+#include <variant>
+
+#include "schedule/cpu/tiling.h"
+
+namespace gkfuse {
+
+enum class Pattern : uint8_t {
+  kElementwise,
+  /// Elementwise, with transposes, slices, pads, concatenations or gathers.
+  kRearrange,
+  kReduce,
+  /// Reductions and their consumers, with the row kept in cache.
+  kReduceBroadcast,
+  /// Reductions over different axes, from one read of the data.
+  kRowAndColumn,
+  kMatmul,
+  kScatter,
+};
+
+std::string_view to_string(Pattern pattern);
+
+/// A float32 accumulator takes at most this many additions in a row. Their totals are added in float64.
+constexpr int64_t kMaxSumSteps = 64;
+
+struct Schedule {
+  Pattern pattern = Pattern::kElementwise;
+  Tiling tiling;
+  /// By axis: how much of it one task covers. For a matmul's swept axes, how much is packed at a time.
+  Ints block;
+  AxisSet swept = 0;
+  /// Whether each task has all of the swept axes.
+  bool has_whole_rows = true;
+  /// For a matmul: the axes of only the operand that is broadcast in registers, and of only the one that fills vectors.
+  AxisSet rows = 0;
+  AxisSet columns = 0;
+
+  /// The row axes, then the swept ones.
+  std::vector<size_t> loop_order() const;
+  bool finishes_in_row(const Term& reduction) const { return reduction.reduced == swept && has_whole_rows; }
+  /// How many blocks these axes are cut into.
+  int64_t block_count(const LoopSpace& space, AxisSet axes) const;
+  /// The axes whose blocks go to different tasks.
+  AxisSet task_axes(const LoopSpace& space) const { return space.all_axes() & ~(has_whole_rows ? swept : 0); }
+};
+
+/// With `must_finish`, all reductions must be over the same axes, and none is left partial.
+std::variant<Schedule, Reason> choose_schedule(const LoopSpace& space, bool must_finish = false);
+
+std::string to_string(const Schedule& schedule);
+
+}  // namespace gkfuse

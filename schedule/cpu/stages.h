@@ -1,0 +1,42 @@
+// A kernel as a few loop nests that run one after the other.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "schedule/cpu/schedule.h"
+
+namespace gkfuse {
+
+/// Where a reduction that is not finished in its row leaves a result for each block of its axes.
+struct Partial {
+  TermId reduction;
+  BufferId buffer;
+  /// The position within one block's results, which are `stride` elements from the next block's.
+  Index index;
+  int64_t stride;
+};
+
+/// One run through the swept axes of a row.
+struct Sweep {
+  std::vector<TermId> reductions;
+  std::vector<Store> stores;
+  /// Costly terms that it keeps in scratch memory, and those that it takes from there.
+  std::vector<TermId> keeps;
+  std::vector<TermId> recalls;
+  /// By term.
+  std::vector<bool> computes;
+};
+
+struct Stage {
+  /// Its stores are this stage's alone. It may hold terms that only other stages need.
+  LoopSpace space;
+  Schedule schedule;
+  std::vector<Partial> partials;
+  std::vector<Sweep> sweeps;
+};
+
+/// All stages have the buffers of `space` first, and agree on the workspace buffers that follow.
+std::variant<std::vector<Stage>, Reason> plan_stages(const LoopSpace& space);
+
+}  // namespace gkfuse

@@ -1,0 +1,110 @@
+#include "schedule/cpu/sweeps.h"
+
+#include <algorithm>
+
+#include "schedule/cpu/work.h"
+
+namespace gkfuse {
+namespace {
+
+using Kind = Term::Kind;
+
+/// A term that takes more cycles than this for each vector is cheaper to keep than to compute again.
+constexpr double kWorthKeeping = 4;
+/// Kept rows must stay in the second-level cache.
+constexpr int64_t kScratchBytes = int64_t{256} << 10;
+
+/// For each term, how many sweeps must end before it is known.
+std::vector<size_t> first_sweeps(const LoopSpace& space) {
+  std::vector<size_t> first;
+  for (const Term& term : space.terms) {
+    size_t latest = 0;
+    for (const TermId operand : term.operands) latest = std::max(latest, first[operand]);
+    first.push_back(latest + (term.kind == Kind::kReduce ? 1 : 0));
+  }
+  return first;
+}
+
+/// For each term, what a sweep would spend on computing it from loads.
+std::vector<double> cycles_from_scratch(const LoopSpace& space, AxisSet swept) {
+  std::vector<double> cycles;
+  for (const Term& term : space.terms) {
+    double total = cycles_of(space, term);
+    for (const TermId operand : term.operands) total += cycles[operand];
+    cycles.push_back((term.axes & swept) == 0 || term.kind == Kind::kReduce ? 0 : std::min(total, 2 * kWorthKeeping));
+  }
+  return cycles;
+}
+
+void choose_kept_terms(const Stage& stage, std::vector<Sweep>& sweeps) {
+  const LoopSpace& space = stage.space;
+  const std::vector<double> cycles = cycles_from_scratch(space, stage.schedule.swept);
+  std::vector<Sweep*> computed_in(space.terms.size());
+  std::vector<bool> is_kept(space.terms.size());
+  int64_t bytes_left = kScratchBytes;
+  for (Sweep& sweep : sweeps) {
+    std::vector<bool>& needed = sweep.computes = std::vector<bool>(space.terms.size());
+    for (const TermId reduction : sweep.reductions) needed[space.terms[reduction].operands[0]] = true;
+    for (const Store& store : sweep.stores) {
+      needed[store.value] = true;
+      for (const Index::Lookup& lookup : store.index.lookups) needed[lookup.term] = true;
+    }
+    for (TermId id = space.terms.size(); id-- > 0;) {
+      const Term& term = space.terms[id];
+      if (!needed[id] || term.kind == Kind::kReduce) continue;
+      if (computed_in[id] != nullptr && !is_kept[id] && cycles[id] > kWorthKeeping && is_float(term.dtype) && term.axes == space.all_axes()) {
+        const int64_t bytes = kept_elements(stage, id) * byte_size(widened(term.dtype));
+        if (bytes <= bytes_left) {
+          bytes_left -= bytes;
+          is_kept[id] = true;
+          computed_in[id]->keeps.push_back(id);
+        }
+      }
+      if (is_kept[id]) {
+        needed[id] = false;
+        sweep.recalls.push_back(id);
+        continue;
+      }
+      if (computed_in[id] == nullptr) computed_in[id] = &sweep;
+      for (const TermId operand : term.operands) needed[operand] = true;
+    }
+  }
+}
+
+}  // namespace
+
+int64_t kept_elements(const Stage& stage, TermId term) {
+  const Tiling& tiling = stage.schedule.tiling;
+  int64_t count = tiling.lanes(stage.space.terms[term].axes);
+  for (const size_t axis : tiling.order) {
+    if (has_axis(stage.schedule.swept, axis)) count *= ceil_div(stage.space.axes[axis].estimate(), tiling.tile[axis]);
+  }
+  return count;
+}
+
+std::vector<Sweep> plan_sweeps(const Stage& stage) {
+  const LoopSpace& space = stage.space;
+  const std::vector<size_t> first = first_sweeps(space);
+  std::vector<Sweep> sweeps(1);
+  const auto sweep_at = [&](size_t index) -> Sweep& {
+    sweeps.resize(std::max(sweeps.size(), index + 1));
+    return sweeps[index];
+  };
+  std::vector<bool> is_read(space.buffers.size());
+  for (TermId id = 0; id < space.terms.size(); ++id) {
+    const Term& term = space.terms[id];
+    if (term.kind == Kind::kLoad) is_read[term.buffer] = true;
+    if (term.kind == Kind::kReduce && (term.axes | term.reduced) == space.all_axes()) sweep_at(first[id] - 1).reductions.push_back(id);
+  }
+  const auto spans_sweep = [&](const Store& store) { return store.accumulates || store.index.axes() == space.all_axes(); };
+  for (const Store& store : space.stores) {
+    if (spans_sweep(store)) sweep_at(first[store.value]);
+  }
+  for (const Store& store : space.stores) {
+    if (spans_sweep(store)) (is_read[store.buffer] ? sweeps.back() : sweeps[first[store.value]]).stores.push_back(store);
+  }
+  choose_kept_terms(stage, sweeps);
+  return sweeps;
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "schedule/cpu/stages.h"
+
+namespace gkfuse {
+
+/// Puts each reduction and store that spans the swept axes in the first sweep at which its operands are known. Updates
+/// in place go in the last, after every read.
+std::vector<Sweep> plan_sweeps(const Stage& stage);
+
+/// The elements of scratch memory that one kept term takes: a whole tile for each step of a sweep.
+int64_t kept_elements(const Stage& stage, TermId term);
+
+}  // namespace gkfuse

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "fusion/target.h"
+#include "schedule/cpu/stages.h"
+
+namespace gkfuse {
+
+class CpuTarget : public Target {
+ public:
+  std::string_view name() const override { return "cpu"; }
+  /// Compile time grows faster than a kernel, and so does the number of streams that it reads at once.
+  size_t max_kernel_ops() const override { return 256; }
+  std::variant<Estimate, Reason> estimate(const LoopSpace& space) const override;
+};
+
+/// The predicted time of a stage on one core.
+double nanoseconds_of(const Stage& stage);
+
+}  // namespace gkfuse

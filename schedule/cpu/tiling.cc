@@ -1,0 +1,104 @@
+#include "schedule/cpu/tiling.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace gkfuse {
+namespace {
+
+/// A tile of more than this many points spills most of its registers.
+constexpr int64_t kMaxTileLanes = 128;
+/// An access with under this share of the heaviest one's bytes may as well be gathered.
+constexpr int64_t kMinorShare = 8;
+
+/// The axes from the largest stride to the smallest. Those that the index does not use come first.
+std::vector<size_t> memory_order(const Index& index, AxisSet axes) {
+  std::vector<size_t> order;
+  for (size_t axis = 0; axis < index.strides.size(); ++axis) {
+    if (has_axis(axes, axis)) order.push_back(axis);
+  }
+  std::ranges::stable_sort(order, std::greater(), [&](size_t axis) {
+    return index.strides[axis] == 0 ? INT64_MAX : std::abs(index.strides[axis].estimate());
+  });
+  return order;
+}
+
+/// Takes short axes whole, from the innermost out, and then enough of the next to fill whole vectors.
+void widen(Tiling& tiling, const LoopSpace& space, const std::vector<size_t>& order, int64_t wanted) {
+  int64_t lanes = 1;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    const int64_t extent = space.axes[*axis].estimate();
+    const bool is_short = lanes * extent < wanted;
+    int64_t count = kVectorLanes / std::gcd(lanes, kVectorLanes);
+    while (lanes * count * 2 <= wanted) count *= 2;
+    if (lanes * count > 2 * wanted + kVectorLanes) count = std::max<int64_t>(wanted / lanes, 1);
+    const int64_t room = kMaxTileLanes / tiling.lanes(~axis_bit(*axis));
+    tiling.tile[*axis] = std::max(tiling.tile[*axis], std::min({is_short ? extent : count, extent, room}));
+    lanes *= extent;
+    if (!is_short) return;
+  }
+}
+
+}  // namespace
+
+int64_t Tiling::lanes(AxisSet axes) const {
+  int64_t count = 1;
+  for (const size_t axis : order) count *= has_axis(axes, axis) ? tile[axis] : 1;
+  return count;
+}
+
+std::vector<Access> accesses_of(const LoopSpace& space, const std::vector<bool>& terms, const std::vector<Store>& stores) {
+  std::vector<Access> accesses;
+  const auto add = [&](BufferId id, const Index& index, AxisSet axes) {
+    const Buffer& buffer = space.buffers[id];
+    accesses.push_back({&index, std::min(space.points(axes), buffer.size.estimate()) * byte_size(buffer.dtype)});
+  };
+  for (const Store& store : stores) add(store.buffer, store.index, store.accumulates ? space.all_axes() : store.index.axes());
+  for (size_t id = 0; id < space.terms.size(); ++id) {
+    const Term& term = space.terms[id];
+    if (terms[id] && term.kind == Term::Kind::kLoad) add(term.buffer, term.index, term.axes);
+  }
+  return accesses;
+}
+
+Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Access>& accesses, int lanes) {
+  Tiling tiling{memory_order(Index::zero(space.axes.size()), axes), Ints(space.axes.size(), 1)};
+  Ints contiguous_bytes(space.axes.size());
+  const auto is_contiguous = [](const Access& access, size_t axis) { return access.index->strides[axis] == 1; };
+  for (const Access& access : accesses) {
+    for (const size_t axis : tiling.order) contiguous_bytes[axis] += is_contiguous(access, axis) ? access.bytes : 0;
+  }
+  // The order of the heaviest access along the heaviest axis that the tile still lacks.
+  const auto leading_order = [&](int64_t least_bytes) {
+    const Access* leader = nullptr;
+    std::pair<int64_t, int64_t> best = {least_bytes, 0};
+    for (const Access& access : accesses) {
+      for (const size_t axis : tiling.order) {
+        const std::pair weight = {contiguous_bytes[axis], access.bytes};
+        if (is_contiguous(access, axis) && tiling.tile[axis] == 1 && weight > best) std::tie(leader, best) = std::pair(&access, weight);
+      }
+    }
+    return leader != nullptr ? memory_order(*leader->index, axes) : std::vector<size_t>{};
+  };
+
+  if (std::vector<size_t> order = leading_order(0); !order.empty()) tiling.order = std::move(order);
+  widen(tiling, space, tiling.order, lanes);
+  if (tiling.order.empty()) return tiling;
+  const std::vector<size_t> crossing = leading_order(contiguous_bytes[tiling.order.back()] / kMinorShare);
+  if (crossing.empty()) return tiling;
+
+  std::ranges::fill(tiling.tile, 1);
+  widen(tiling, space, tiling.order, kVectorLanes);
+  widen(tiling, space, crossing, kVectorLanes);
+  // The tile's axes run innermost, so that both tensors use up a cache line soon after they touch it.
+  std::ranges::stable_partition(tiling.order, [&](size_t axis) { return tiling.tile[axis] == 1; });
+  for (const size_t axis : tiling.order) tiling.transposed |= tiling.tile[axis] > 1 ? axis_bit(axis) : 0;
+  return tiling;
+}
+
+int64_t even_block(int64_t extent, int64_t wanted, int64_t tile) {
+  const int64_t blocks = ceil_div(extent, std::max(wanted, tile));
+  return std::min(extent, round_up(ceil_div(extent, blocks), tile));
+}
+
+}  // namespace gkfuse

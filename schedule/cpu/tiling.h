@@ -1,0 +1,41 @@
+// Which loops run innermost, and how many points of each axis one vector holds.
+#pragma once
+
+#include <vector>
+
+#include "fusion/loop_space.h"
+
+namespace gkfuse {
+
+/// The float32 lanes of one AVX2 register.
+constexpr int kVectorLanes = 8;
+
+/// A load or a store, as far as tiling cares.
+struct Access {
+  const Index* index;
+  /// The bytes of memory that it touches.
+  int64_t bytes;
+};
+
+/// A tile may span several axes. That is how short rows fill a vector, and how a transpose reads and writes whole ones.
+struct Tiling {
+  /// The axes that it covers, from the outermost in.
+  std::vector<size_t> order;
+  /// By axis.
+  Ints tile;
+  /// The two axes of a transpose, along which different tensors are contiguous.
+  AxisSet transposed = 0;
+
+  int64_t lanes(AxisSet axes) const;
+};
+
+/// The loads among `terms`, and the stores.
+std::vector<Access> accesses_of(const LoopSpace& space, const std::vector<bool>& terms, const std::vector<Store>& stores);
+
+/// Follows the memory order of the heaviest access, with about `lanes` points to a tile.
+Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Access>& accesses, int lanes);
+
+/// The size of block, a multiple of `tile` or the whole extent, that is nearest `wanted` and divides the axis evenly.
+int64_t even_block(int64_t extent, int64_t wanted, int64_t tile);
+
+}  // namespace gkfuse

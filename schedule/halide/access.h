@@ -1,0 +1,43 @@
+// Reads and writes a tile as a few contiguous runs and a shuffle.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schedule/halide/scope.h"
+
+namespace gkfuse {
+
+/// Where the current tile lies in a buffer.
+struct Address {
+  /// A part of the position that was computed, and may differ from lane to lane.
+  struct Lookup {
+    Expr value;
+    AxisSet axes;
+    int64_t stride;
+  };
+
+  std::string buffer;
+  DType dtype;
+  /// The position at which every axis is 0.
+  Expr origin;
+  Ints strides;
+  std::vector<Lookup> lookups = {};
+
+  /// The axes along which the position varies.
+  AxisSet axes() const;
+};
+
+inline std::string buffer_name(BufferId buffer) { return "buffer" + std::to_string(buffer); }
+
+/// The position of each lane, as int64.
+Expr positions_of(Scope& scope, const Address& address);
+
+/// The result has the lanes of the address's axes. If `size` is given, positions may fall outside [0, size); nothing is
+/// read there, and their lanes are meaningless.
+Expr read_tile(Scope& scope, const Address& address, std::optional<int64_t> size = std::nullopt);
+
+/// `value` has the lanes of the address's axes.
+void write_tile(Scope& scope, const Address& address, const Expr& value);
+
+}  // namespace gkfuse

@@ -1,0 +1,12 @@
+// The elementwise operators in Halide, with the same meaning as in the interpreter.
+#pragma once
+
+#include "ir/operator.h"
+#include "schedule/halide/halide_ir.h"
+
+namespace gkfuse {
+
+/// The operands are variables or constants in their register types, with equal lanes. `dtype` is the last one's type.
+Expr apply(Op op, const std::vector<Expr>& operands, DType dtype, DType result);
+
+}  // namespace gkfuse

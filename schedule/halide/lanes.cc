@@ -1,0 +1,119 @@
+#include "schedule/halide/lanes.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "schedule/cpu/tiling.h"
+
+namespace gkfuse {
+namespace {
+
+/// The 24 shuffles that x86 has instructions for. LLVM needs twice as many if it is given the whole permutation.
+Expr transpose_8x8(const Expr& x) {
+  struct Round {
+    int partner;
+    std::vector<int> low;
+    std::vector<int> high;
+  };
+  const std::vector<Round> rounds = {
+      {1, {0, 8, 1, 9, 4, 12, 5, 13}, {2, 10, 3, 11, 6, 14, 7, 15}},
+      {2, {0, 1, 8, 9, 4, 5, 12, 13}, {2, 3, 10, 11, 6, 7, 14, 15}},
+      {4, {0, 1, 2, 3, 8, 9, 10, 11}, {4, 5, 6, 7, 12, 13, 14, 15}},
+  };
+  std::vector<Expr> rows(kVectorLanes);
+  for (int row = 0; row < kVectorLanes; ++row) rows[row] = slice(x, row * kVectorLanes, kVectorLanes);
+  for (const Round& round : rounds) {
+    for (int row = 0; row < kVectorLanes; ++row) {
+      if ((row & round.partner) != 0) continue;
+      const std::vector<Expr> pair = {rows[row], rows[row + round.partner]};
+      rows[row] = shuffle(pair, round.low);
+      rows[row + round.partner] = shuffle(pair, round.high);
+    }
+  }
+  return hl::common_subexpression_elimination(concatenate({rows[0], rows[2], rows[1], rows[3], rows[4], rows[6], rows[5], rows[7]}));
+}
+
+/// The lanes whose coordinate on one axis is in [first, first + count).
+Expr take(const Expr& x, const Lanes& lanes, size_t axis, int first, int count) {
+  std::vector<int> picks;
+  for (int lane = 0; lane < lane_count(lanes); ++lane) {
+    const int at = coordinate(lanes, lane, axis);
+    if (at >= first && at < first + count) picks.push_back(lane);
+  }
+  return shuffle({x}, picks);
+}
+
+}  // namespace
+
+int lane_count(const Lanes& lanes) {
+  int count = 1;
+  for (const LaneAxis& entry : lanes) count *= entry.count;
+  return count;
+}
+
+int coordinate(const Lanes& lanes, int lane, size_t axis) {
+  for (auto entry = lanes.rbegin(); entry != lanes.rend(); lane /= entry++->count) {
+    if (entry->axis == axis) return lane % entry->count;
+  }
+  return 0;
+}
+
+int matching_lane(const Lanes& of, int lane, const Lanes& in) {
+  int match = 0;
+  for (const LaneAxis& entry : in) match = match * entry.count + coordinate(of, lane, entry.axis);
+  return match;
+}
+
+Expr shuffle(const std::vector<Expr>& vectors, const std::vector<int>& picks) {
+  const Expr& first = vectors[0];
+  if (vectors.size() == 1) {
+    if (lane_count(first) == 1) return splat(first, static_cast<int>(picks.size()));
+    const bool keeps_all = std::ssize(picks) == lane_count(first) && std::ranges::adjacent_find(picks, std::greater_equal()) == picks.end();
+    if (keeps_all) return first;
+  }
+  if (!first.type().is_bool()) return hl::Shuffle::make(vectors, picks);
+  // x86 keeps a mask as a vector of words, and LLVM shuffles single bits badly.
+  std::vector<Expr> words;
+  words.reserve(vectors.size());
+  for (const Expr& mask : vectors) words.push_back(converted(Halide::Int(32), mask));
+  return hl::Shuffle::make(words, picks) != 0;
+}
+
+Expr slice(const Expr& x, int first, int count) {
+  std::vector<int> picks(count);
+  std::iota(picks.begin(), picks.end(), first);
+  return shuffle({x}, picks);
+}
+
+Expr concatenate(const std::vector<Expr>& vectors) { return hl::Shuffle::make_concat(vectors); }
+
+Expr rearrange(const Expr& x, const Lanes& from, const Lanes& to) {
+  const bool is_square = from.size() == 2 && from[0].count == kVectorLanes && from[1].count == kVectorLanes;
+  if (is_square && to == Lanes{from[1], from[0]}) return transpose_8x8(x);
+  std::vector<int> picks(lane_count(to));
+  for (int lane = 0; lane < lane_count(to); ++lane) picks[lane] = matching_lane(to, lane, from);
+  return shuffle({x}, picks);
+}
+
+Expr pad_tile(const Expr& x, const Lanes& from, const Lanes& to, const Expr& filler) {
+  if (lane_count(from) == lane_count(to)) return x;
+  std::vector<int> picks(lane_count(to), lane_count(from));
+  for (int lane = 0; lane < lane_count(from); ++lane) picks[matching_lane(from, lane, to)] = lane;
+  return shuffle({x, splat(filler, lane_count(from))}, picks);
+}
+
+Expr fold(Expr x, Lanes lanes, AxisSet axes, const std::function<Expr(const Expr&, const Expr&)>& combine) {
+  for (LaneAxis& entry : lanes) {
+    if (!has_axis(axes, entry.axis)) continue;
+    std::vector<Expr> odd_ones;
+    for (; entry.count > 1; entry.count /= 2) {
+      const int half = entry.count / 2;
+      if (entry.count % 2 != 0) odd_ones.push_back(take(x, lanes, entry.axis, entry.count - 1, 1));
+      x = combine(take(x, lanes, entry.axis, 0, half), take(x, lanes, entry.axis, half, half));
+    }
+    for (const Expr& odd : odd_ones) x = combine(x, odd);
+  }
+  return x;
+}
+
+}  // namespace gkfuse

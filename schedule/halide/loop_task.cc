@@ -1,0 +1,208 @@
+// Every pattern but the matmul. schedule/cpu/schedule.h draws the loops.
+#include <algorithm>
+#include <map>
+
+#include "ir/reduction.h"
+#include "schedule/cpu/sweeps.h"
+#include "schedule/halide/arithmetic.h"
+#include "schedule/halide/conversion.h"
+#include "schedule/halide/task.h"
+#include "schedule/halide/terms.h"
+
+namespace gkfuse {
+namespace {
+
+/// A tile's worth of running results, in registers.
+class Accumulator {
+ public:
+  Accumulator(Scope& scope, Op op, DType dtype, Lanes lanes)
+      : op_(op), dtype_(dtype), lanes_(std::move(lanes)), name_(scope.allocate(register_type(dtype), lane_count(lanes_))) {
+    scope.add(store(name_, position(0), literal(identity_of(op, dtype), lane_count(lanes_))));
+  }
+
+  /// `lanes` may be those of a ragged tile.
+  void add(Scope& scope, const Expr& value, DType dtype, const Lanes& lanes) const {
+    const Expr whole = scope.bind(pad_tile(scope.bind(convert(value, dtype, dtype_)), lanes, lanes_, literal(identity_of(op_, dtype_))));
+    scope.add(store(name_, position(0), apply(op_, {read(scope), whole}, dtype_, dtype_)));
+  }
+
+  Expr read(Scope& scope) const { return scope.bind(load(name_, register_type(dtype_), run_of(position(0), lane_count(lanes_)))); }
+  DType dtype() const { return dtype_; }
+  const Lanes& lanes() const { return lanes_; }
+
+ private:
+  Op op_;
+  DType dtype_;
+  Lanes lanes_;
+  std::string name_;
+};
+
+Expr fold_lanes(Scope& scope, Op op, DType dtype, const Expr& value, const Lanes& lanes, AxisSet axes) {
+  return scope.bind(fold(value, lanes, axes, [&](const Expr& a, const Expr& b) {
+    return scope.bind(apply(op, {scope.bind(a), scope.bind(b)}, dtype, dtype));
+  }));
+}
+
+class LoopTask {
+ public:
+  LoopTask(const Stage& stage, const Block& block, Scratch& scratch)
+      : stage_(stage),
+        space_(stage.space),
+        tiling_(stage.schedule.tiling),
+        swept_(stage.schedule.swept),
+        row_axes_(space_.all_axes() & ~swept_),
+        block_(block) {
+    for (const Sweep& sweep : stage.sweeps) {
+      for (const TermId term : sweep.keeps) kept_[term] = scratch.take(widened(space_.terms[term].dtype), kept_elements(stage, term));
+    }
+  }
+
+  void emit(Scope& task) {
+    for (const Partial& partial : stage_.partials) {
+      const Term& term = space_.terms[partial.reduction];
+      task.for_tiles(tiling_, only(term.axes, tiling_.order), block_, [&](Scope& tile) {
+        write_tile(tile, partial_address(partial), literal(identity_of(term.op, term.dtype), lane_count(tile.lanes(term.axes))));
+      });
+    }
+    task.for_tiles(tiling_, only(row_axes_, tiling_.order), block_, [&](Scope& row) { emit_row(row); });
+  }
+
+ private:
+  void emit_row(Scope& row) {
+    for (const Sweep& sweep : stage_.sweeps) emit_sweep(row, sweep);
+    if (swept_ == 0) return;
+    for (const Partial& partial : stage_.partials) {
+      const Term& term = space_.terms[partial.reduction];
+      if ((term.axes | term.reduced) == row_axes_) add_to_partial(row, partial.reduction, value_of(row, term.operands[0], row_axes_), row_axes_);
+    }
+    std::vector<Store> stores = space_.stores;
+    std::erase_if(stores, [&](const Store& store) { return store.index.axes() != row_axes_; });
+    emit_stores(row, stores);
+  }
+
+  /// The sweep goes in chunks of at most kMaxSumSteps tiles. Each chunk's lanes are folded into the row's total.
+  void emit_sweep(Scope& row, const Sweep& sweep) {
+    std::vector<TermId> swept_reductions = sweep.reductions;
+    std::erase_if(swept_reductions, [&](TermId id) { return (space_.terms[id].reduced & swept_) == 0; });
+    const bool has_sum = std::ranges::any_of(swept_reductions, [&](TermId id) { return is_float_sum(space_.terms[id]); });
+    const Ints chunk = has_sum ? chunk_sizes() : stage_.schedule.block;
+    const std::vector<size_t> axes = only(swept_, tiling_.order);
+
+    std::map<TermId, Accumulator> totals;
+    for (const TermId id : swept_reductions) {
+      const Term& term = space_.terms[id];
+      const DType dtype = is_float_sum(term) && chunk != stage_.schedule.block ? DType::kFloat64 : running_type(term);
+      totals.try_emplace(id, row, running_op(term), dtype, row.lanes(row_axes_));
+    }
+    row.for_blocks(axes, chunk, block_, [&](Scope& outer, const Block& part) {
+      std::map<TermId, Accumulator> running;
+      for (const TermId id : swept_reductions) {
+        running.try_emplace(id, outer, running_op(space_.terms[id]), running_type(space_.terms[id]), whole_tile(row));
+      }
+      outer.for_tiles(tiling_, axes, part, [&](Scope& tile) { emit_tile(tile, sweep, running); });
+      for (const auto& [id, lanes] : running) {
+        const Expr folded = fold_lanes(outer, running_op(space_.terms[id]), lanes.dtype(), lanes.read(outer), lanes.lanes(), swept_);
+        totals.at(id).add(outer, folded, lanes.dtype(), row.lanes(row_axes_));
+      }
+    });
+    for (const auto& [id, total] : totals) {
+      const Expr result = row.bind(convert(total.read(row), total.dtype(), space_.terms[id].dtype));
+      if (stage_.schedule.finishes_in_row(space_.terms[id])) {
+        row.remember(id, result);
+      } else {
+        add_to_partial(row, id, result, row_axes_);
+      }
+    }
+  }
+
+  void emit_tile(Scope& tile, const Sweep& sweep, const std::map<TermId, Accumulator>& running) {
+    const AxisSet all = space_.all_axes();
+    for (const TermId id : sweep.recalls) {
+      const Expr positions = run_of(kept_position(tile), lane_count(tile.lanes(all)));
+      tile.remember(id, tile.bind(load(kept_.at(id), register_type(space_.terms[id].dtype), positions)));
+    }
+    for (const TermId id : sweep.keeps) tile.add(store(kept_.at(id), kept_position(tile), value_of(tile, id, all)));
+    for (const TermId id : sweep.reductions) {
+      const Expr value = value_of(tile, space_.terms[id].operands[0], all);
+      if (running.contains(id)) {
+        running.at(id).add(tile, value, space_.terms[id].dtype, tile.lanes(all));
+      } else {
+        add_to_partial(tile, id, value, all);
+      }
+    }
+    emit_stores(tile, sweep.stores);
+  }
+
+  /// `value` has the lanes of `axes`.
+  void add_to_partial(Scope& scope, TermId id, const Expr& value, AxisSet axes) const {
+    const Term& term = space_.terms[id];
+    const Address address = partial_address(*std::ranges::find(stage_.partials, id, &Partial::reduction));
+    const Expr folded = fold_lanes(scope, term.op, term.dtype, value, scope.lanes(axes), term.reduced);
+    write_tile(scope, address, apply(term.op, {scope.bind(read_tile(scope, address)), folded}, term.dtype, term.dtype));
+  }
+
+  Address partial_address(const Partial& partial) const {
+    const Term& term = space_.terms[partial.reduction];
+    Expr number = position(0);
+    for (const size_t axis : only(term.reduced, tiling_.order)) {
+      number = number * position(stage_.schedule.block_count(space_, axis_bit(axis))) + block_[axis].number;
+    }
+    return {buffer_name(partial.buffer), term.dtype, number * position(partial.stride), static_shape(partial.index.strides)};
+  }
+
+  /// Kept terms lie tile by tile, as they were in registers.
+  Expr kept_position(const Scope& tile) const {
+    Expr offset = position(0);
+    int64_t stride = tiling_.lanes(space_.all_axes());
+    const std::vector<size_t> axes = only(swept_, tiling_.order);
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+      offset = offset + tile.start(*axis) * position(stride / tiling_.tile[*axis]);
+      stride *= ceil_div(space_.axes[*axis].value(), tiling_.tile[*axis]);
+    }
+    return offset;
+  }
+
+  Ints chunk_sizes() const {
+    Ints sizes = stage_.schedule.block;
+    int64_t steps = 1;
+    const std::vector<size_t> axes = only(swept_, tiling_.order);
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+      sizes[*axis] = std::min(sizes[*axis], kMaxSumSteps / steps * tiling_.tile[*axis]);
+      steps *= ceil_div(sizes[*axis], tiling_.tile[*axis]);
+    }
+    return sizes;
+  }
+
+  /// The row's own lanes, with whole tiles of the swept axes.
+  Lanes whole_tile(const Scope& row) const {
+    Lanes lanes;
+    for (const size_t axis : tiling_.order) {
+      lanes.push_back({axis, has_axis(swept_, axis) ? static_cast<int>(tiling_.tile[axis]) : lane_count(row.lanes(axis_bit(axis)))});
+    }
+    return lanes;
+  }
+
+  static bool is_float_sum(const Term& term) { return term.op == Op::kAdd && is_float(term.dtype); }
+
+  // Booleans run as words, which is what a comparison leaves in a register.
+  static DType running_type(const Term& term) { return term.dtype == DType::kBool ? DType::kUInt32 : term.dtype; }
+  static Op running_op(const Term& term) {
+    if (term.op == Op::kLogicalAnd) return Op::kMinimum;
+    return term.op == Op::kLogicalOr ? Op::kMaximum : term.op;
+  }
+
+  const Stage& stage_;
+  const LoopSpace& space_;
+  const Tiling& tiling_;
+  const AxisSet swept_;
+  const AxisSet row_axes_;
+  const Block& block_;
+  /// The scratch buffer of each kept term.
+  std::map<TermId, std::string> kept_;
+};
+
+}  // namespace
+
+void emit_loop_task(const Stage& stage, Scope& task, const Block& block, Scratch& scratch) { LoopTask(stage, block, scratch).emit(task); }
+
+}  // namespace gkfuse

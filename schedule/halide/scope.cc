@@ -1,0 +1,122 @@
+#include "schedule/halide/scope.h"
+
+namespace gkfuse {
+namespace {
+
+Expr quotient(const Expr& length, int64_t divisor) {
+  const std::optional<int64_t> known = hl::as_const_int(length);
+  return known ? position(*known / divisor) : Halide::div_round_to_zero(length, position(divisor));
+}
+
+}  // namespace
+
+Interval part_of(const Interval& whole, const Expr& number, int64_t size) {
+  const std::optional<int64_t> length = hl::as_const_int(whole.length);
+  if (length && *length <= size) return {position(0), whole.begin, whole.length};
+  const Expr skipped = number * position(size);
+  const bool is_even = length && *length % size == 0;
+  return {number, whole.begin + skipped, is_even ? position(size) : Halide::min(position(size), whole.length - skipped)};
+}
+
+Expr count_parts(const Interval& whole, int64_t size) {
+  const std::optional<int64_t> length = hl::as_const_int(whole.length);
+  return quotient(length ? position(*length + size - 1) : whole.length + position(size - 1), size);
+}
+
+Scope::Scope(Scope& parent, AxisSet axes)
+    : space_(parent.space_), parent_(&parent), own_axes_(axes), tiling_(parent.tiling_), tiles_(parent.tiles_) {}
+
+Expr Scope::bind(const Expr& value) {
+  if (hl::is_const(value) || value.as<hl::Variable>() != nullptr) return value;
+  const std::string name = hl::unique_name('v');
+  bind(name, value);
+  return hl::Variable::make(value.type(), name);
+}
+
+void Scope::bind(const std::string& name, const Expr& value) { steps_.push_back({.name = name, .value = value}); }
+void Scope::add(const Stmt& statement) { steps_.push_back({.statement = statement}); }
+
+std::string Scope::allocate(Halide::Type element, int count) {
+  return steps_.emplace_back(Step{.name = hl::unique_name('a'), .element = element, .size = count}).name;
+}
+
+Stmt Scope::finish() const {
+  Stmt rest = hl::Evaluate::make(0);
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+    if (step->value.defined()) {
+      rest = hl::LetStmt::make(step->name, step->value, rest);
+    } else if (step->statement.defined()) {
+      rest = hl::Block::make(step->statement, rest);
+    } else {
+      rest = hl::Allocate::make(step->name, step->element, Halide::MemoryType::Stack, {step->size}, hl::const_true(), rest);
+    }
+  }
+  return rest;
+}
+
+Expr Scope::finish(Expr result) const {
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) result = hl::Let::make(step->name, step->value, result);
+  return result;
+}
+
+void Scope::repeat(const Expr& count, const std::function<void(Scope&, const Expr&)>& body) {
+  if (hl::is_const_zero(count)) return;
+  Scope inner(*this, 0);
+  if (hl::is_const_one(count)) {
+    body(inner, position(0));
+    return add(inner.finish());
+  }
+  const std::string name = hl::unique_name('i');
+  body(inner, converted(Halide::Int(64), hl::Variable::make(Halide::Int(32), name)));
+  add(hl::For::make(name, 0, converted(Halide::Int(32), count), hl::ForType::Serial, Halide::Partition::Never, Halide::DeviceAPI::None, inner.finish()));
+}
+
+void Scope::for_blocks(std::span<const size_t> axes, const Ints& sizes, Block block, const std::function<void(Scope&, const Block&)>& body) {
+  if (axes.empty()) return body(*this, block);
+  const size_t axis = axes[0];
+  repeat(count_parts(block[axis], sizes[axis]), [&](Scope& inner, const Expr& number) {
+    const Interval part = part_of(block[axis], number, sizes[axis]);
+    block[axis] = {part.number, inner.bind(part.begin), inner.bind(part.length)};
+    inner.for_blocks(axes.subspan(1), sizes, block, body);
+  });
+}
+
+void Scope::for_tiles(const Tiling& tiling, std::span<const size_t> axes, const Block& block, const Body& body) {
+  if (axes.empty()) return body(*this);
+  const size_t axis = axes[0];
+  const Interval& interval = block[axis];
+  const auto tile_at = [&](Scope& outer, const Expr& start, int64_t count) {
+    Scope inner(outer, axis_bit(axis));
+    inner.tiling_ = &tiling;
+    inner.tiles_[axis] = {inner.bind(start), static_cast<int>(count)};
+    inner.for_tiles(tiling, axes.subspan(1), block, body);
+    return inner.finish();
+  };
+  const int64_t tile = tiling.tile[axis];
+  repeat(quotient(interval.length, tile), [&](Scope& loop, const Expr& number) {
+    loop.add(tile_at(loop, interval.begin + number * position(tile), tile));
+  });
+  const int64_t extent = space_.axes[axis].value();
+  if (const int64_t ragged = extent % tile; ragged != 0) {
+    add(hl::IfThenElse::make(interval.begin + interval.length == position(extent), tile_at(*this, position(extent - ragged), ragged)));
+  }
+}
+
+Lanes Scope::lanes(AxisSet axes) const {
+  Lanes found;
+  if (tiling_ == nullptr) return found;
+  for (const size_t axis : tiling_->order) {
+    if (has_axis(axes, axis) && tiles_[axis].count > 1) found.push_back({axis, tiles_[axis].count});
+  }
+  return found;
+}
+
+Scope& Scope::home(AxisSet axes) { return keeps_terms_ || (own_axes_ & axes) != 0 ? *this : parent_->home(axes); }
+
+Expr Scope::find(TermId term) const {
+  const auto known = terms_.find(term);
+  if (known != terms_.end()) return known->second;
+  return parent_ != nullptr ? parent_->find(term) : Expr();
+}
+
+}  // namespace gkfuse

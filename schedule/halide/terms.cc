@@ -1,0 +1,92 @@
+#include "schedule/halide/terms.h"
+
+#include "ir/errors.h"
+#include "schedule/halide/arithmetic.h"
+#include "schedule/halide/conversion.h"
+
+namespace gkfuse {
+namespace {
+
+Address with_index(Scope& scope, Address address, const Index& index) {
+  address.origin = position(index.offset.value());
+  address.strides = static_shape(index.strides);
+  for (const Index::Lookup& lookup : index.lookups) {
+    const AxisSet axes = scope.space().terms[lookup.term].axes;
+    address.lookups.push_back({value_of(scope, lookup.term, axes), axes, lookup.stride.value()});
+  }
+  return address;
+}
+
+Expr choose(Scope& scope, const Term& term) {
+  const TermId condition = term.operands[0];
+  const AxisSet deciding = scope.space().terms[condition].axes;
+  const Expr holds = value_of(scope, condition, deciding);
+  const auto side = [&](TermId operand) {
+    Scope inner(scope, deciding);
+    return inner.finish(value_of(inner, operand, term.axes));
+  };
+  if (lane_count(holds) == 1) {
+    const Expr yes = side(term.operands[1]);
+    return branch(holds, yes, side(term.operands[2]));
+  }
+  const auto side_if = [&](const Expr& is_wanted, TermId operand) {
+    const Expr value = side(operand);
+    return hl::is_const(value) ? value : scope.bind(branch(any_lane(is_wanted), value, hl::make_zero(value.type())));
+  };
+  const Expr yes = side_if(holds, term.operands[1]);
+  const Expr no = side_if(!holds, term.operands[2]);
+  return Halide::select(value_of(scope, condition, term.axes), yes, no);
+}
+
+Expr compute(Scope& scope, const Term& term) {
+  const LoopSpace& space = scope.space();
+  switch (term.kind) {
+    case Term::Kind::kConstant:
+      return literal(term.constant);
+    case Term::Kind::kIndex:
+      return positions_of(scope, with_index(scope, {}, term.index));
+    case Term::Kind::kLoad:
+      return read_tile(scope, address_of(scope, term.buffer, term.index),
+                       term.may_stray ? std::optional(space.buffers[term.buffer].size.value()) : std::nullopt);
+    case Term::Kind::kChoose:
+      return choose(scope, term);
+    case Term::Kind::kApply: {
+      std::vector<Expr> operands;
+      for (const TermId operand : term.operands) operands.push_back(value_of(scope, operand, term.axes));
+      return apply(term.op, operands, space.terms[term.operands.back()].dtype, term.dtype);
+    }
+    case Term::Kind::kReduce:
+      break;
+  }
+  throw std::logic_error("a reduction is used before its sweep");
+}
+
+}  // namespace
+
+Expr value_of(Scope& scope, TermId id, AxisSet axes) {
+  const Term& term = scope.space().terms[id];
+  Expr value = scope.find(id);
+  if (!value.defined()) {
+    Scope& home = scope.home(term.axes);
+    value = home.bind(compute(home, term));
+    home.remember(id, value);
+  }
+  return scope.bind(rearrange(value, scope.lanes(term.axes), scope.lanes(axes)));
+}
+
+Address address_of(Scope& scope, BufferId buffer, const Index& index) {
+  return with_index(scope, {buffer_name(buffer), scope.space().buffers[buffer].dtype}, index);
+}
+
+void emit_stores(Scope& scope, const std::vector<Store>& stores) {
+  std::vector<std::pair<Address, Expr>> writes;
+  for (const Store& store : stores) {
+    const Address address = address_of(scope, store.buffer, store.index);
+    Expr value = value_of(scope, store.value, address.axes());
+    if (store.accumulates) value = apply(Op::kAdd, {scope.bind(read_tile(scope, address)), value}, address.dtype, address.dtype);
+    writes.emplace_back(address, value);
+  }
+  for (const auto& [address, value] : writes) write_tile(scope, address, value);
+}
+
+}  // namespace gkfuse

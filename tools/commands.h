@@ -1,0 +1,61 @@
+// The commands of the gkfuse program. Each prints its results, and returns the exit status or throws.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace gkfuse {
+
+enum class Status : uint8_t { kOk = 0, kMismatch = 1, kBadInput = 2, kUnsupported = 3, kOurFault = 4 };
+
+/// An empty path stands for an option that was not given.
+using Path = std::filesystem::path;
+
+struct CommonOptions {
+  std::string target = "cpu";
+  int threads = 1;
+  bool no_fallback = false;
+  Path dump_passes;
+
+  bool uses_interpreter() const { return target == "reference"; }
+};
+
+struct OptOptions {
+  Path graph;
+  Path output;
+  Path dot;
+  Path svg;
+  bool explain = false;
+  bool print = false;
+  bool json = false;
+};
+
+struct RunOptions {
+  Path graph;
+  Path inputs;
+  Path outputs;
+  Path record;
+};
+
+struct ReplayOptions {
+  std::vector<Path> paths;
+  uint64_t seed = 0;
+  Path record;
+  Path junit;
+};
+
+struct BenchOptions {
+  Path graph;
+  Path inputs;
+  bool json = false;
+};
+
+Status opt_command(const OptOptions& options, const CommonOptions& common);
+Status run_command(const RunOptions& options, const CommonOptions& common);
+Status replay_command(const ReplayOptions& options, const CommonOptions& common);
+Status bench_command(const BenchOptions& options, const CommonOptions& common);
+Status ops_command(bool json);
+
+}  // namespace gkfuse

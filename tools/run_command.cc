@@ -1,0 +1,23 @@
+#include <fmt/format.h>
+
+#include "formats/npy.h"
+#include "tools/workload.h"
+
+namespace gkfuse {
+
+Status run_command(const RunOptions& options, const CommonOptions& common) {
+  Case workload = load_workload(options.graph, options.inputs, std::nullopt);
+  ThreadPool pool(common.threads);
+  workload.expected = evaluate(workload, common, pool);
+
+  FileBatch files;
+  for (const auto& [name, tensor] : workload.expected) add_npy(files, npy_path(options.outputs, name), tensor);
+  if (!options.record.empty()) add_case(files, options.record, workload);
+  files.commit();
+  for (const auto& [name, tensor] : workload.expected) {
+    fmt::print("{}: {}\n", npy_path(options.outputs, name).string(), to_string(tensor.type()));
+  }
+  return Status::kOk;
+}
+
+}  // namespace gkfuse

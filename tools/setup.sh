@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Installs what gkfuse needs on Debian 12: system packages with apt, and Halide and CMake into .venv.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(
+  ccache clang-format clang-tidy fonts-dejavu-core g++ git libcli11-dev libgmock-dev libgraphviz-dev libgtest-dev
+  libprotobuf-dev libpugixml-dev libspdlog-dev ninja-build pkg-config protobuf-compiler python3-venv rapidjson-dev
+  libxxhash-dev
+)
+missing=()
+for package in "${packages[@]}"; do
+  [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+done
+if ((${#missing[@]})); then
+  as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+fi
+
+python3 -m venv .venv
+.venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt

@@ -1,0 +1,26 @@
+// What the commands share: loading a graph with its data, fusing it and running it.
+#pragma once
+
+#include <optional>
+
+#include "formats/saved_graph.h"
+#include "plugin/thread_pool.h"
+#include "tools/commands.h"
+
+namespace gkfuse {
+
+/// A case that can run: its shapes are static, and it has a fitting tensor for each input. Those come from the folder
+/// `inputs` if that is given, else from the file, and else from `seed` if there is one.
+Case load_workload(const Path& graph, const Path& inputs, std::optional<uint64_t> seed);
+
+/// Fuses for the chosen target, with the dumps that were asked for.
+Graph fuse(Graph graph, const CommonOptions& common);
+
+/// Runs the case once on the chosen target, and leaves its inputs as they were.
+NamedTensors evaluate(const Case& workload, const CommonOptions& common, ThreadPool& pool);
+
+NamedTensors clone(const NamedTensors& tensors);
+
+Path npy_path(const Path& folder, const std::string& tensor);
+
+}  // namespace gkfuse
