@@ -103,7 +103,8 @@ OpDescription operation(const Json& json) {
     op.inputs = tensors(find(json, "input_desc"), "input_desc");
     op.outputs = tensors(find(json, "output_desc"), "output_desc");
     if (op.outputs.empty()) throw BadInput("it has no output");
-    if (const Json* attrs = find(json, "attr")) {
+    const Json* attrs = find(json, "attr");
+    if (attrs != nullptr && !(attrs->IsObject() && attrs->ObjectEmpty())) {
       for (const Json& attr : list(*attrs, "attr")) {
         if (const Json* value = find(attr, "value")) op.attrs.emplace_back(text_at(attr, "name"), datum(*value));
       }

@@ -50,6 +50,8 @@ class Tensor {
 
 using NamedTensors = std::map<std::string, Tensor>;
 
+NamedTensors clone(const NamedTensors& tensors);
+
 /// The distance in elements between neighbours along each axis of a row-major array.
 Ints row_major_strides(const Ints& shape);
 

@@ -45,13 +45,13 @@ void check_expected(Case& workload) {
 void dump_kernels(const Graph& fused, const Path& folder) {
   for (const Node& node : fused.nodes()) {
     if (!node.kernel) continue;
-    std::string text;
+    const std::string stem = (folder / ("kernel-" + encode_file_name(node.kernel->name))).string();
     try {
-      text = describe_cpu_kernel(node.kernel->body);
+      write_file(stem + ".txt", describe_cpu_kernel(node.kernel->body));
+      write_file(stem + ".o", generate_cpu_object(node.kernel->body).bytes);
     } catch (const Unsupported& error) {
-      text = error.what();
+      write_file(stem + ".txt", error.what());
     }
-    write_file(folder / ("kernel-" + encode_file_name(node.kernel->name) + ".txt"), text);
   }
 }
 
@@ -102,12 +102,6 @@ NamedTensors evaluate(const Case& workload, const CommonOptions& common, ThreadP
   Execution execution(program, inputs, pool);
   execution.run();
   return execution.results();
-}
-
-NamedTensors clone(const NamedTensors& tensors) {
-  NamedTensors copies;
-  for (const auto& [name, tensor] : tensors) copies[name] = tensor.clone();
-  return copies;
 }
 
 Path npy_path(const Path& folder, const std::string& tensor) { return folder / (encode_file_name(tensor) + ".npy"); }

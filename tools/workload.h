@@ -19,8 +19,6 @@ Graph fuse(Graph graph, const CommonOptions& common);
 /// Runs the case once on the chosen target, and leaves its inputs as they were.
 NamedTensors evaluate(const Case& workload, const CommonOptions& common, ThreadPool& pool);
 
-NamedTensors clone(const NamedTensors& tensors);
-
 Path npy_path(const Path& folder, const std::string& tensor);
 
 }  // namespace gkfuse

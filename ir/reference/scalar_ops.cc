@@ -106,7 +106,8 @@ Scalar truth(bool holds) { return {DType::kBool, holds ? 1U : 0U}; }
 Real approximate(Op op, const ScalarOperands& operands) {
   const Real x = operands[0].real();
   const Real y = operands[1].real();
-  if (operands[0].dtype == DType::kFloat64) return math_function(op, x, y);
+  // Only a finite number needs the extra bits, and glibc's powl is wrong for -inf to the -2^63.
+  if (operands[0].dtype == DType::kFloat64 && std::isfinite(x)) return math_function(op, x, y);
   return math_function(op, static_cast<double>(x), static_cast<double>(y));
 }
 

@@ -156,6 +156,7 @@ std::variant<std::vector<Stage>, Reason> split(Stage first) {
   std::vector<Stage> stages(1);
   for (size_t stage = 1; stage < stores.size(); ++stage) stages.push_back(finishing_stage(remainder(first, stores[stage], needed[stage])));
   space.stores = std::move(stores[0]);
+  first.computes = std::move(needed[0]);
   stages[0] = std::move(first);
   return stages;
 }

@@ -29,9 +29,11 @@ struct Sweep {
 };
 
 struct Stage {
-  /// Its stores are this stage's alone. It may hold terms that only other stages need.
+  /// Its stores are this stage's alone.
   LoopSpace space;
   Schedule schedule;
+  /// By term: whether this stage computes it, and not only a later one.
+  std::vector<bool> computes = std::vector<bool>(space.terms.size(), true);
   std::vector<Partial> partials;
   std::vector<Sweep> sweeps;
 };

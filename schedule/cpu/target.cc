@@ -49,6 +49,7 @@ double loop_cycles(const Stage& stage) {
   double cycles = 0;
   for (TermId id = 0; id < space.terms.size(); ++id) {
     const Term& term = space.terms[id];
+    if (!stage.computes[id]) continue;
     const auto sweeps = std::ranges::count_if(stage.sweeps, [&](const Sweep& sweep) { return sweep.computes[id]; });
     const bool is_swept = term.kind != Kind::kReduce && (term.axes & stage.schedule.swept) != 0;
     const double each = cycles_of(space, term) + (term.kind == Kind::kLoad ? shuffle_cycles(tiling, term.index, term.axes) : 0);
@@ -80,11 +81,13 @@ double matmul_cycles(const Stage& stage) {
 }
 
 /// Each buffer counts once for reading and once for writing, however many accesses share it.
-double bytes_of(const LoopSpace& space) {
+double bytes_of(const Stage& stage) {
+  const LoopSpace& space = stage.space;
   Ints read(space.buffers.size());
   double bytes = 0;
-  for (const Term& term : space.terms) {
-    if (term.kind == Kind::kLoad) read[term.buffer] += space.points(term.axes);
+  for (TermId id = 0; id < space.terms.size(); ++id) {
+    const Term& term = space.terms[id];
+    if (term.kind == Kind::kLoad && stage.computes[id]) read[term.buffer] += space.points(term.axes);
   }
   for (BufferId id = 0; id < read.size(); ++id) {
     bytes += static_cast<double>(std::min(read[id], space.buffers[id].size.estimate()) * byte_size(space.buffers[id].dtype));
@@ -98,7 +101,7 @@ double bytes_of(const LoopSpace& space) {
 }  // namespace
 
 double nanoseconds_of(const Stage& stage) {
-  const double memory = bytes_of(stage.space) * kNanosecondsPerByte;
+  const double memory = bytes_of(stage) * kNanosecondsPerByte;
   const double compute = (stage.schedule.pattern == Pattern::kMatmul ? matmul_cycles(stage) : loop_cycles(stage)) * kNanosecondsPerCycle;
   return std::max(memory, compute) + kUnhiddenShare * std::min(memory, compute);
 }
@@ -106,11 +109,11 @@ double nanoseconds_of(const Stage& stage) {
 std::variant<Estimate, Reason> CpuTarget::estimate(const LoopSpace& space) const {
   const auto plan = plan_stages(space);
   if (const Reason* reason = std::get_if<Reason>(&plan)) return *reason;
-  Pattern pattern = Pattern::kElementwise;
+  const auto& stages = std::get<std::vector<Stage>>(plan);
+  const Pattern pattern = space.stores[0].accumulates ? Pattern::kScatter : stages[0].schedule.pattern;
   double nanoseconds = kLaunchNanoseconds;
-  for (const Stage& stage : std::get<std::vector<Stage>>(plan)) {
+  for (const Stage& stage : stages) {
     if (stage.sweeps.size() > kMaxSweeps) return Reason::kTooLarge;
-    pattern = std::max(pattern, stage.schedule.pattern);
     nanoseconds += nanoseconds_of(stage);
   }
   return Estimate{to_string(pattern), nanoseconds};

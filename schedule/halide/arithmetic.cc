@@ -31,14 +31,16 @@ Expr float_extreme(bool wants_larger, const Expr& a, const Expr& b) {
   for (const auto& [constant, other] : {std::pair(a, b), std::pair(b, a)}) {
     const std::optional<double> number = hl::as_const_float(constant);
     if (!number || std::isnan(*number)) continue;
-    if (*number != 0 || std::signbit(*number) == wants_larger) return pick(constant, other);
-    return select(wants_larger ? less_equal(other, constant) : less_equal(constant, other), constant, other);
+    return *number == 0 && wants_larger ? select(less_equal(other, constant), constant, other) : pick(constant, other);
   }
   const Expr first = as_unsigned(pick(a, b));
   const Expr second = as_unsigned(pick(b, a));
   const Expr either = bits_as(a.type().element_of(), first | second);
   return wants_larger ? either - bits_as(a.type().element_of(), first ^ second) : either;
 }
+
+/// Halide refuses a constant divisor of zero. The product with infinity is the same for every dividend.
+Expr divide(const Expr& a, const Expr& b) { return hl::is_const_zero(b) ? a * make_const(a.type(), double{INFINITY}) : a / b; }
 
 Expr float_floor_mod(const Expr& a, const Expr& b) {
   const Expr rest = call_per_lane("fmod", {a, b});
@@ -75,21 +77,8 @@ Expr float32_math(Op op, const Expr& a, const Expr& b) {
   // clang-format on
 }
 
-/// One register at a time, padded to its full width: that is what LLVM reliably turns into vector FMAs.
-Expr vector_math_by_register(Op op, const Expr& a, const Expr& b) {
-  const int lanes = lane_count(a);
-  if (lanes == 1) return float32_math(op, a, b);
-  std::vector<Expr> registers;
-  for (int first = 0; first < lanes; first += kVectorLanes) {
-    std::vector<int> picks;
-    for (int lane = first; lane < first + kVectorLanes; ++lane) picks.push_back(std::min(lane, lanes - 1));
-    registers.push_back(float32_math(op, shuffle({a}, picks), shuffle({b}, picks)));
-  }
-  return slice(concatenate(registers), 0, lanes);
-}
-
 Expr float_arithmetic(Op op, const Expr& a, const Expr& b, DType dtype) {
-  if (is_approximate(op)) return dtype == DType::kFloat64 ? float64_math(op, a, b) : round_to(dtype, vector_math_by_register(op, a, b));
+  if (is_approximate(op)) return dtype == DType::kFloat64 ? float64_math(op, a, b) : round_to(dtype, float32_math(op, a, b));
   // clang-format off
   switch (op) {
     case Op::kNeg: return vm::negate(a);
@@ -104,8 +93,8 @@ Expr float_arithmetic(Op op, const Expr& a, const Expr& b, DType dtype) {
     case Op::kAdd: return round_to(dtype, a + b);
     case Op::kSub: return round_to(dtype, a - b);
     case Op::kMul: return round_to(dtype, a * b);
-    case Op::kDiv: return round_to(dtype, a / b);
-    case Op::kFloorDiv: return round_to(dtype, Halide::floor(converted(Float(64), a) / converted(Float(64), b)));
+    case Op::kDiv: return round_to(dtype, divide(a, b));
+    case Op::kFloorDiv: return round_to(dtype, Halide::floor(divide(converted(Float(64), a), converted(Float(64), b))));
     case Op::kFloorMod: return round_to(dtype, float_floor_mod(converted(Float(64), a), converted(Float(64), b)));
     default: throw std::logic_error("not floating-point arithmetic");
   }
@@ -190,7 +179,21 @@ Expr meaning(Op op, const std::vector<Expr>& operands, DType dtype, DType result
 }  // namespace
 
 Expr apply(Op op, const std::vector<Expr>& operands, DType dtype, DType result) {
-  return hl::common_subexpression_elimination(meaning(op, operands, dtype, result));
+  // One register at a time. On a wider vector LLVM packs the masks of comparisons, only to unpack them again.
+  const int lanes = lane_count(operands[0]);
+  std::vector<Expr> registers;
+  for (int first = 0; first < lanes; first += kVectorLanes) {
+    // A ragged register may repeat its last lane. LLVM reliably makes vector FMAs only of whole registers, and its
+    // optimiser can abort on a vector whose last register is a scalar.
+    const int used = std::min(kVectorLanes, lanes - first);
+    const bool is_padded = lanes > 1 && (used == 1 || is_approximate(op));
+    std::vector<int> picks(is_padded ? kVectorLanes : used);
+    for (int lane = 0; lane < std::ssize(picks); ++lane) picks[lane] = first + std::min(lane, used - 1);
+    std::vector<Expr> parts = operands;
+    for (Expr& part : parts) part = shuffle({part}, picks);
+    registers.push_back(slice(hl::common_subexpression_elimination(meaning(op, parts, dtype, result)), 0, used));
+  }
+  return concatenate(registers);
 }
 
 }  // namespace gkfuse

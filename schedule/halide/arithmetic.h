@@ -6,7 +6,7 @@
 
 namespace gkfuse {
 
-/// The operands are variables or constants in their register types, with equal lanes. `dtype` is the last one's type.
+/// The operands are bound in a Scope, in their register types, with equal lanes. `dtype` is the last one's type.
 Expr apply(Op op, const std::vector<Expr>& operands, DType dtype, DType result);
 
 }  // namespace gkfuse

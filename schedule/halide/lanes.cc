@@ -43,7 +43,24 @@ Expr take(const Expr& x, const Lanes& lanes, size_t axis, int first, int count) 
   return shuffle({x}, picks);
 }
 
+/// `x`, or a part that it was concatenated from, if `picks` is just that; else undefined.
+Expr whole_part(const Expr& x, const std::vector<int>& picks) {
+  if (std::ranges::adjacent_find(picks, [](int a, int b) { return b != a + 1; }) != picks.end()) return {};
+  if (std::ssize(picks) == lane_count(x)) return x;
+  int first = 0;
+  for (const Expr& part : parts_of(x)) {
+    if (first == picks[0] && lane_count(part) == std::ssize(picks)) return part;
+    first += lane_count(part);
+  }
+  return {};
+}
+
 }  // namespace
+
+std::vector<Expr> parts_of(const Expr& x) {
+  const auto* joined = x.as<hl::Shuffle>();
+  return joined != nullptr && joined->is_concat() ? joined->vectors : std::vector{x};
+}
 
 int lane_count(const Lanes& lanes) {
   int count = 1;
@@ -67,9 +84,9 @@ int matching_lane(const Lanes& of, int lane, const Lanes& in) {
 Expr shuffle(const std::vector<Expr>& vectors, const std::vector<int>& picks) {
   const Expr& first = vectors[0];
   if (vectors.size() == 1) {
-    if (lane_count(first) == 1) return splat(first, static_cast<int>(picks.size()));
-    const bool keeps_all = std::ssize(picks) == lane_count(first) && std::ranges::adjacent_find(picks, std::greater_equal()) == picks.end();
-    if (keeps_all) return first;
+    const auto* uniform = first.as<hl::Broadcast>();
+    if (uniform != nullptr || lane_count(first) == 1) return splat(uniform != nullptr ? uniform->value : first, static_cast<int>(picks.size()));
+    if (const Expr part = whole_part(first, picks); part.defined()) return part;
   }
   if (!first.type().is_bool()) return hl::Shuffle::make(vectors, picks);
   // x86 keeps a mask as a vector of words, and LLVM shuffles single bits badly.

@@ -31,6 +31,8 @@ int matching_lane(const Lanes& of, int lane, const Lanes& in);
 Expr shuffle(const std::vector<Expr>& vectors, const std::vector<int>& picks);
 Expr slice(const Expr& x, int first, int count);
 Expr concatenate(const std::vector<Expr>& vectors);
+/// What `x` was concatenated from, or `x` alone.
+std::vector<Expr> parts_of(const Expr& x);
 
 /// Transposes, and broadcasts along the axes that only `to` has.
 Expr rearrange(const Expr& x, const Lanes& from, const Lanes& to);

@@ -18,7 +18,6 @@
 namespace gkfuse {
 namespace {
 
-constexpr int kDepthUnroll = 4;
 constexpr int kCopyLanes = 2 * kVectorLanes;
 
 /// A row-major matrix in scratch memory, whose rows and columns are each a set of axes.
@@ -36,7 +35,7 @@ class MatmulTask {
         schedule_(stage.schedule),
         product_id_(stage.sweeps[0].reductions[0]),
         product_(space_.terms[product_id_]),
-        lanes_(kVectorLanes * 4 / byte_size(product_.dtype)),
+        panel_(kMatmulVectors * kVectorLanes * 4 / byte_size(product_.dtype)),
         tile_rows_(static_cast<int>(std::min<int64_t>(kMatmulRows, block_size(schedule_.rows)))),
         left_(make_matrix(scratch, schedule_.rows, product_.reduced)),
         right_(make_matrix(scratch, product_.reduced, schedule_.columns)),
@@ -80,8 +79,7 @@ class MatmulTask {
   /// Register tiles may run past the block's edge into padding, whose sums nothing reads. The pitch is an odd number of
   /// panels, so that a column's elements do not all fall into one cache set.
   Packed make_matrix(Scratch& scratch, AxisSet rows, AxisSet columns) const {
-    const int64_t panel = int64_t{kMatmulVectors} * lanes_;
-    const int64_t pitch = (ceil_div(block_size(columns), panel) | 1) * panel;
+    const int64_t pitch = (ceil_div(block_size(columns), panel_) | 1) * panel_;
     return {scratch.take(product_.dtype, round_up(block_size(rows), tile_rows_) * pitch), rows, columns, pitch};
   }
 
@@ -124,9 +122,9 @@ class MatmulTask {
   void multiply(Scope& scope, const Block& block, const Expr& is_first) const {
     const auto tiles = [&](AxisSet axes, int size) { return count_parts({.length = length_of(axes, block)}, size); };
     const Expr depth = scope.bind(length_of(product_.reduced, block));
-    scope.repeat(tiles(schedule_.columns, kMatmulVectors * lanes_), [&](Scope& panel, const Expr& column) {
+    scope.repeat(tiles(schedule_.columns, panel_), [&](Scope& panel, const Expr& column) {
       panel.repeat(tiles(schedule_.rows, tile_rows_), [&](Scope& tile, const Expr& row) {
-        register_tile(tile, row * position(tile_rows_), column * position(int64_t{kMatmulVectors} * lanes_), depth, is_first);
+        register_tile(tile, row * position(tile_rows_), column * position(panel_), depth, is_first);
       });
     });
   }
@@ -134,40 +132,31 @@ class MatmulTask {
   /// Sums one block of the depth from zero, so that rounding errors do not grow with the whole depth.
   void register_tile(Scope& scope, const Expr& row, const Expr& column, const Expr& depth, const Expr& is_first) const {
     const Halide::Type type = register_type(product_.dtype);
-    const std::string registers = scope.allocate(type, tile_rows_ * kMatmulVectors * lanes_);
-    const auto at = [&](const Packed& matrix, const Expr& y, const Expr& x) { return y * position(matrix.pitch) + x; };
-    const auto each_register = [&](const std::function<void(const Expr& y, const Expr& x, const Expr& slot)>& visit) {
-      for (int64_t i = 0; i < int64_t{tile_rows_} * kMatmulVectors; ++i) {
-        visit(row + position(i / kMatmulVectors), column + position(i % kMatmulVectors * lanes_), position(i * lanes_));
-      }
-    };
-    const auto step = [&](Scope& loop, const Expr& k) {
-      each_register([&](const Expr& y, const Expr& x, const Expr& slot) {
-        const Expr a = splat(load(left_.buffer, type, at(left_, y, k)), lanes_);
-        const Expr b = load(right_.buffer, type, run_of(at(right_, k, x), lanes_));
-        loop.add(store(registers, slot, vector_math::fma(a, b, load(registers, type, run_of(slot, lanes_)))));
-      });
-    };
+    const std::string registers = scope.allocate(type, tile_rows_ * panel_);
+    const auto panel_at = [&](const std::string& buffer, const Expr& start) { return load(buffer, type, run_of(start, panel_)); };
+    const auto slot = [&](int64_t y) { return position(y * panel_); };
+    const Expr zero = hl::make_zero(type.with_lanes(panel_));
 
-    const Expr zero = hl::make_zero(type.with_lanes(lanes_));
-    each_register([&](const Expr&, const Expr&, const Expr& slot) { scope.add(store(registers, slot, zero)); });
-    const Expr rounds = scope.bind(Halide::div_round_to_zero(depth, position(kDepthUnroll)));
-    scope.repeat(rounds, [&](Scope& loop, const Expr& round) {
-      for (int i = 0; i < kDepthUnroll; ++i) step(loop, round * position(kDepthUnroll) + position(i));
+    for (int y = 0; y < tile_rows_; ++y) scope.add(store(registers, slot(y), zero));
+    scope.repeat(depth, [&](Scope& step, const Expr& k) {
+      const Expr b = step.bind(panel_at(right_.buffer, k * position(right_.pitch) + column));
+      for (int y = 0; y < tile_rows_; ++y) {
+        const Expr a = splat(load(left_.buffer, type, (row + position(y)) * position(left_.pitch) + k), panel_);
+        step.add(store(registers, slot(y), vector_math::fma(a, b, panel_at(registers, slot(y)))));
+      }
     });
-    const Expr done = rounds * position(kDepthUnroll);
-    scope.repeat(depth - done, [&](Scope& loop, const Expr& k) { step(loop, done + k); });
-    each_register([&](const Expr& y, const Expr& x, const Expr& slot) {
-      const Expr earlier = Halide::select(is_first, zero, load(sums_.buffer, type, run_of(at(sums_, y, x), lanes_)));
-      scope.add(store(sums_.buffer, at(sums_, y, x), earlier + load(registers, type, run_of(slot, lanes_))));
-    });
+    for (int y = 0; y < tile_rows_; ++y) {
+      const Expr start = (row + position(y)) * position(sums_.pitch) + column;
+      scope.add(store(sums_.buffer, start, branch(is_first, zero, panel_at(sums_.buffer, start)) + panel_at(registers, slot(y))));
+    }
   }
 
   const LoopSpace& space_;
   const Schedule& schedule_;
   const TermId product_id_;
   const Term& product_;
-  const int lanes_;
+  /// The columns of a register tile.
+  const int panel_;
   const int tile_rows_;
   const Packed left_;
   const Packed right_;

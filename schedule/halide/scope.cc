@@ -28,6 +28,12 @@ Scope::Scope(Scope& parent, AxisSet axes)
 
 Expr Scope::bind(const Expr& value) {
   if (hl::is_const(value) || value.as<hl::Variable>() != nullptr) return value;
+  // Registers keep their own names, so that a later slice finds them.
+  if (std::vector<Expr> parts = parts_of(value); parts.size() > 1) {
+    for (Expr& part : parts) part = bind(part);
+    return concatenate(parts);
+  }
+  if (const auto* uniform = value.as<hl::Broadcast>()) return splat(bind(uniform->value), uniform->lanes);
   const std::string name = hl::unique_name('v');
   bind(name, value);
   return hl::Variable::make(value.type(), name);

@@ -38,7 +38,7 @@ class Scope {
 
   const LoopSpace& space() const { return space_; }
 
-  /// Computes `value` here, once, and returns its name.
+  /// Computes `value` here, once, and returns an expression that is free to repeat.
   Expr bind(const Expr& value);
   void bind(const std::string& name, const Expr& value);
   void add(const Stmt& statement);

@@ -1,0 +1,101 @@
+#include <sys/mman.h>
+
+#include <deque>
+
+#include "backends/cpu/codegen.h"
+#include "backends/cpu/loader.h"
+#include "ir/reference/interpreter.h"
+#include "tests/support/testing.h"
+
+namespace gkfuse {
+namespace {
+
+TEST(Movement, TransposesWholeAndRaggedTilesInEveryWidth) {
+  for (const DType dtype : {kBool, kInt8, kFloat16, kFloat32, kInt64}) {
+    for (const Shape& shape : {Shape{2, 16, 24}, Shape{3, 67, 131}, Shape{5, 3, 50}}) {
+      TestGraph g;
+      EXPECT_TRUE(matches_interpreter(g.with_outputs({transpose(g.in(shape, dtype), {0, 2, 1})})));
+    }
+  }
+}
+
+TEST(Movement, GathersZeroForAnIndexOutOfRange) {
+  TestGraph g;
+  const Value indices = g.given({5}, {1, -1, 2, 9e18, 0}, kInt64);
+  EXPECT_THAT(g.run(g.op("Gather", {g.given({2, 2}, {1, 2, 3, 4}), indices}))[0], ElementsAre(3, 4, 0, 0, 0, 0, 0, 0, 1, 2));
+}
+
+TEST(Movement, ConcatenatesHundredsOfParts) {
+  TestGraph g;
+  Values parts;
+  for (int i = 0; i < 200; ++i) parts.push_back(g.in({1 + i % 3, 8}));
+  EXPECT_TRUE(matches_interpreter(g.with_outputs(g.op("Concat", parts))));
+}
+
+/// Memory that ends, or starts, at a page that faults.
+class Fenced {
+ public:
+  Fenced(int64_t bytes, bool touches_end) : size_(round_up(bytes, kPage) + 2 * kPage) {
+    mapping_ = static_cast<std::byte*>(mmap(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(mapping_ + kPage, size_ - 2 * kPage, PROT_READ | PROT_WRITE);
+    data = touches_end ? mapping_ + size_ - kPage - bytes : mapping_ + kPage;
+  }
+  Fenced(const Fenced&) = delete;
+  Fenced& operator=(const Fenced&) = delete;
+  ~Fenced() { munmap(mapping_, size_); }
+
+  std::byte* data;
+
+ private:
+  static constexpr int64_t kPage = 4096;
+  int64_t size_;
+  std::byte* mapping_;
+};
+
+/// Runs a graph of one kernel and one output with a fence beside every buffer, and returns that output.
+Tensor run_fenced(const Graph& body, const NamedTensors& inputs, bool touches_end) {
+  const CpuObject object = generate_cpu_object(body);
+  const LoadedObject code(object.bytes);
+  std::deque<Fenced> memory;
+  std::vector<void*> buffers;
+  for (const Buffer& buffer : object.buffers) {
+    std::byte* data = memory.emplace_back(buffer.size.value() * byte_size(buffer.dtype), touches_end).data;
+    buffers.push_back(data);
+    const auto input = std::ranges::find(body.inputs(), buffer.value, &Port::value);
+    if (input != body.inputs().end()) std::ranges::copy(inputs.at(input->name).bytes(), data);
+  }
+  for (const CpuObject::Stage& stage : object.stages) {
+    const Fenced scratch(stage.scratch_bytes, touches_end);
+    reinterpret_cast<StageEntry>(code.function(stage.symbol))(buffers.data(), scratch.data, 0, stage.tasks);
+  }
+  const ValueId output = body.outputs()[0].value;
+  const Tensor result(body.type(output));
+  const auto place = std::ranges::find(object.buffers, output, &Buffer::value) - object.buffers.begin();
+  std::copy_n(memory[place].data, result.bytes().size(), result.bytes().begin());
+  return result;
+}
+
+TEST(Movement, NoAccessLeavesItsBuffer) {
+  for (const DType dtype : {kInt8, kInt32}) {
+    TestGraph g;
+    const Value x = g.in({11, 13}, dtype);
+    const Value stray = g.in({9}, kInt32) * 1000 - 3000;
+    const Values results = {-x,
+                            transpose(x, {1, 0}),
+                            sum(x, {0}),
+                            pad(x, {20, 3}, {20, 40}),
+                            g.op("Concat", {x, -x, x}, {attr::kAxis(1)})[0],
+                            g.op("Gather", {x, stray})[0],
+                            g.op("UnsortedSegmentSum", {g.in({9, 5}, dtype), stray}, {attr::kNumSegments(4)})[0]};
+    for (const Value result : results) {
+      const Graph graph = fused(g.with_outputs({result}));
+      const Graph& body = graph.nodes().back().kernel->body;
+      const NamedTensors inputs = inputs_for(body);
+      const Tensor expected = interpret(body, inputs).at("out0").value;
+      for (const bool touches_end : {false, true}) EXPECT_TRUE(run_fenced(body, inputs, touches_end) == expected);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gkfuse

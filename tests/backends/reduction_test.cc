@@ -1,0 +1,80 @@
+#include "tests/support/testing.h"
+
+namespace gkfuse {
+namespace {
+
+TEST(Reduction, MatchesTheInterpreterOverEverySetOfAxes) {
+  for (const Shape& shape : {Shape{3, 5, 7}, Shape{130, 3, 49}, Shape{2, 70, 2100}}) {
+    for (const Ints& axes : {Ints{0}, Ints{1}, Ints{2}, Ints{0, 1}, Ints{0, 2}, Ints{1, 2}, Ints{0, 1, 2}}) {
+      TestGraph g;
+      const Value x = g.in(shape);
+      EXPECT_TRUE(matches_interpreter(g.with_outputs({sum(x, axes), reduce(Op::kReduceMax, x, axes)})));
+    }
+  }
+}
+
+TEST(Reduction, MatchesTheInterpreterInEveryType) {
+  for (const DType dtype : {kInt8, kUInt8, kInt32, kUInt64, kFloat16, kBFloat16, kFloat64}) {
+    TestGraph g;
+    const Value x = g.in({75, 18}, dtype);
+    Values results;
+    for (const Op op : {Op::kReduceSum, Op::kReduceMin, Op::kReduceMax, Op::kReduceProd}) results.push_back(reduce(op, x, {1}));
+    for (const Op op : {Op::kReduceAll, Op::kReduceAny}) results.insert(results.end(), {reduce(op, x > -1.5, {1}), reduce(op, x > 2, {0})});
+    EXPECT_TRUE(matches_interpreter(g.with_outputs(results)));
+  }
+}
+
+TEST(Reduction, ErrorDoesNotGrowWithTheLength) {
+  constexpr int64_t kLength = 1 << 22;
+  for (const Ints& shape : {Ints{kLength, 1}, Ints{kLength / 16, 16}, Ints{kLength / 64, 200}}) {
+    TestGraph g;
+    const double exact = static_cast<double>(0.1F) * static_cast<double>(shape[0]);
+    EXPECT_THAT(g.run({sum(g.given(shape, {0.1}), {0})})[0], testing::Each(testing::DoubleNear(exact, exact * 1e-6)));
+  }
+}
+
+TEST(Reduction, PropagatesNaNFromAnyLane) {
+  for (const int64_t place : {0, 17, 66}) {
+    Numbers numbers(67, 1);
+    numbers[place] = kNaN;
+    TestGraph g;
+    const Value x = g.given({67}, numbers);
+    EXPECT_THAT(g.run({reduce(Op::kReduceMax, x, {0}), reduce(Op::kReduceMin, x, {0})}), testing::Each(is_near({kNaN})));
+  }
+}
+
+TEST(Reduction, OfNothingIsTheIdentity) {
+  TestGraph g;
+  const Value x = g.given({2, 0}, {0});
+  EXPECT_THAT(g.run({sum(x, {1}), reduce(Op::kReduceProd, x, {1}), reduce(Op::kReduceMax, x, {1}), sum(x, {0})}),
+              ElementsAre(Numbers{0, 0}, Numbers{1, 1}, Numbers{-kInf, -kInf}, Numbers{}));
+}
+
+TEST(Reduction, FeedsItsConsumersInRowsOfAnyLength) {
+  for (const int64_t length : {2, 3, 15, 32, 100, 5000, 70000}) {
+    for (const int64_t axis : {0, 1}) {
+      TestGraph g;
+      const Value x = g.in(axis == 1 ? Shape{9, length} : Shape{length, 9});
+      EXPECT_TRUE(matches_interpreter(g.with_outputs(g.op("Softmax", {x}, {attr::kAxes({axis})}))));
+    }
+  }
+}
+
+TEST(Reduction, UpdatesARowInPlaceAfterItsLastSweep) {
+  TestGraph g;
+  const Value x = g.in({50, 70});
+  g.assign(x, x * 2);
+  const Graph graph = g.with_outputs({x - sum(x, {1})});
+  EXPECT_THAT(patterns(graph), ElementsAre("reduce-broadcast"));
+  EXPECT_TRUE(matches_interpreter(graph));
+}
+
+TEST(Scatter, AddsRepeatedIdsAndDropsThoseOutOfRange) {
+  TestGraph g;
+  const Value x = g.given({5, 2}, {1, 2, 3, 4, kNaN, 6, 7, 8, 9, 10});
+  const Values sums = g.op("UnsortedSegmentSum", {x, g.given({5}, {2, 0, -1, 2, 3}, kInt32)}, {attr::kNumSegments(3)});
+  EXPECT_THAT(g.run(sums)[0], ElementsAre(3, 4, 0, 0, 8, 10));
+}
+
+}  // namespace
+}  // namespace gkfuse

@@ -1,0 +1,46 @@
+#include "schedule/cpu/stages.h"
+#include "tests/support/testing.h"
+
+namespace gkfuse {
+namespace {
+
+std::vector<Stage> stages_of(const Graph& graph) {
+  const Graph result = fused(graph);
+  return std::get<0>(plan_stages(std::get<LoopSpace>(build_loop_space(Region::of_body(result.nodes().back().kernel->body)))));
+}
+
+TEST(Schedule, FillsVectorsWithSeveralShortRows) {
+  TestGraph g;
+  EXPECT_THAT(stages_of(g.with_outputs({g.in({1000, 3}) * g.in({3})}))[0].schedule.tiling.tile, ElementsAre(8, 3));
+}
+
+TEST(Schedule, TilesBothAxesOfATranspose) {
+  TestGraph g;
+  const Schedule schedule = stages_of(g.with_outputs({transpose(g.in({512, 1024}), {1, 0})}))[0].schedule;
+  EXPECT_EQ(schedule.pattern, Pattern::kRearrange);
+  EXPECT_THAT(schedule.tiling.tile, ElementsAre(8, 8));
+}
+
+TEST(Schedule, SplitsTheRowsOfAColumnSumAndMergesThemInASecondStage) {
+  TestGraph g;
+  const std::vector<Stage> stages = stages_of(g.with_outputs({sum(g.in({8192, 768}), {0})}));
+  ASSERT_EQ(stages.size(), 2);
+  EXPECT_THAT(stages[0].schedule.block, ElementsAre(kMaxSumSteps, 768));
+  EXPECT_EQ(stages[1].space.axes, (Shape{768, 8192 / kMaxSumSteps}));
+}
+
+TEST(Schedule, KeepsTheExponentialsOfASoftmaxRow) {
+  TestGraph g;
+  const Stage stage = stages_of(g.with_outputs(g.op("Softmax", {g.in({64, 1000})})))[0];
+  ASSERT_EQ(stage.sweeps.size(), 3);
+  ASSERT_EQ(stage.sweeps[2].recalls.size(), 1);
+  EXPECT_EQ(stage.space.terms[stage.sweeps[2].recalls[0]].op, Op::kExp);
+}
+
+TEST(Schedule, RecomputesARowThatIsTooLongToKeep) {
+  TestGraph g;
+  EXPECT_THAT(stages_of(g.with_outputs(g.op("Softmax", {g.in({8, 1000000})})))[0].sweeps[2].recalls, testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace gkfuse

@@ -1,0 +1,109 @@
+#include "tests/support/testing.h"
+
+#include <cstdlib>
+
+#include "ir/printer.h"
+#include "ir/reference/comparison.h"
+#include "ir/reference/random_inputs.h"
+#include "ir/verifier.h"
+#include "plugin/execution.h"
+#include "plugin/operators.h"
+#include "plugin/pipeline.h"
+#include "schedule/cpu/target.h"
+
+namespace gkfuse {
+
+Tensor tensor(DType dtype, const Ints& shape, const Numbers& numbers) {
+  Tensor result(dtype, shape);
+  for (int64_t i = 0; i < result.size(); ++i) result.set(i, Scalar::of(dtype, numbers[i % numbers.size()]));
+  return result;
+}
+
+Numbers numbers_of(const Tensor& tensor) {
+  Numbers numbers(tensor.size());
+  for (int64_t i = 0; i < tensor.size(); ++i) numbers[i] = static_cast<double>(tensor.at(i).real());
+  return numbers;
+}
+
+Value TestGraph::in(Shape shape, DType dtype, Layout layout) {
+  return input("x" + std::to_string(graph().inputs().size()), {dtype, std::move(shape), layout});
+}
+
+Value TestGraph::given(const Tensor& data) {
+  const Value value = in(data.type().shape, data.dtype());
+  data_[graph().inputs().back().name] = data;
+  return value;
+}
+
+Values TestGraph::op(const std::string& name, const Values& operands, const Attributes& attrs) {
+  set_source({name, std::to_string(graph().nodes().size())});
+  Values results = emit(builtin_operators().at(name), operands, attrs);
+  set_source({});
+  return results;
+}
+
+Graph TestGraph::with_outputs(const Values& outputs) {
+  Graph result = graph();
+  for (size_t i = 0; i < outputs.size(); ++i) result.add_output("y" + std::to_string(i), outputs[i].id());
+  verify(result);
+  return result;
+}
+
+std::vector<Numbers> TestGraph::run(const Values& outputs) {
+  const NamedTensors results = run_fused(with_outputs(outputs), data_);
+  std::vector<Numbers> numbers(outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) numbers[i] = numbers_of(results.at("y" + std::to_string(i)));
+  return numbers;
+}
+
+Graph fused(const Graph& graph) { return optimize(graph, CpuTarget()); }
+
+Strings patterns(const Graph& graph) {
+  const Graph result = fused(graph);
+  Strings found;
+  for (const Node& node : result.nodes()) {
+    if (node.kernel) found.push_back(node.kernel->pattern);
+  }
+  return found;
+}
+
+Strings cut_reasons(const Graph& graph) {
+  Strings found;
+  for (const Cut& cut : fused(graph).cuts) found.push_back(cut.reason);
+  return found;
+}
+
+NamedTensors run_fused(const Graph& graph, const NamedTensors& inputs, int threads) {
+  const Program program(fused(graph), /*allows_fallback=*/false);
+  ThreadPool pool(threads);
+  Execution execution(program, clone(inputs), pool);
+  execution.run();
+  return execution.results();
+}
+
+NamedTensors inputs_for(const Graph& graph, uint64_t seed) { return random_inputs(reference_form(graph), seed); }
+
+testing::AssertionResult matches_interpreter(const Graph& graph, const NamedTensors& inputs, double unchecked_share) {
+  const Comparison found = compare(interpret(reference_form(graph), inputs), run_fused(graph, inputs));
+  const bool is_checked = static_cast<double>(found.unchecked) <= unchecked_share * static_cast<double>(found.elements);
+  if (found.ok() && is_checked) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << found.mismatches << " differ and " << found.unchecked << " are unchecked of "
+                                     << found.elements << "; " << found.problem << '\n' << to_string(fused(graph));
+}
+
+testing::Matcher<Numbers> is_near(const Numbers& expected, double tolerance) {
+  return testing::Pointwise(testing::NanSensitiveDoubleNear(tolerance), expected);
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string name = std::filesystem::temp_directory_path() / "gkfuse-test-XXXXXX";
+  ensure(mkdtemp(name.data()) != nullptr, "a temporary folder can be made");
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace gkfuse
