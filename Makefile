@@ -1,7 +1,9 @@
 CMAKE := .venv/bin/cmake
 GKFUSE := build/bin/gkfuse
-EXAMPLE := examples/bert_layer.json
+EXAMPLE := examples/residual_block.json
 JOBS ?= $(shell nproc)
+# Lets another clone use what this one compiled.
+export CCACHE_BASEDIR := $(CURDIR)
 
 .PHONY: build run test lint sanitize clean
 
@@ -18,7 +20,8 @@ test: build/build.ninja
 	$(CMAKE) --build build --parallel $(JOBS)
 	.venv/bin/ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
 
-lint: build
+lint: build/build.ninja
+	$(CMAKE) --build build --parallel $(JOBS)
 	tools/lint.sh
 
 sanitize: .venv/.ready

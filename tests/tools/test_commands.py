@@ -1,0 +1,185 @@
+"""The gkfuse program, as a user runs it."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from kernel_json import KernelWriter, literal
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = os.environ.get("GKFUSE", ROOT / "build/bin/gkfuse")
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in").mkdir()
+
+
+def gkfuse(*arguments, status=0):
+    done = subprocess.run([PROGRAM, *arguments], capture_output=True, text=True, timeout=300)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def doubling(path="g.json", dtype="float32", names=("x", "y"), shape=X.shape, op="Add"):
+    g = KernelWriter(names[1])
+    x = g.input(names[0], shape, dtype)
+    return g.write(Path(path), [g.op(op, [x, x], names[1])])
+
+
+def run(graph="g.json", *more, status=0):
+    return gkfuse("run", graph, "--inputs", "in", "--outputs", "out", *more, status=status)
+
+
+def svg_text(path):
+    return "\n".join(text.text or "" for text in ElementTree.parse(path).iter("{http://www.w3.org/2000/svg}text"))
+
+
+@pytest.mark.parametrize("target", ["cpu", "reference"])
+def test_run_writes_outputs_and_updated_inputs(target):
+    g = KernelWriter("step")
+    x = g.input("x", X.shape)
+    g.op("AssignAdd", [x, literal(1)])
+    g.write(Path("g.json"), [g.op("Neg", [x], "y")])
+    np.save("in/x.npy", X)
+    run("g.json", "--target", target, "--no-cache", "--no-fallback")
+    np.testing.assert_array_equal(np.load("out/x.npy"), X + 1)
+    np.testing.assert_array_equal(np.load("out/y.npy"), -X - 1)
+    np.testing.assert_array_equal(np.load("in/x.npy"), X)
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+@pytest.mark.parametrize("array", [X, np.asfortranarray(X), X.astype(">f4")])
+def test_run_reads_npy_however_it_was_saved(array, version):
+    with Path("in/x.npy").open("wb") as file:
+        np.lib.format.write_array(file, array, version)
+    run(doubling())
+    np.testing.assert_array_equal(np.load("out/y.npy"), 2 * X)
+
+
+def test_bfloat16_is_its_bits():
+    np.save("in/x.npy", (X.view(np.uint32) >> 16).astype(np.uint16))
+    run(doubling(dtype="bfloat16"))
+    np.testing.assert_array_equal(np.load("out/y.npy"), (2 * X).view(np.uint32) >> 16)
+
+
+def test_json_may_have_a_byte_order_mark_and_crlf():
+    graph = doubling()
+    graph.write_bytes(b"\xef\xbb\xbf" + graph.read_bytes().replace(b"\n", b"\r\n"))
+    assert "1 passed" in gkfuse("replay", graph).stdout
+
+
+def test_dynamic_extents_come_from_the_inputs():
+    np.save("in/x.npy", X)
+    run(doubling(shape=[-1, -1]))
+    np.testing.assert_array_equal(np.load("out/y.npy"), 2 * X)
+
+
+def test_names_stay_text():
+    name = '../权 <b>&"\\N'
+    graph = doubling(names=("a/b", name))
+    np.save("in/a%2Fb.npy", X)
+    run(graph)
+    assert [file.name for file in Path("out").iterdir()] == ["..%2F%E6%9D%83%20%3Cb%3E%26%22%5CN.npy"]
+    report = json.loads(gkfuse("opt", graph, "--json", "--svg", "g.svg").stdout)
+    assert report["kernels"][0]["sources"] == [f"Add '{name}'"]
+    assert name in svg_text("g.svg")
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [(X.T, "expected float32[2,3], found float32[3,2]"), (X.astype(float), "expected float32, found float64")],
+)
+def test_a_wrong_npy_is_bad_input_and_leaves_nothing(array, cause):
+    np.save("in/x.npy", array)
+    assert f"g.json: input 'x' in in/x.npy: {cause}" in run(doubling(), status=2).stderr
+    assert not Path("out").exists()
+
+
+def test_a_missing_or_short_npy_is_bad_input():
+    assert "No such file" in run(doubling(), status=2).stderr
+    np.save("in/x.npy", X)
+    Path("in/x.npy").write_bytes(Path("in/x.npy").read_bytes()[:-1])
+    assert "takes 24 bytes, but the file holds 23" in run(status=2).stderr
+
+
+def test_opt_writes_all_its_files_or_none():
+    gkfuse("opt", doubling(), "-o", "g.gkf", "--dot", "g.json/impossible.dot", status=2)
+    assert sorted(file.name for file in Path().iterdir()) == ["g.json", "in"]
+
+
+def test_what_is_valid_but_unsupported_exits_3():
+    assert "Custom 'y': a Custom operator" in run(doubling(op="Custom"), status=3).stderr
+    assert "Custom" in gkfuse("opt", "g.json", status=3).stderr
+    assert "Ascend" in gkfuse("opt", doubling(), "--target", "ascend", status=3).stderr
+
+
+def test_wrong_arguments_exit_2():
+    assert "--threads" in gkfuse("opt", "g.json", "--threads", "0", status=2).stderr
+    assert "command" in gkfuse(status=2).stderr
+
+
+@pytest.mark.parametrize("saved", ["layer.gkf", "layer.txtpb"])
+def test_a_saved_fused_graph_has_the_same_kernels_and_cuts(saved):
+    first = json.loads(gkfuse("opt", ROOT / "examples/bert_layer.json", "--json", "-o", saved).stdout)
+    assert json.loads(gkfuse("opt", saved, "--json").stdout) == first
+    names = {kernel["name"] for kernel in first["kernels"]}
+    assert first["cuts"]
+    assert all(cut["from"] in names and cut["to"] in names and cut["reason"] for cut in first["cuts"])
+
+
+def test_the_picture_shows_patterns_types_sources_and_reasons():
+    gkfuse("opt", ROOT / "examples/bert_layer.json", "--svg", "g.svg")
+    for part in ("reduce-broadcast, saves", "float32[8,12,128,128]", "Softmax", "a matmul takes no other"):
+        assert part in svg_text("g.svg")
+
+
+def test_dumps_follow_the_passes():
+    gkfuse("opt", doubling(), "--dump-passes", "dump")
+    stems = sorted(file.stem for file in Path("dump").glob("*.txt"))
+    assert stems == ["0-import", "1-expand", "2-simplify", "3-isolate", "4-cluster", "kernel-Add_0"]
+    assert "5 passed" in gkfuse("replay", "dump").stdout
+
+
+def test_replay_goes_on_past_failures_and_reports_them():
+    Path("cases/deeper").mkdir(parents=True)
+    Path("cases/a.json").write_text("{")
+    Path("cases/notes.md").write_text("Not a graph.")
+    doubling("cases/b.info", op="Custom")
+    doubling("cases/deeper/c.json")
+    done = gkfuse("replay", "cases", "--junit", "report.xml", "--record", "recorded", status=2)
+    assert "[3/3] cases/deeper/c.json: passed" in done.stdout
+    cases = ElementTree.parse("report.xml").iter("testcase")
+    assert [[child.tag for child in case] for case in cases] == [["error"], ["skipped"], []]
+    gkfuse("run", "recorded/deeper/c.gkf", "--outputs", "out")
+    assert np.load("out/y.npy").shape == X.shape
+
+
+def test_replay_notices_a_result_that_differs_from_the_recording():
+    np.save("in/x.npy", X)
+    run(doubling(), "--record", "case.txtpb")
+    gkfuse("replay", "case.txtpb")
+    Path("case.txtpb").write_text(Path("case.txtpb").read_text().replace('"Add"', '"Mul"'))
+    assert "y[1] is 1, expected 2" in gkfuse("replay", "case.txtpb", status=1).stdout
+
+
+def test_the_example_is_one_kernel_and_is_checked_in_full():
+    example = ROOT / "examples/residual_block.json"
+    assert "; 0% of" in gkfuse("replay", example, "--no-fallback").stdout
+    report = json.loads(gkfuse("bench", example, "--json").stdout)
+    assert report["kernels"] == 1 < report["unfused_kernels"]
+    assert min(report[key] for key in ("seconds", "unfused_seconds", "compile_seconds")) > 0
+
+
+def test_ops_lists_every_kind():
+    table = {op["name"]: op for op in json.loads(gkfuse("ops", "--json").stdout)}
+    assert table["Add"]["aliases"] == ["TensorAdd"]
+    assert [table[name]["kind"] for name in ("Add", "Softmax", "Custom")] == ["basic", "composite", "opaque"]
+    assert table["Custom"]["targets"] == []
