@@ -31,14 +31,16 @@ Value slice(const Attributes& attrs, Value x) {
   if (begin.size() != shape.size() || sizes.size() != shape.size()) {
     throw BadInput("expected 'begin' and 'size' to have an entry for each axis of {}", to_string(shape));
   }
-  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = sizes[axis] == -1 ? shape[axis] - begin[axis] : sizes[axis];
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    shape[axis] = sizes[axis] == -1 ? shape[axis] - begin[axis] : sizes[axis];
   return crop(x, begin, shape);
 }
 
 Value unpad(const Attributes& attrs, Value x) {
   Shape shape = x.shape();
   const Ints& tail = attrs[attr::kTail];
-  if (tail.size() != shape.size()) throw BadInput("expected 'tail' to have an entry for each axis of {}", to_string(shape));
+  if (tail.size() != shape.size())
+    throw BadInput("expected 'tail' to have an entry for each axis of {}", to_string(shape));
   for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = shape[axis] - tail[axis];
   return crop(x, Ints(shape.size(), 0), shape);
 }
@@ -122,7 +124,8 @@ Value one_hot(const Attributes& attrs, Value indices, Value on, Value off) {
   class_shape[0] = attrs[kDepth];
   index_shape.insert(index_shape.begin() + static_cast<ptrdiff_t>(axis), 1);
   const Value classes = indices.builder().emit(Op::kIota, {}, {attr::kSize(attrs[kDepth])});
-  const Value is_hot = binary(Op::kEqual, reshape(cast(indices, DType::kInt64), index_shape), reshape(classes, class_shape));
+  const Value is_hot =
+      binary(Op::kEqual, reshape(cast(indices, DType::kInt64), index_shape), reshape(classes, class_shape));
   return select(is_hot, reshape(on, {}), reshape(off, {}));
 }
 
@@ -137,9 +140,15 @@ std::vector<OpDef> array_ops() {
        .operands = {"target", "value", "result"},
        .updates = {{.result = 1, .operand = 0}},
        .formula = formula(inplace_assign)},
-      {.name = "Slice", .operands = {"x"}, .attrs = {attr::kBegin.required(), kSizes.required()}, .formula = formula(slice)},
+      {.name = "Slice",
+       .operands = {"x"},
+       .attrs = {attr::kBegin.required(), kSizes.required()},
+       .formula = formula(slice)},
       {.name = "UnPadAkg", .operands = {"x"}, .attrs = {attr::kTail.required()}, .formula = formula(unpad)},
-      {.name = "Split", .operands = {"x"}, .attrs = {attr::kAxis.or_else(0), kOutputNum.required()}, .formula = formula(split)},
+      {.name = "Split",
+       .operands = {"x"},
+       .attrs = {attr::kAxis.or_else(0), kOutputNum.required()},
+       .formula = formula(split)},
       {.name = "StridedSlice",
        .operands = {"x"},
        .attrs = {attr::kBegin.required(), attr::kEnd.required(), attr::kStrides.required(), kBeginMask.or_else(0),

@@ -13,7 +13,9 @@ namespace gkfuse {
 template <typename Result, typename... Operands>
 Formula formula(Result (*function)(const Attributes&, Operands...)) {
   return [function](const Values& operands, const Attributes& attrs) {
-    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) { return Values{function(attrs, operands[kIndex]...)}; }
+    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return Values{function(attrs, operands[kIndex]...)};
+    }
     (std::index_sequence_for<Operands...>{});
   };
 }

@@ -4,7 +4,9 @@
 namespace gkfuse {
 namespace {
 
-Value sigmoid_loss(Value logits, Value labels) { return maximum(logits, 0) - logits * labels + log1p(exp(-abs(logits))); }
+Value sigmoid_loss(Value logits, Value labels) {
+  return maximum(logits, 0) - logits * labels + log1p(exp(-abs(logits)));
+}
 
 Value sigmoid_loss_grad(Value logits, Value labels, Value dout) { return (sigmoid(logits) - labels) * dout; }
 

@@ -47,7 +47,8 @@ Ints padding(const Attributes& attrs, const Shape& image, const Shape& weight) {
   if (attrs[kPadList].size() == 4) return attrs[kPadList];
   if (!attrs[kPadList].empty()) throw BadInput("expected 'pad_list' to have 4 entries");
   if (attrs[kPadMode] == "valid" || attrs[kPadMode] == "VALID") return {0, 0, 0, 0};
-  if (attrs[kPadMode] != "same" && attrs[kPadMode] != "SAME") throw BadInput("pad_mode '{}' needs 'pad_list'", attrs[kPadMode]);
+  if (attrs[kPadMode] != "same" && attrs[kPadMode] != "SAME")
+    throw BadInput("pad_mode '{}' needs 'pad_list'", attrs[kPadMode]);
   Ints pads;
   for (const size_t axis : {0, 1}) {
     const int64_t length = image[axis + 1].value();
@@ -79,16 +80,17 @@ Value conv2d(const Attributes& attrs, Value x, Value weight) {
   const Ints pads = padding(attrs, x.shape(), w);
   Value windows = pad(x, {0, pads[0], pads[2], 0}, {0, pads[1], pads[3], 0});
   for (const size_t axis : {0, 1}) {
-    windows = x.builder().emit(Op::kWindow, {windows},
-                               {attr::kAxis(static_cast<int64_t>(axis) + 1), attr::kSize(w[axis + 1].value()),
-                                attr::kStride(spatial(attrs, kStride, axis)), attr::kDilation(spatial(attrs, kDilation, axis))});
+    windows = x.builder().emit(
+        Op::kWindow, {windows},
+        {attr::kAxis(static_cast<int64_t>(axis) + 1), attr::kSize(w[axis + 1].value()),
+         attr::kStride(spatial(attrs, kStride, axis)), attr::kDilation(spatial(attrs, kDilation, axis))});
   }
   const Shape out = windows.shape();  // [batch, y, x, channel, window y, window x]
   const Extent positions = out[0] * out[1] * out[2];
   const Extent depth = w[1] * w[2] * w[3];
   const Value patches = transpose(reshape(windows, {positions, groups, w[3], w[1], w[2]}), {1, 0, 3, 4, 2});
-  const Value product = x.builder().emit(
-      Op::kContract, {reshape(patches, {groups, positions, depth}), matrix(reshape(weight, {groups, *filters, depth}), true)});
+  const Value product = x.builder().emit(Op::kContract, {reshape(patches, {groups, positions, depth}),
+                                                         matrix(reshape(weight, {groups, *filters, depth}), true)});
   const Value y = reshape(transpose(product, {1, 0, 2}), {out[0], out[1], out[2], w[0]});
   return channels_first ? transpose(y, {0, 3, 1, 2}) : y;
 }

@@ -59,7 +59,8 @@ class Drawing {
   std::string draw() {
     line(R"(digraph {{ graph [fontname="Helvetica", fontsize=12, labelloc=t, nodesep=0.25, ranksep=0.3, label=<{}>])",
          title(graph_.name));
-    line(R"(node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", fillcolor=white, margin=0.07])");
+    line(
+        R"(node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", fillcolor=white, margin=0.07])");
     line(R"(edge [fontname="Helvetica", fontsize=9, arrowsize=0.7, color="{}"])", kGrey);
     for (const Cut& cut : graph_.cuts) reasons_[{cut.value, cut.consumer}] = cut.reason;
     for (const Port& input : graph_.inputs()) drawn_as_[input.value] = port(input.name, input.value, "#f1f3f4");
@@ -94,7 +95,8 @@ class Drawing {
 
   void edge(Vertex from, Vertex to, std::string_view cut = "") {
     if (!from || from == to || !joined_.insert({*from, *to}).second) return;
-    const std::string style = fmt::format(R"( [color="#c5221f", fontcolor="#c5221f", style=dashed, label=< {}>])", wrapped(cut));
+    const std::string style =
+        fmt::format(R"( [color="#c5221f", fontcolor="#c5221f", style=dashed, label=< {}>])", wrapped(cut));
     edges_ += fmt::format("n{} -> n{}{}\n", *from, *to, cut.empty() ? "" : style);
   }
 
@@ -115,8 +117,9 @@ class Drawing {
   void draw_kernel(const Node& node, const std::vector<Origin>& operands) {
     const Kernel& kernel = *node.kernel;
     const Graph& body = kernel.body;
-    line(R"(subgraph cluster{} {{ style="rounded,filled"; color="#9aa0a6"; fillcolor="{}"; label=<{}{}>)", vertices_++,
-         fill_of(kernel.pattern), title(kernel.pattern + ", saves " + format_bytes(kernel.saved_bytes)), note(kernel.name));
+    line(R"(subgraph cluster{} {{ style="rounded,filled"; labeljust=l; color="#9aa0a6"; fillcolor="{}"; label=<{}{}>)",
+         vertices_++, fill_of(kernel.pattern), title(kernel.pattern + ", saves " + format_bytes(kernel.saved_bytes)),
+         note(kernel.name));
 
     // The nodes of one source operator are adjacent, because expansion and clustering keep the order.
     std::vector<std::vector<const Node*>> groups;
@@ -135,7 +138,8 @@ class Drawing {
       }
     }
     line("}}");
-    for (size_t i = 0; i < node.results.size(); ++i) drawn_as_[node.results[i]] = origins[body.outputs()[i].value].vertex;
+    for (size_t i = 0; i < node.results.size(); ++i)
+      drawn_as_[node.results[i]] = origins[body.outputs()[i].value].vertex;
   }
 
   Vertex draw_group(const Graph& graph, const std::vector<const Node*>& group) {
@@ -166,7 +170,9 @@ class Drawing {
     return is_inner ? -1 : graph.type(node.result()).stored_count().estimate();
   }
 
-  static bool is_output(const Graph& graph, ValueId value) { return std::ranges::count(graph.outputs(), value, &Port::value) > 0; }
+  static bool is_output(const Graph& graph, ValueId value) {
+    return std::ranges::count(graph.outputs(), value, &Port::value) > 0;
+  }
 
   const Graph& graph_;
   std::vector<Vertex> drawn_as_;

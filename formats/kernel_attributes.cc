@@ -81,7 +81,8 @@ Tensor decode_literal(const TensorDescription& literal) {
     const auto* list = std::get_if<std::vector<Real>>(&*literal.value);
     if (list == nullptr || list->size() == 1) return Tensor(Scalar::of(literal.dtype, single(*literal.value)));
     const TensorType type{literal.dtype, {literal.shape.begin(), literal.shape.end()}};
-    if (type.stored_count() != std::ssize(*list)) throw BadInput("{} values do not fill {}", list->size(), to_string(type));
+    if (type.stored_count() != std::ssize(*list))
+      throw BadInput("{} values do not fill {}", list->size(), to_string(type));
     Tensor tensor(type);
     for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, Scalar::of(literal.dtype, (*list)[i]));
     return tensor;

@@ -136,9 +136,10 @@ KernelDescription parse_kernel_description(std::string_view text) {
       .inputs = tensors(find(*document, "input_desc"), "input_desc"),
       .outputs = tensors(&require(*document, "output_desc"), "output_desc"),
       .op_count = ops.Size(),
-      .op = [document, ops](size_t index) {
-        return in_context(fmt::format("op_desc[{}]", index), [&] { return operation(ops[index]); });
-      },
+      .op =
+          [document, ops](size_t index) {
+            return in_context(fmt::format("op_desc[{}]", index), [&] { return operation(ops[index]); });
+          },
   };
 }
 

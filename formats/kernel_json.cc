@@ -17,7 +17,8 @@ namespace {
 
 bool is_fractal(const TensorDescription& tensor) {
   const Ints& shape = tensor.shape;
-  return tensor.format == "FRACTAL_NZ" && shape.size() >= 4 && shape.back() == kFractalTile && shape.end()[-2] == kFractalTile;
+  return tensor.format == "FRACTAL_NZ" && shape.size() >= 4 && shape.back() == kFractalTile &&
+         shape.end()[-2] == kFractalTile;
 }
 
 /// Whether the stored shape hides a logical one that we cannot recover. Other formats, such as NHWC, are labels.
@@ -65,11 +66,13 @@ Shape resolve_shape(const OpDef& def, const Ints& declared, const Shape& operand
 
 class Importer {
  public:
-  Importer(const KernelDescription& kernel, const OpTable& table) : kernel_(kernel), table_(table), builder_(kernel.name) {}
+  Importer(const KernelDescription& kernel, const OpTable& table)
+      : kernel_(kernel), table_(table), builder_(kernel.name) {}
 
   Graph import() {
     for (const TensorDescription& input : kernel_.inputs) {
-      in_context("input '" + input.name + "'", [&] { define(input.name, builder_.input(input.name, fresh_type(input))); });
+      in_context("input '" + input.name + "'",
+                 [&] { define(input.name, builder_.input(input.name, fresh_type(input))); });
     }
     for (next_op_ = 0; next_op_ < kernel_.op_count; ++next_op_) {
       OpDescription op = kernel_.op(next_op_);
@@ -100,7 +103,8 @@ class Importer {
     if (def.basic == Op::kSelect) operands[0] = cast(operands[0], DType::kBool);
 
     Values results = emit(def, op, operands, attributes(def, op, operands));
-    if (results.size() < op.outputs.size()) throw BadInput("expected {} outputs, found {}", results.size(), op.outputs.size());
+    if (results.size() < op.outputs.size())
+      throw BadInput("expected {} outputs, found {}", results.size(), op.outputs.size());
     if (def.basic >= Op::kEqual && def.basic <= Op::kGreaterEqual && op.outputs[0].dtype == operands[0].dtype()) {
       results[0] = cast(results[0], op.outputs[0].dtype);
     }
@@ -183,10 +187,14 @@ class Importer {
 
   static void require_known_layouts(const OpDef& def, const OpDescription& op) {
     const auto foreign = std::ranges::find_if(op.inputs, has_foreign_layout);
-    const auto is_like_it = [&](const TensorDescription& other) { return other.shape == foreign->shape || other.shape == Ints{1}; };
+    const auto is_like_it = [&](const TensorDescription& other) {
+      return other.shape == foreign->shape || other.shape == Ints{1};
+    };
     if (foreign == op.inputs.end() || !def.updates.empty()) return;
-    if (!def.attrs.empty() || !std::ranges::all_of(op.inputs, is_like_it) || !std::ranges::all_of(op.outputs, is_like_it)) {
-      throw Unsupported("it needs logical axes, and the layout {} of {} is not supported", foreign->format, to_string(*foreign));
+    if (!def.attrs.empty() || !std::ranges::all_of(op.inputs, is_like_it) ||
+        !std::ranges::all_of(op.outputs, is_like_it)) {
+      throw Unsupported("it needs logical axes, and the layout {} of {} is not supported", foreign->format,
+                        to_string(*foreign));
     }
   }
 
@@ -201,7 +209,8 @@ class Importer {
         return relabel(to_layout(value, Layout::kFractalNZ), declared);
       }
     }
-    throw BadInput("'{}' is declared as {}, but the operands give {}", declared.name, to_string(declared), gkfuse::to_string(type));
+    throw BadInput("'{}' is declared as {}, but the operands give {}", declared.name, to_string(declared),
+                   gkfuse::to_string(type));
   }
 
   Value relabel(Value value, const TensorDescription& declared) {
@@ -269,14 +278,17 @@ class Importer {
                              return dependents.contains(input.name);
                            });
       for (const TensorDescription& output : op.outputs) {
-        if (output.name == name) return depends ? "depends on this operator, which makes a cycle" : "is used before it is defined";
+        if (output.name == name)
+          return depends ? "depends on this operator, which makes a cycle" : "is used before it is defined";
         if (depends) dependents.insert(output.name);
       }
     }
     return "is not defined";
   }
 
-  bool is_input(const std::string& name) const { return std::ranges::count(kernel_.inputs, name, &TensorDescription::name) > 0; }
+  bool is_input(const std::string& name) const {
+    return std::ranges::count(kernel_.inputs, name, &TensorDescription::name) > 0;
+  }
 
   const KernelDescription& kernel_;
   const OpTable& table_;

@@ -94,7 +94,8 @@ void add_npy(FileBatch& batch, const std::filesystem::path& path, const Tensor& 
                                    fmt::join(tensor.shape(), ", "), tensor.shape().size() == 1 ? "," : "");
   header.resize(round_up(std::ssize(header) + 11, kHeaderAlignment) - 11, ' ');
   header += '\n';
-  const std::string version_and_length = {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  const std::string version_and_length = {1, 0, static_cast<char>(header.size()),
+                                          static_cast<char>(header.size() >> 8)};
   batch.add(path, {kMagic, version_and_length, header, tensor.chars()});
 }
 

@@ -22,13 +22,16 @@ namespace fs = std::filesystem;
 constexpr char kBinaryStart = '\x08';
 constexpr int kMaxNesting = 64;
 
-std::string_view without_mark(std::string_view text) { return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text; }
+std::string_view without_mark(std::string_view text) {
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
 
 bool is_json(const fs::path& path, std::string_view content) {
   const std::string_view text = without_mark(content);
   const size_t start = text.find_first_not_of(" \t\r\n");
   if (text.starts_with(kBinaryStart)) return false;
-  return path.extension() == ".json" || path.extension() == ".info" || (start != std::string_view::npos && text[start] == '{');
+  return path.extension() == ".json" || path.extension() == ".info" ||
+         (start != std::string_view::npos && text[start] == '{');
 }
 
 Shape decode(const proto::Shape& message) {
@@ -45,7 +48,8 @@ Shape decode(const proto::Shape& message) {
 }
 
 TensorType decode(const proto::Type& type) {
-  return {parse_dtype(type.dtype()), decode(type.shape()), type.layout().empty() ? Layout::kRowMajor : parse_layout(type.layout())};
+  return {parse_dtype(type.dtype()), decode(type.shape()),
+          type.layout().empty() ? Layout::kRowMajor : parse_layout(type.layout())};
 }
 
 class Reader {
@@ -65,8 +69,9 @@ class Reader {
     graph.name = message.name();
     for (const proto::Input& input : message.inputs()) graph.add_input(input.name(), decode(input.type()));
     for (const proto::Node& node : message.nodes()) {
-      in_context(fmt::format("node {} ({})", graph.nodes().size(), node.has_kernel() ? node.kernel().name() : node.op()),
-                 [&] { add(node, graph); });
+      in_context(
+          fmt::format("node {} ({})", graph.nodes().size(), node.has_kernel() ? node.kernel().name() : node.op()),
+          [&] { add(node, graph); });
     }
     for (const proto::Output& output : message.outputs()) {
       if (output.value() >= graph.value_count()) throw BadInput("the output '{}' is not defined", output.name());
@@ -139,7 +144,8 @@ class Reader {
     if (static_cast<uint64_t>(size) > available) throw BadInput("{} is cut short", data_file_.string());
     Tensor tensor(type);
     std::ifstream stream(data_file_, std::ios::binary);
-    stream.seekg(static_cast<std::streamoff>(place.offset())).read(reinterpret_cast<char*>(tensor.bytes().data()), size);
+    stream.seekg(static_cast<std::streamoff>(place.offset()))
+        .read(reinterpret_cast<char*>(tensor.bytes().data()), size);
     if (!stream || XXH3_64bits(tensor.bytes().data(), size) != place.xxh3()) {
       throw BadInput("{} is damaged, or belongs to another graph", data_file_.string());
     }
@@ -185,7 +191,8 @@ Case read_saved_graph(const fs::path& path, const std::string& content, const Op
 
 Case load_case(const fs::path& path, const OpTable& table) {
   const std::string content = read_file(path);
-  Case loaded = is_json(path, content) ? Case{read_kernel_json(content, table)} : read_saved_graph(path, content, table);
+  Case loaded =
+      is_json(path, content) ? Case{read_kernel_json(content, table)} : read_saved_graph(path, content, table);
   verify(loaded.graph);
   return loaded;
 }
@@ -194,7 +201,8 @@ bool looks_like_graph(const fs::path& path) {
   const std::set<fs::path> extensions = {".gkf", ".pb", ".txtpb", ".pbtxt", ".textproto"};
   if (path.extension() == ".data") return false;
   std::array<char, 64> start{};
-  const std::string_view head(start.data(), std::ifstream(path, std::ios::binary).read(start.data(), start.size()).gcount());
+  const std::string_view head(start.data(),
+                              std::ifstream(path, std::ios::binary).read(start.data(), start.size()).gcount());
   return extensions.contains(path.extension()) || is_json(path, head) || head.starts_with(kBinaryStart) ||
          without_mark(head).starts_with("version:");
 }

@@ -96,7 +96,8 @@ class Writer {
     if (const auto* integer = std::get_if<int64_t>(value)) out.set_integer(*integer);
     if (const auto* real = std::get_if<double>(value)) out.set_real(*real);
     if (const auto* text = std::get_if<std::string>(value)) out.set_text(*text);
-    if (const auto* list = std::get_if<Ints>(value)) out.mutable_integers()->mutable_values()->Assign(list->begin(), list->end());
+    if (const auto* list = std::get_if<Ints>(value))
+      out.mutable_integers()->mutable_values()->Assign(list->begin(), list->end());
     if (const auto* shape = std::get_if<Shape>(value)) encode(*shape, *out.mutable_shape());
     if (const auto* dtype = std::get_if<DType>(value)) out.set_dtype(std::string(to_string(*dtype)));
     if (const auto* layout = std::get_if<Layout>(value)) out.set_layout(std::string(to_string(*layout)));

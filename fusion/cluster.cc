@@ -2,17 +2,16 @@
 //
 // The pieces of one source operator go first, then the pairs that keep the most bytes out of memory. Among equals the
 // smallest clusters go first, so that sizes double and a node is analysed a logarithmic number of times. A refusal may
-// lapse when either side grows, so the rounds repeat until one merges nothing; the last round's refusals are the reasons.
+// lapse when either side grows, so the rounds repeat until one merges nothing; the last round's refusals are the
+// reasons.
 #include "fusion/cluster.h"
 
 #include <algorithm>
-#include <bit>
-#include <queue>
 #include <tuple>
 #include <unordered_map>
 
 #include "fusion/cluster_graph.h"
-#include "ir/errors.h"
+#include "fusion/estimator.h"
 
 namespace gkfuse {
 namespace {
@@ -27,56 +26,51 @@ struct Candidate {
   NodeId second;
   bool has_one_source;
   int64_t bytes;
-  /// The logarithm of the pair's size when it was queued.
-  int scale = 0;
 
-  auto rank() const { return std::tuple(has_one_source, bytes, -scale, -int64_t{second}, first); }
-  bool operator<(const Candidate& other) const { return rank() < other.rank(); }
+  auto urgency() const { return std::pair(has_one_source, bytes); }
+  auto rank() const { return std::tuple(urgency(), -int64_t{second}, first); }
 };
 
 class Clusterer {
  public:
   Clusterer(const Graph& graph, const Target& target)
-      : graph_(graph), target_(target), clusters_(graph), is_result_(graph.value_count()), is_updated_(graph.value_count()) {
+      : graph_(graph),
+        target_(target),
+        estimator_(graph, target),
+        clusters_(graph),
+        is_result_(graph.value_count()),
+        is_updated_(graph.value_count()) {
     for (const Port& result : graph.results()) {
       is_result_[result.value] = true;
       if (graph.storage(result.value) != result.value) is_updated_[graph.storage(result.value)] = true;
     }
     for (NodeId id = 0; id < graph.nodes().size(); ++id) {
-      const bool is_kernel = is_fusible(id) && !is_view(id);
-      estimates_.push_back(is_kernel ? std::get<Estimate>(estimate(region_of(id, id))) : Estimate{});
+      const Node& node = graph.nodes()[id];
+      Facts& facts = facts_.emplace_back();
+      facts.is_fusible = node.op->basic && !node.is(Op::kConstant) && graph.type(node.result()).stored_count() != 0;
+      facts.is_flat = facts.is_fusible && is_flat(node);
+      if (!facts.is_fusible || is_view(id)) facts.estimate = Estimate{};
     }
   }
 
   void merge_all() {
     std::vector<Candidate> open = candidates();
-    for (bool has_merged = true; has_merged;) {
-      has_merged = false;
-      std::priority_queue<Candidate> queue({}, std::exchange(open, {}));
-      while (!queue.empty()) {
-        Candidate pair = queue.top();
-        queue.pop();
-        const ClusterId a = clusters_.cluster_of(pair.first);
-        const ClusterId b = clusters_.cluster_of(pair.second);
-        if (a == b) continue;
-        if (const int scale = std::bit_width(size_of(a, b) - 2); scale > pair.scale) {
-          pair.scale = scale;
-          queue.push(pair);
-        } else if (try_merge(a, b)) {
-          has_merged = true;
-        } else {
-          open.push_back(pair);
-        }
+    for (size_t before = SIZE_MAX; std::exchange(before, merges_) != merges_;) {
+      const std::vector<Candidate> round = std::exchange(open, {});
+      for (auto first = round.begin(); first != round.end();) {
+        const auto last =
+            std::find_if(first, round.end(), [&](const Candidate& pair) { return pair.urgency() != first->urgency(); });
+        merge_by_size({std::exchange(first, last), last}, open);
       }
     }
   }
 
-  Partition partition() const {
+  Partition partition() {
     Partition result;
     std::vector<size_t> part_of(graph_.nodes().size());
     for (const ClusterId id : clusters_.in_order()) {
       part_of[id] = result.parts.size();
-      result.parts.push_back({region_of(id, id), estimates_[id].pattern});
+      result.parts.push_back({region_of(id, id), estimate_of(id).pattern});
       for (const NodeId member : clusters_.members(id)) {
         for (const ValueId operand : graph_.nodes()[member].operands) {
           const std::optional<NodeId> producer = graph_.producer(operand);
@@ -97,9 +91,20 @@ class Clusterer {
     Reason reason;
   };
 
-  bool is_fusible(NodeId id) const {
-    const Node& node = graph_.nodes()[id];
-    return node.op->basic && !node.is(Op::kConstant) && graph_.type(node.result()).stored_count() != 0;
+  struct Facts {
+    bool is_fusible = false;
+    /// Elementwise on tensors of one size. Two such clusters that touch always gain by merging.
+    bool is_flat = false;
+    /// Worked out when it is first needed.
+    std::optional<Estimate> estimate;
+  };
+
+  bool is_fusible(NodeId id) const { return facts_[id].is_fusible; }
+
+  bool is_flat(const Node& node) const {
+    return is_elementwise(*node.op->basic) && std::ranges::all_of(node.operands, [&](ValueId operand) {
+             return graph_.scalar(operand) || graph_.type(operand).shape == graph_.type(node.result()).shape;
+           });
   }
 
   /// A reshape needs no kernel, unless its result must outlast its operand's memory.
@@ -126,62 +131,92 @@ class Clusterer {
         // Sharing a broadcast operand saves next to nothing, and would tie unrelated loops together.
         const int64_t written = graph_.type(graph_.nodes()[user].result()).stored_count().estimate();
         if (graph_.scalar(value) || graph_.type(value).stored_count().estimate() < written) continue;
-        for (size_t back = 1; back <= std::min(kSiblingReach, readers.size()); ++back) add(readers[readers.size() - back], user, bytes);
+        for (size_t back = 1; back <= std::min(kSiblingReach, readers.size()); ++back)
+          add(readers[readers.size() - back], user, bytes);
         readers.push_back(user);
       }
     }
+    std::ranges::sort(found, std::greater(), &Candidate::rank);
     return found;
+  }
+
+  /// Tries pairs of one urgency, the smallest first, and adds those that stay apart to `refused`.
+  void merge_by_size(std::vector<Candidate> waiting, std::vector<Candidate>& refused) {
+    for (size_t limit = 2; !waiting.empty(); limit *= 2) {
+      for (const Candidate& pair : std::exchange(waiting, {})) {
+        const ClusterId a = clusters_.cluster_of(pair.first);
+        const ClusterId b = clusters_.cluster_of(pair.second);
+        if (a == b || size_of(a, b) > target_.max_kernel_ops()) continue;
+        if (size_of(a, b) > limit) {
+          waiting.push_back(pair);
+        } else if (!try_merge(a, b)) {
+          refused.push_back(pair);
+        }
+      }
+    }
   }
 
   Region region_of(ClusterId a, ClusterId b) const {
     Region region{graph_, {}, {}};
     std::ranges::set_union(clusters_.members(a), clusters_.members(b), std::back_inserter(region.nodes));
-    const auto is_outside = [&](NodeId user) { return clusters_.cluster_of(user) != a && clusters_.cluster_of(user) != b; };
+    const auto is_outside = [&](NodeId user) {
+      return clusters_.cluster_of(user) != a && clusters_.cluster_of(user) != b;
+    };
     for (const NodeId id : region.nodes) {
       for (const ValueId value : graph_.nodes()[id].results) {
-        if (is_result_[value] || std::ranges::any_of(clusters_.users(value), is_outside)) region.outputs.push_back(value);
+        if (is_result_[value] || std::ranges::any_of(clusters_.users(value), is_outside))
+          region.outputs.push_back(value);
       }
     }
     return region;
   }
 
-  std::variant<Estimate, Reason> estimate(const Region& region) const {
-    const std::variant<LoopSpace, Reason> space = build_loop_space(region);
-    if (const Reason* reason = std::get_if<Reason>(&space)) return *reason;
-    return target_.estimate(std::get<LoopSpace>(space));
+  Estimate estimate_of(ClusterId id) {
+    std::optional<Estimate>& known = facts_[id].estimate;
+    if (!known) known = std::get<Estimate>(estimator_.estimate(region_of(id, id)));
+    return *known;
   }
 
   std::optional<Reason> known_refusal(ClusterId a, ClusterId b) const {
     if (!is_fusible(a) || !is_fusible(b)) return Reason::kNotFusible;
     if (size_of(a, b) > target_.max_kernel_ops()) return Reason::kTooLarge;
     const auto known = refusals_.find(key_of(a, b));
-    return known != refusals_.end() && known->second.size == size_of(a, b) ? std::optional(known->second.reason) : std::nullopt;
+    return known != refusals_.end() && known->second.size == size_of(a, b) ? std::optional(known->second.reason)
+                                                                           : std::nullopt;
   }
 
   bool try_merge(ClusterId a, ClusterId b) {
     if (known_refusal(a, b)) return false;
     const auto refuse = [&](Reason reason) {
-      const bool has_view = estimates_[a].pattern.empty() || estimates_[b].pattern.empty();
-      refusals_[key_of(a, b)] = {size_of(a, b), has_view && reason == Reason::kNoGain ? Reason::kFreeView : reason};
+      refusals_[key_of(a, b)] = {size_of(a, b), reason};
       return false;
     };
     const auto plan = clusters_.plan_merge(a, b);
     if (const Reason* reason = std::get_if<Reason>(&plan)) return refuse(*reason);
-    const auto merged = estimate(region_of(a, b));
-    if (const Reason* reason = std::get_if<Reason>(&merged)) return refuse(*reason);
-    const double apart = estimates_[a].nanoseconds + estimates_[b].nanoseconds;
-    if (std::get<Estimate>(merged).nanoseconds > apart * kTie) return refuse(Reason::kNoGain);
-    estimates_[clusters_.merge(std::get<ClusterGraph::Merge>(plan))] = std::get<Estimate>(merged);
+    Facts facts{.is_fusible = true, .is_flat = facts_[a].is_flat && facts_[b].is_flat};
+    if (!facts.is_flat) {
+      const auto merged = estimator_.estimate(region_of(a, b));
+      if (const Reason* reason = std::get_if<Reason>(&merged)) return refuse(*reason);
+      facts.estimate = std::get<Estimate>(merged);
+      if (facts.estimate->nanoseconds > (estimate_of(a).nanoseconds + estimate_of(b).nanoseconds) * kTie) {
+        return refuse(estimate_of(a).pattern.empty() || estimate_of(b).pattern.empty() ? Reason::kFreeView
+                                                                                       : Reason::kNoGain);
+      }
+    }
+    facts_[clusters_.merge(std::get<ClusterGraph::Merge>(plan))] = facts;
+    ++merges_;
     return true;
   }
 
   const Graph& graph_;
   const Target& target_;
+  Estimator estimator_;
   ClusterGraph clusters_;
   std::vector<bool> is_result_;
   std::vector<bool> is_updated_;
   /// By cluster.
-  std::vector<Estimate> estimates_;
+  std::vector<Facts> facts_;
+  size_t merges_ = 0;
   std::unordered_map<uint64_t, Refusal> refusals_;
 };
 

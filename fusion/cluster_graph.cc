@@ -58,7 +58,8 @@ std::variant<ClusterGraph::Merge, Reason> ClusterGraph::plan_merge(ClusterId a, 
 }
 
 std::variant<std::vector<ClusterId>, Reason> ClusterGraph::search(const Merge& plan, Direction direction) {
-  const auto [start, goal] = direction == kForward ? std::pair(plan.early, plan.late) : std::pair(plan.late, plan.early);
+  const auto [start, goal] =
+      direction == kForward ? std::pair(plan.early, plan.late) : std::pair(plan.late, plan.early);
   ++searches_;
   std::vector<ClusterId> reached = {start};
   for (size_t next = 0; next < reached.size(); ++next) {

@@ -13,7 +13,8 @@ Frame Factoring::fresh(const Extent& extent) {
 bool Factoring::tie(const Frame& a, const Frame& b, const Frame& witness) {
   if (a == b) return true;
   Frame changed;
-  if (match(a, b, changed) && (changed.empty() || !(has_repeats(leaves(a)) || has_repeats(leaves(witness))))) return true;
+  if (match(a, b, changed) && (changed.empty() || !(has_repeats(leaves(a)) || has_repeats(leaves(witness)))))
+    return true;
   for (const FactorId factor : changed) factors_[factor].parts.clear();
   return false;
 }

@@ -38,7 +38,8 @@ Graph isolate_buffers(const Graph& graph) {
   std::vector<bool> is_taken(builder.graph().value_count());
   for (const Port& output : graph.outputs()) {
     const ValueId value = mapped[output.value].id();
-    const bool is_given = !builder.graph().producer(value) || builder.graph().defined_by(value, Op::kConstant) != nullptr;
+    const bool is_given =
+        !builder.graph().producer(value) || builder.graph().defined_by(value, Op::kConstant) != nullptr;
     builder.set_source({"Copy", output.name});
     builder.output(output.name, is_given || is_taken[value] ? copy_of(mapped[output.value]) : mapped[output.value]);
     is_taken[value] = true;

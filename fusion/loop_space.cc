@@ -12,7 +12,8 @@ bool travel_together(const LoopSpace& space, size_t outer, size_t inner) {
     return index.strides.empty() || index.strides[outer] == index.strides[inner] * space.axes[inner];
   };
   const auto has_both_or_neither = [&](AxisSet set) { return has_axis(set, outer) == has_axis(set, inner); };
-  return std::ranges::all_of(space.stores, is_dense, &Store::index) && std::ranges::all_of(space.terms, [&](const Term& term) {
+  return std::ranges::all_of(space.stores, is_dense, &Store::index) &&
+         std::ranges::all_of(space.terms, [&](const Term& term) {
            return is_dense(term.index) && has_both_or_neither(term.axes) && has_both_or_neither(term.reduced);
          });
 }
@@ -116,7 +117,8 @@ std::string to_string(const LoopSpace& space) {
     text += fmt::format("t{}: {} = {}\n", id, to_string(space.terms[id].dtype), term_text(space.terms[id]));
   }
   for (const Store& store : space.stores) {
-    text += fmt::format("b{}[{}] {} t{}\n", store.buffer, index_text(store.index), store.accumulates ? "+=" : "=", store.value);
+    text += fmt::format("b{}[{}] {} t{}\n", store.buffer, index_text(store.index), store.accumulates ? "+=" : "=",
+                        store.value);
   }
   return text;
 }

@@ -62,9 +62,8 @@ class SpaceBuilder {
   Index lookup(TermId term) const { return {0, zero().strides, {{term, 1}}}; }
 
   PointId intern(Point point) {
-    const auto same = std::ranges::find_if(points_, [&](const Point& other) {
-      return other.flat == point.flat && !other.strays && !point.strays;
-    });
+    const auto same = std::ranges::find_if(
+        points_, [&](const Point& other) { return other.flat == point.flat && !other.strays && !point.strays; });
     if (same != points_.end()) return same - points_.begin();
     points_.push_back(std::move(point));
     return points_.size() - 1;
@@ -86,7 +85,8 @@ class SpaceBuilder {
     Point& point = points_[id];
     if (point.shape == shape) return point.coordinates;
     Coordinates coordinates(shape.size(), zero());
-    const auto outermost = std::ranges::find_if(shape, [](const Extent& extent) { return extent != 1; }) - shape.begin();
+    const auto outermost =
+        std::ranges::find_if(shape, [](const Extent& extent) { return extent != 1; }) - shape.begin();
     Index rest = point.flat;
     for (auto axis = std::ssize(shape) - 1; axis > outermost; --axis) {
       if (shape[axis] != 1) std::tie(rest, coordinates[axis]) = divide(rest, shape[axis]);
@@ -99,20 +99,28 @@ class SpaceBuilder {
   std::pair<Index, Index> divide(const Index& index, const Extent& divisor) {
     if (auto affine = index.divide(divisor, space_.axes)) return *std::move(affine);
     const std::vector<TermId> operands = {number(index), number(divisor)};
-    return {lookup(apply(Op::kFloorDiv, DType::kInt64, operands)), lookup(apply(Op::kFloorMod, DType::kInt64, operands))};
+    return {lookup(apply(Op::kFloorDiv, DType::kInt64, operands)),
+            lookup(apply(Op::kFloorMod, DType::kInt64, operands))};
   }
 
-  TermId constant(Scalar scalar) { return space_.add({.kind = Kind::kConstant, .dtype = scalar.dtype, .constant = scalar}); }
-  TermId number(const Index& index) { return space_.add({.kind = Kind::kIndex, .dtype = DType::kInt64, .index = index}); }
+  TermId constant(Scalar scalar) {
+    return space_.add({.kind = Kind::kConstant, .dtype = scalar.dtype, .constant = scalar});
+  }
+  TermId number(const Index& index) {
+    return space_.add({.kind = Kind::kIndex, .dtype = DType::kInt64, .index = index});
+  }
   TermId number(const Extent& extent) {
-    return extent.is_static() ? constant(Scalar::of(DType::kInt64, extent.value())) : number(Index{extent, zero().strides, {}});
+    return extent.is_static() ? constant(Scalar::of(DType::kInt64, extent.value()))
+                              : number(Index{extent, zero().strides, {}});
   }
 
   TermId apply(Op op, DType dtype, std::vector<TermId> operands) {
     return space_.add({.kind = Kind::kApply, .dtype = dtype, .op = op, .operands = std::move(operands)});
   }
 
-  TermId cast(TermId term, DType dtype) { return space_.terms[term].dtype == dtype ? term : apply(Op::kCast, dtype, {term}); }
+  TermId cast(TermId term, DType dtype) {
+    return space_.terms[term].dtype == dtype ? term : apply(Op::kCast, dtype, {term});
+  }
 
   TermId choose(TermId condition, TermId yes, TermId no) {
     return space_.add({.kind = Kind::kChoose, .dtype = space_.terms[yes].dtype, .operands = {condition, yes, no}});
@@ -165,7 +173,8 @@ class SpaceBuilder {
     if (op == Op::kSegmentSum) return refuse(Reason::kScatterStandsAlone, type.dtype);
     if (is_reduction(op) || op == Op::kContract) {
       const Placement::Root& root = *placement_.roots[place];
-      if (points_[point].flat != root.result || points_[point].strays) return refuse(Reason::kReductionReadElsewhere, type.dtype);
+      if (points_[point].flat != root.result || points_[point].strays)
+        return refuse(Reason::kReductionReadElsewhere, type.dtype);
       return cast(reduce(node, root), type.dtype);
     }
     if (!is_elementwise(op)) return move(node, coordinates_of(point, type.shape));
@@ -173,7 +182,8 @@ class SpaceBuilder {
     for (const ValueId operand : node.operands) {
       const Extent count = graph_.type(operand).stored_count();
       const bool is_broadcast = count != 1 && count != type.stored_count();
-      operands.push_back(is_broadcast ? value_at(operand, coordinates_of(point, type.shape)) : value_at(operand, point));
+      operands.push_back(is_broadcast ? value_at(operand, coordinates_of(point, type.shape))
+                                      : value_at(operand, point));
     }
     return apply(op, type.dtype, std::move(operands));
   }

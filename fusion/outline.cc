@@ -31,7 +31,8 @@ int64_t traffic_of(const Graph& graph, const Node& node) {
   int64_t bytes = graph.type(node.result()).bytes().estimate();
   for (auto operand = node.operands.begin(); operand != node.operands.end(); ++operand) {
     const bool is_read = !graph.scalar(*operand) && !(node.is(Op::kAssign) && operand == node.operands.begin());
-    if (is_read && (operand == node.operands.begin() || *operand != operand[-1])) bytes += graph.type(*operand).bytes().estimate();
+    if (is_read && (operand == node.operands.begin() || *operand != operand[-1]))
+      bytes += graph.type(*operand).bytes().estimate();
   }
   return bytes;
 }
@@ -108,7 +109,8 @@ Graph outline_kernels(const Graph& graph, const Partition& partition, const Targ
     for (const ValueId operand : node.operands) {
       if (!graph.producer(operand) || graph.defined_by(operand, Op::kConstant) != nullptr) continue;
       if (const auto reason = partition.reasons.find({part_of[operand], part}); reason != partition.reasons.end()) {
-        fused.cuts.push_back({*mapped[operand], static_cast<NodeId>(fused.nodes().size()), std::string(to_string(reason->second))});
+        fused.cuts.push_back(
+            {*mapped[operand], static_cast<NodeId>(fused.nodes().size()), std::string(to_string(reason->second))});
       }
     }
     const std::vector<ValueId> results = pattern.empty() ? node.results : region.outputs;

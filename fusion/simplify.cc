@@ -24,7 +24,8 @@ class Simplifier {
 
   Value emit(Op op, const Values& operands, const Attributes& attrs, const TensorType& type) {
     std::optional<Value> simpler = without_empty_tensors(op, operands, attrs, type);
-    if (!simpler) simpler = is_elementwise(op) ? elementwise(op, operands, attrs, type) : structural(op, operands, attrs, type);
+    if (!simpler)
+      simpler = is_elementwise(op) ? elementwise(op, operands, attrs, type) : structural(op, operands, attrs, type);
     return simpler ? *simpler : intern(op, operands, attrs, type);
   }
 
@@ -62,7 +63,8 @@ class Simplifier {
 
   /// Repeats or relabels `x` as `type`.
   Value fit(Value x, const TensorType& type) {
-    if (x.type().stored_count() != type.stored_count()) x = emit(Op::kBroadcastTo, {x}, {attr::kShape(type.stored_shape())});
+    if (x.type().stored_count() != type.stored_count())
+      x = emit(Op::kBroadcastTo, {x}, {attr::kShape(type.stored_shape())});
     return emit(Op::kReshape, {x}, {attr::kShape(type.shape), attr::kLayout(type.layout)});
   }
 
@@ -79,7 +81,8 @@ class Simplifier {
       const Value empty = intern(Op::kBroadcastTo, {constant(zero)}, {attr::kShape({0})}, {type.dtype, {0}});
       return intern(Op::kReshape, {empty}, {attr::kShape(type.shape), attr::kLayout(type.layout)}, type);
     }
-    if (std::erase_if(operands, [&](Value x) { return graph_.type(x.id()).stored_count() == 0; }) == 0) return std::nullopt;
+    if (std::erase_if(operands, [&](Value x) { return graph_.type(x.id()).stored_count() == 0; }) == 0)
+      return std::nullopt;
     if (op == Op::kConcat) return emit(op, operands, attrs);
     if (op == Op::kPad) return filled(Scalar::of(type.dtype, attrs[attr::kPadValue]), type);
     return filled(is_reduction(op) ? identity_of(combiner_of(op), type.dtype) : zero, type);

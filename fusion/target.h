@@ -21,7 +21,8 @@ class Target {
 
   virtual std::string_view name() const = 0;
   virtual size_t max_kernel_ops() const = 0;
-  /// The cost of the loop space as one kernel, or why it cannot be one. That of a single operator is never refused.
+  /// The cost of the loop space as one kernel, or why it cannot be one. It never refuses a single operator, nor
+  /// elementwise ones of one size.
   virtual std::variant<Estimate, Reason> estimate(const LoopSpace& space) const = 0;
 };
 

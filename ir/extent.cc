@@ -96,15 +96,13 @@ Extent Extent::substitute(const Bindings& bindings) const {
   });
 }
 
-Extent operator+(const Extent& a, const Extent& b) {
-  if (a.is_static() && b.is_static()) return checked_sum(a.number_, b.number_);
+Extent Extent::sum(const Extent& a, const Extent& b) {
   Extent::Polynomial sum = a.polynomial();
   for (const auto& [symbols, coefficient] : b.polynomial()) sum[symbols] = checked_sum(sum[symbols], coefficient);
   return Extent(std::move(sum));
 }
 
-Extent operator*(const Extent& a, const Extent& b) {
-  if (a.is_static() && b.is_static()) return checked_product(a.number_, b.number_);
+Extent Extent::product(const Extent& a, const Extent& b) {
   Extent::Polynomial product;
   for (const auto& left : a.polynomial()) {
     for (const auto& right : b.polynomial()) {

@@ -38,8 +38,15 @@ class Extent {
   std::optional<Extent> divided_by(const Extent& divisor) const;
   Extent substitute(const Bindings& bindings) const;
 
-  friend Extent operator+(const Extent& a, const Extent& b);
-  friend Extent operator*(const Extent& a, const Extent& b);
+  /// These throw BadInput on overflow.
+  friend Extent operator+(const Extent& a, const Extent& b) {
+    int64_t number = 0;
+    return a.symbolic_ || b.symbolic_ || __builtin_add_overflow(a.number_, b.number_, &number) ? sum(a, b) : number;
+  }
+  friend Extent operator*(const Extent& a, const Extent& b) {
+    int64_t number = 0;
+    return a.symbolic_ || b.symbolic_ || __builtin_mul_overflow(a.number_, b.number_, &number) ? product(a, b) : number;
+  }
   friend Extent operator-(const Extent& a, const Extent& b) { return a + b * -1; }
   friend bool operator==(const Extent& a, const Extent& b) {
     return a.symbolic_ && b.symbolic_ ? *a.symbolic_ == *b.symbolic_
@@ -47,6 +54,9 @@ class Extent {
   }
 
  private:
+  static Extent sum(const Extent& a, const Extent& b);
+  static Extent product(const Extent& a, const Extent& b);
+
   // Nearly all extents are plain numbers, which must stay cheap.
   int64_t number_ = 0;
   std::shared_ptr<const Polynomial> symbolic_;

@@ -1,7 +1,6 @@
 #include "ir/graph.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "ir/errors.h"
 
@@ -49,18 +48,15 @@ const Node& Graph::add_node(Node node, std::vector<TensorType> result_types) {
     }
     values_[node.results[update.result]].storage = storage(node.operands[update.operand]);
   }
+  if (node.is(Op::kConstant) && node.results.size() == 1 && node.attrs[attr::kValue].size() == 1) {
+    values_.back().scalar = node.attrs[attr::kValue].at(0);
+  }
   return nodes_.emplace_back(std::move(node));
 }
 
 const Node* Graph::defined_by(ValueId value, Op op) const {
   const std::optional<NodeId> node = producer(value);
   return node && nodes_[*node].is(op) ? &nodes_[*node] : nullptr;
-}
-
-std::optional<Scalar> Graph::scalar(ValueId value) const {
-  const Node* constant = defined_by(value, Op::kConstant);
-  if (constant == nullptr || constant->attrs[attr::kValue].size() != 1) return std::nullopt;
-  return constant->attrs[attr::kValue].at(0);
 }
 
 std::vector<Port> Graph::results() const {

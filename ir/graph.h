@@ -84,7 +84,7 @@ class Graph {
   /// The node that defines `value`, if it is the operator `op`.
   const Node* defined_by(ValueId value, Op op) const;
   /// The number, if `value` is a constant of one element.
-  std::optional<Scalar> scalar(ValueId value) const;
+  std::optional<Scalar> scalar(ValueId value) const { return values_[value].scalar; }
   /// The value that owns the memory: `value` itself, unless it is an update in place.
   ValueId storage(ValueId value) const { return values_[value].storage; }
 
@@ -101,6 +101,7 @@ class Graph {
     TensorType type;
     std::optional<NodeId> producer;
     ValueId storage;
+    std::optional<Scalar> scalar = {};
 
     bool operator==(const ValueInfo&) const = default;
   };

@@ -38,7 +38,9 @@ inline Value log(Value x) { return unary(Op::kLog, x); }
 inline Value log1p(Value x) { return unary(Op::kLog1p, x); }
 inline Value sigmoid(Value x) { return unary(Op::kSigmoid, x); }
 
-inline Value select(Value condition, Value yes, Value no) { return yes.builder().emit(Op::kSelect, {condition, yes, no}); }
+inline Value select(Value condition, Value yes, Value no) {
+  return yes.builder().emit(Op::kSelect, {condition, yes, no});
+}
 /// `x` where the condition holds, and 0 elsewhere.
 inline Value keep_where(Value condition, Value x) { return select(condition, x, x.builder().constant(x.dtype(), 0)); }
 

@@ -21,7 +21,8 @@ void print(const Graph& graph, const std::string& indent, std::string& out) {
     if (graph.scalar(node.result())) continue;
     std::vector<std::string> results;
     std::vector<std::string> operands;
-    for (const ValueId value : node.results) results.push_back(fmt::format("%{}: {}", value, to_string(graph.type(value))));
+    for (const ValueId value : node.results)
+      results.push_back(fmt::format("%{}: {}", value, to_string(graph.type(value))));
     for (const ValueId value : node.operands) operands.push_back(operand_text(graph, value));
     if (std::string attrs = notable_attributes(node); !attrs.empty()) operands.push_back(std::move(attrs));
     fmt::format_to(sink, "{}{} = {}({})", indent, fmt::join(results, ", "),
@@ -63,7 +64,9 @@ std::string notable_attributes(const Node& node) {
 
 std::string display_name(const Node& node) { return node.kernel ? node.kernel->name : to_string(node.source); }
 
-std::string count_of(size_t count, std::string_view noun) { return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s"); }
+std::string count_of(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
 
 std::string format_bytes(int64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);

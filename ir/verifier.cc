@@ -54,7 +54,8 @@ void check_types(const Graph& graph, const Node& node) {
       expected[i].layout = found.layout;
       if (node.op->widens && is_float(found.dtype) && is_float(expected[i].dtype)) expected[i].dtype = found.dtype;
     }
-    if (found != expected[i]) throw BadInput("expected the result {}, found {}", to_string(expected[i]), to_string(found));
+    if (found != expected[i])
+      throw BadInput("expected the result {}, found {}", to_string(expected[i]), to_string(found));
   }
 }
 

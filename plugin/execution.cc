@@ -53,12 +53,14 @@ Execution::Execution(const Program& program, const NamedTensors& inputs, ThreadP
   for (const Node& node : graph.nodes()) {
     if (node.is(Op::kConstant)) tensors_[node.result()] = node.attrs[attr::kValue];
   }
-  for (const Port& output : graph.outputs()) tensors_.try_emplace(program.owner(output.value), graph.type(output.value));
+  for (const Port& output : graph.outputs())
+    tensors_.try_emplace(program.owner(output.value), graph.type(output.value));
   for (int thread = 0; thread < pool.size(); ++thread) scratch_.push_back(allocate(program.scratch_bytes()));
   for (const Program::Launch& launch : program.launches()) {
     std::vector<void*>& addresses = buffers_.emplace_back();
     for (const Program::Place& place : launch.buffers) {
-      addresses.push_back(place.tensor ? tensors_.at(*place.tensor).bytes().data() : arena_.get() + program.arena().offsets[place.slot]);
+      addresses.push_back(place.tensor ? tensors_.at(*place.tensor).bytes().data()
+                                       : arena_.get() + program.arena().offsets[place.slot]);
     }
   }
 }
@@ -68,7 +70,8 @@ void Execution::run() {
   for (size_t i = 0; i < buffers_.size(); ++i) {
     const Program::Launch& launch = program_.launches()[i];
     if (!launch.code) interpret_kernel(launch.node->kernel->body, buffers_[i]);
-    for (size_t stage = 0; stage < launch.stages.size(); ++stage) run_stage(launch.entries[stage], launch.stages[stage], buffers_[i].data());
+    for (size_t stage = 0; stage < launch.stages.size(); ++stage)
+      run_stage(launch.entries[stage], launch.stages[stage], buffers_[i].data());
   }
 }
 
@@ -88,7 +91,8 @@ NamedTensors Execution::results() const {
   const Graph& graph = program_.graph();
   NamedTensors found;
   for (const Port& result : graph.results()) {
-    found[result.name] = tensors_.at(program_.owner(result.value)).reshaped(static_shape(graph.type(result.value).stored_shape()));
+    found[result.name] =
+        tensors_.at(program_.owner(result.value)).reshaped(static_shape(graph.type(result.value).stored_shape()));
   }
   return found;
 }

@@ -12,7 +12,8 @@ namespace gkfuse {
 /// A program bound to its inputs, with all its memory allocated. It may run many times.
 class Execution {
  public:
-  /// `inputs` has a tensor of the stored type for each input, each with memory of its own. Updates in place write there.
+  /// `inputs` has a tensor of the stored type for each input, each with memory of its own. Updates in place write
+  /// there.
   Execution(const Program& program, const NamedTensors& inputs, ThreadPool& pool);
 
   void run();

@@ -14,7 +14,8 @@ class Gaps {
  public:
   /// The lowest gap that fits.
   int64_t take(int64_t bytes) {
-    const auto gap = std::ranges::find_if(ends_, [&](const auto& entry) { return entry.second - entry.first >= bytes; });
+    const auto gap =
+        std::ranges::find_if(ends_, [&](const auto& entry) { return entry.second - entry.first >= bytes; });
     const auto [begin, end] = *gap;
     ends_.erase(gap);
     if (begin + bytes < end) ends_[begin + bytes] = end;
@@ -44,12 +45,15 @@ class Gaps {
 }  // namespace
 
 MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes) {
-  const auto size_of = [&](size_t buffer) { return round_up(std::max<int64_t>(lifetimes[buffer].bytes, 1), kCacheLineBytes); };
+  const auto size_of = [&](size_t buffer) {
+    return round_up(std::max<int64_t>(lifetimes[buffer].bytes, 1), kCacheLineBytes);
+  };
   MemoryPlan plan;
   Gaps gaps;
   std::multimap<size_t, size_t> live_until;
   for (size_t buffer = 0; buffer < lifetimes.size(); ++buffer) {
-    for (; !live_until.empty() && live_until.begin()->first < lifetimes[buffer].first; live_until.erase(live_until.begin())) {
+    for (; !live_until.empty() && live_until.begin()->first < lifetimes[buffer].first;
+         live_until.erase(live_until.begin())) {
       gaps.release(plan.offsets[live_until.begin()->second], size_of(live_until.begin()->second));
     }
     plan.offsets.push_back(gaps.take(size_of(buffer)));

@@ -7,10 +7,11 @@ namespace gkfuse {
 const OpTable& builtin_operators() {
   static const OpTable table([] {
     std::vector<OpDef> ops = composite_ops();
-    ops.push_back({.name = "Custom",
-                   .operands = {"inputs..."},
-                   .kind = OpKind::kOpaque,
-                   .why_opaque = "a Custom operator is defined by its user's own source code, which gkfuse does not run"});
+    ops.push_back(
+        {.name = "Custom",
+         .operands = {"inputs..."},
+         .kind = OpKind::kOpaque,
+         .why_opaque = "a Custom operator is defined by its user's own source code, which gkfuse does not run"});
     return ops;
   }());
   return table;

@@ -14,7 +14,8 @@ Program::Program(Graph fused, bool allows_fallback) : graph_(std::move(fused)), 
   require_expanded(graph_);
   find_owners();
   for (const Node& node : graph_.nodes()) {
-    if (node.kernel) launches_.push_back(in_context("kernel " + node.kernel->name, [&] { return compile(node, allows_fallback); }));
+    if (node.kernel)
+      launches_.push_back(in_context("kernel " + node.kernel->name, [&] { return compile(node, allows_fallback); }));
   }
   arena_ = plan_memory(lifetimes_);
 }
@@ -53,7 +54,8 @@ Program::Launch Program::compile(const Node& node, bool allows_fallback) {
 
   launch.buffers.clear();
   for (const Buffer& buffer : object.buffers) {
-    launch.buffers.push_back(buffer.value ? place_in_body[*buffer.value] : reserve(buffer.size.value() * byte_size(buffer.dtype)));
+    launch.buffers.push_back(buffer.value ? place_in_body[*buffer.value]
+                                          : reserve(buffer.size.value() * byte_size(buffer.dtype)));
   }
   launch.stages = std::move(object.stages);
   for (const CpuObject::Stage& stage : launch.stages) {

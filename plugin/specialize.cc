@@ -19,7 +19,8 @@ Tensor fit_tensor(const Tensor& tensor, const TensorType& type, Bindings& bindin
   }
   const TensorType expected{type.dtype, substitute(stored, bindings)};
   const bool is_scalar = tensor.dtype() == type.dtype && tensor.size() == 1 && expected.stored_count() == 1;
-  if (!is_scalar && tensor.type() != expected) throw BadInput("expected {}, found {}", to_string(expected), to_string(tensor.type()));
+  if (!is_scalar && tensor.type() != expected)
+    throw BadInput("expected {}, found {}", to_string(expected), to_string(tensor.type()));
   return tensor.reshaped(static_shape(expected.shape));
 }
 
@@ -27,7 +28,8 @@ Graph specialize(Graph graph, Bindings bindings) {
   for (const Port& input : graph.inputs()) {
     for (const Extent& extent : graph.type(input.value).shape) {
       for (const auto& term : extent.polynomial()) {
-        for (const std::string& symbol : term.first) bindings.emplace(symbol, kFirstArbitraryExtent + std::ssize(bindings));
+        for (const std::string& symbol : term.first)
+          bindings.emplace(symbol, kFirstArbitraryExtent + std::ssize(bindings));
       }
     }
   }

@@ -75,7 +75,8 @@ Status bench_command(const BenchOptions& options, const CommonOptions& common) {
     fmt::print("{:<8}{:10.3f} ms  {}, {} of temporaries, compiled in {:.2f} s\n", label, timing.seconds * 1e3,
                count_of(timing.kernels, "kernel"), format_bytes(timing.temporary_bytes), timing.compile_seconds);
   }
-  fmt::print("fused runs {:.2f} times as fast, on {}\n", unfused.seconds / fused.seconds, count_of(common.threads, "thread"));
+  fmt::print("fused runs {:.2f} times as fast, on {}\n", unfused.seconds / fused.seconds,
+             count_of(common.threads, "thread"));
   return Status::kOk;
 }
 

@@ -37,7 +37,8 @@ Status with_reproducer(const Path& graph, const std::function<Status()>& action)
     throw Unsupported("{}: this machine has too little memory", graph.string());
   } catch (const std::exception& error) {
     if (status_of(error) != Status::kOurFault) throw;
-    throw std::logic_error(fmt::format("{}: a fault in gkfuse ({}); {}", graph.string(), error.what(), save_reproducer(graph)));
+    throw std::logic_error(
+        fmt::format("{}: a fault in gkfuse ({}); {}", graph.string(), error.what(), save_reproducer(graph)));
   }
 }
 

@@ -11,7 +11,8 @@ namespace gkfuse {
 
 Status status_of(const std::exception& error);
 
-/// Runs `action` on a graph file, and names that file in every error. On a fault of our own, it saves a copy of the file.
+/// Runs `action` on a graph file, and names that file in every error. On a fault of our own, it saves a copy of the
+/// file.
 Status with_reproducer(const Path& graph, const std::function<Status()>& action);
 
 }  // namespace gkfuse

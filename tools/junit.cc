@@ -11,7 +11,8 @@ namespace {
 
 /// XML cannot hold most control characters, even escaped.
 std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
+  std::ranges::replace_if(
+      text, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
   return text;
 }
 
@@ -32,7 +33,9 @@ std::string to_junit(const std::vector<Verdict>& verdicts) {
     test.append_attribute("name") = printable(verdict.name).c_str();
     test.append_attribute("time") = fmt::format("{:.3f}", verdict.seconds).c_str();
     if (verdict.status == Status::kOk) continue;
-    const char* kind = verdict.status == Status::kMismatch ? "failure" : verdict.status == Status::kUnsupported ? "skipped" : "error";
+    const char* kind = verdict.status == Status::kMismatch      ? "failure"
+                       : verdict.status == Status::kUnsupported ? "skipped"
+                                                                : "error";
     test.append_child(kind).append_attribute("message") = printable(verdict.message).c_str();
   }
   std::ostringstream text;

@@ -30,45 +30,69 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
   const char* group = "Common options";
   CommonOptions& common = arguments.common;
   command.add_option("--target", common.target, "Where kernels run; reference is the interpreter")
-      ->check(CLI::IsMember({"cpu", "ascend", "reference"}))->capture_default_str()->group(group);
+      ->check(CLI::IsMember({"cpu", "ascend", "reference"}))
+      ->capture_default_str()
+      ->group(group);
   command.add_option("--threads", common.threads, "How many threads run a kernel; results do not depend on it")
-      ->check(CLI::Range(1, kMaxThreads))->capture_default_str()->group(group);
-  command.add_flag("--no-fallback", common.no_fallback, "Fail rather than run a kernel on the interpreter")->group(group);
-  command.add_flag("--no-cache")->description("Compile every kernel afresh (gkfuse keeps none between runs yet)")->group(group);
+      ->check(CLI::Range(1, kMaxThreads))
+      ->capture_default_str()
+      ->group(group);
+  command.add_flag("--no-fallback", common.no_fallback, "Fail rather than run a kernel on the interpreter")
+      ->group(group);
+  command.add_flag("--no-cache")
+      ->description("Compile every kernel afresh (gkfuse keeps none between runs yet)")
+      ->group(group);
   command.add_option("--dump-passes", common.dump_passes, "Write the graph after each pass, and each kernel's loops")
-      ->type_name("DIR")->group(group);
-  command.add_flag("-v,--verbose", arguments.verbose, "Log each pass and each compilation, with its time")->group(group);
+      ->type_name("DIR")
+      ->group(group);
+  command.add_flag("-v,--verbose", arguments.verbose, "Log each pass and each compilation, with its time")
+      ->group(group);
   return command;
 }
 
 void define_commands(CLI::App& app, Arguments& a) {
-  CLI::App& opt = add_command(app, a, "opt", "Fuse a graph, and show or save the result", "gkfuse opt graph.json --explain --svg graph.svg");
+  CLI::App& opt = add_command(app, a, "opt", "Fuse a graph, and show or save the result",
+                              "gkfuse opt graph.json --explain --svg graph.svg");
   opt.add_option("GRAPH", a.opt.graph, kGraphHelp)->required()->type_name("FILE");
-  opt.add_option("-o,--output", a.opt.output, "Save the fused graph: as text for .txtpb, else as binary (.gkf)")->type_name("FILE");
+  opt.add_option("-o,--output", a.opt.output, "Save the fused graph: as text for .txtpb, else as binary (.gkf)")
+      ->type_name("FILE");
   opt.add_option("--dot", a.opt.dot, "Draw it in Graphviz's language")->type_name("FILE");
   opt.add_option("--svg", a.opt.svg, "Draw it as SVG")->type_name("FILE");
   CLI::Option* json = opt.add_flag("--json", a.opt.json, "Print the kernels and the cuts as JSON");
   opt.add_flag("--explain", a.opt.explain, "List each kernel's operators, and the reason for each cut edge");
   opt.add_flag("--print", a.opt.print, "Print the fused graph, one operator a line")->excludes(json);
 
-  CLI::App& run = add_command(app, a, "run", "Compile a graph and run it on npy files", "gkfuse run graph.json --inputs in --outputs out");
+  CLI::App& run = add_command(app, a, "run", "Compile a graph and run it on npy files",
+                              "gkfuse run graph.json --inputs in --outputs out");
   run.add_option("GRAPH", a.run.graph, kGraphHelp)->required()->type_name("FILE");
-  run.add_option("--inputs", a.run.inputs, std::string(kInputsHelp) + "; by default, the graph's recorded inputs")->type_name("DIR");
-  run.add_option("--outputs", a.run.outputs, "Gets <name>.npy for each output and each input updated in place")->required()->type_name("DIR");
-  run.add_option("--record", a.run.record, "Also save the graph with these inputs and outputs, for replay")->type_name("FILE");
+  run.add_option("--inputs", a.run.inputs, std::string(kInputsHelp) + "; by default, the graph's recorded inputs")
+      ->type_name("DIR");
+  run.add_option("--outputs", a.run.outputs, "Gets <name>.npy for each output and each input updated in place")
+      ->required()
+      ->type_name("DIR");
+  run.add_option("--record", a.run.record, "Also save the graph with these inputs and outputs, for replay")
+      ->type_name("FILE");
 
-  CLI::App& replay = add_command(app, a, "replay", "Check graphs against their recorded outputs, or else the interpreter", "gkfuse replay kernels/ --junit report.xml");
-  replay.add_option("FILE_OR_DIR", a.replay.paths, "Graphs, or folders to search for them")->required()->type_name("PATH");
+  CLI::App& replay =
+      add_command(app, a, "replay", "Check graphs against their recorded outputs, or else the interpreter",
+                  "gkfuse replay kernels/ --junit report.xml");
+  replay.add_option("FILE_OR_DIR", a.replay.paths, "Graphs, or folders to search for them")
+      ->required()
+      ->type_name("PATH");
   replay.add_option("--seed", a.replay.seed, "For the inputs of graphs that have none recorded")->capture_default_str();
-  replay.add_option("--record", a.replay.record, "Save each graph with its inputs and expected outputs")->type_name("DIR");
+  replay.add_option("--record", a.replay.record, "Save each graph with its inputs and expected outputs")
+      ->type_name("DIR");
   replay.add_option("--junit", a.replay.junit, "Write a report in JUnit XML")->type_name("FILE");
 
-  CLI::App& bench = add_command(app, a, "bench", "Time a graph, fused and unfused", "gkfuse bench graph.json --threads 2");
+  CLI::App& bench =
+      add_command(app, a, "bench", "Time a graph, fused and unfused", "gkfuse bench graph.json --threads 2");
   bench.add_option("GRAPH", a.bench.graph, kGraphHelp)->required()->type_name("FILE");
-  bench.add_option("--inputs", a.bench.inputs, std::string(kInputsHelp) + "; by default, recorded or generated ones")->type_name("DIR");
+  bench.add_option("--inputs", a.bench.inputs, std::string(kInputsHelp) + "; by default, recorded or generated ones")
+      ->type_name("DIR");
   bench.add_flag("--json", a.bench.json, "Print the times as JSON");
 
-  add_command(app, a, "ops", "List the operator table", "gkfuse ops --json").add_flag("--json", a.ops_json, "Print it as JSON");
+  add_command(app, a, "ops", "List the operator table", "gkfuse ops --json")
+      .add_flag("--json", a.ops_json, "Print it as JSON");
 }
 
 Status dispatch(const CLI::App& app, const Arguments& a) {
@@ -76,7 +100,8 @@ Status dispatch(const CLI::App& app, const Arguments& a) {
   if (a.common.target == "ascend") throw Unsupported("this gkfuse has no Ascend back end; use --target cpu");
   if (app.got_subcommand("opt")) return with_reproducer(a.opt.graph, [&] { return opt_command(a.opt, a.common); });
   if (app.got_subcommand("run")) return with_reproducer(a.run.graph, [&] { return run_command(a.run, a.common); });
-  if (app.got_subcommand("bench")) return with_reproducer(a.bench.graph, [&] { return bench_command(a.bench, a.common); });
+  if (app.got_subcommand("bench"))
+    return with_reproducer(a.bench.graph, [&] { return bench_command(a.bench, a.common); });
   return replay_command(a.replay, a.common);
 }
 

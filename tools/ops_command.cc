@@ -10,7 +10,8 @@ namespace {
 std::vector<std::string> attribute_names(const OpDef& op) {
   std::vector<std::string> names;
   for (const AttrDef& attr : op.attrs) {
-    names.push_back(attr.is_required ? std::string(attr.name) : fmt::format("{}={}", attr.name, to_string(attr.fallback)));
+    names.push_back(attr.is_required ? std::string(attr.name)
+                                     : fmt::format("{}={}", attr.name, to_string(attr.fallback)));
   }
   return names;
 }
@@ -22,7 +23,8 @@ void print_json(const std::vector<const OpDef*>& ops) {
       json.field("name", op->name);
       json.list_field("aliases", op->aliases);
       json.field("kind", to_string(op->kind));
-      json.list_field("targets", op->kind == OpKind::kOpaque ? std::vector<std::string>{} : std::vector<std::string>{"cpu", "reference"});
+      json.list_field("targets", op->kind == OpKind::kOpaque ? std::vector<std::string>{}
+                                                             : std::vector<std::string>{"cpu", "reference"});
       json.list_field("operands", op->operands);
       json.list_field("attributes", attribute_names(*op));
     });
@@ -40,8 +42,8 @@ Status ops_command(bool json) {
   }
   for (const OpDef* op : ops) {
     fmt::print("{:<10} {}({}{}{}){}{}\n", to_string(op->kind), op->name, fmt::join(op->operands, ", "),
-               op->attrs.empty() || op->operands.empty() ? "" : "; ", fmt::join(attribute_names(*op), ", "), op->aliases.empty() ? "" : "  also ",
-               fmt::join(op->aliases, ", "));
+               op->attrs.empty() || op->operands.empty() ? "" : "; ", fmt::join(attribute_names(*op), ", "),
+               op->aliases.empty() ? "" : "  also ", fmt::join(op->aliases, ", "));
   }
   return Status::kOk;
 }

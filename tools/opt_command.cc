@@ -34,7 +34,9 @@ std::vector<KernelSummary> summarize(const Graph& fused) {
   return summaries;
 }
 
-std::string producer_name(const Graph& graph, const Cut& cut) { return display_name(graph.nodes()[*graph.producer(cut.value)]); }
+std::string producer_name(const Graph& graph, const Cut& cut) {
+  return display_name(graph.nodes()[*graph.producer(cut.value)]);
+}
 
 void print_json(const Graph& fused) {
   JsonWriter json;
@@ -69,16 +71,18 @@ void print_summary(const Graph& fused, bool explains) {
     const Kernel& kernel = *summary.kernel;
     ops += summary.ops.size();
     saved += kernel.saved_bytes;
-    fmt::print("kernel {}: {}, {}, saves {}\n", kernel.name, kernel.pattern, count_of(summary.ops.size(), "operator"), format_bytes(kernel.saved_bytes));
+    fmt::print("kernel {}: {}, {}, saves {}\n", kernel.name, kernel.pattern, count_of(summary.ops.size(), "operator"),
+               format_bytes(kernel.saved_bytes));
     if (explains) fmt::print("  from {}\n  as {}\n", fmt::join(summary.sources, ", "), fmt::join(summary.ops, " "));
   }
   if (explains) {
     for (const Cut& cut : fused.cuts) {
-      fmt::print("cut {} -> {} at {}: {}\n", producer_name(fused, cut), display_name(fused.nodes()[cut.consumer]), to_string(fused.type(cut.value)), cut.reason);
+      fmt::print("cut {} -> {} at {}: {}\n", producer_name(fused, cut), display_name(fused.nodes()[cut.consumer]),
+                 to_string(fused.type(cut.value)), cut.reason);
     }
   }
-  fmt::print("{} in {}, with {}; {} less memory traffic\n", count_of(ops, "basic operator"), count_of(summaries.size(), "kernel"),
-             count_of(fused.cuts.size(), "cut edge"), format_bytes(saved));
+  fmt::print("{} in {}, with {}; {} less memory traffic\n", count_of(ops, "basic operator"),
+             count_of(summaries.size(), "kernel"), count_of(fused.cuts.size(), "cut edge"), format_bytes(saved));
 }
 
 }  // namespace

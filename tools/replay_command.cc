@@ -53,12 +53,14 @@ std::vector<Entry> find_graphs(const std::vector<Path>& paths) {
 }
 
 double percent_unchecked(const Comparison& comparison) {
-  return 100 * static_cast<double>(comparison.unchecked) / static_cast<double>(std::max<int64_t>(comparison.elements, 1));
+  return 100 * static_cast<double>(comparison.unchecked) /
+         static_cast<double>(std::max<int64_t>(comparison.elements, 1));
 }
 
 class Replayer {
  public:
-  Replayer(const ReplayOptions& options, const CommonOptions& common) : options_(options), common_(common), pool_(common.threads) {}
+  Replayer(const ReplayOptions& options, const CommonOptions& common)
+      : options_(options), common_(common), pool_(common.threads) {}
 
   Verdict replay(const Entry& entry) {
     const spdlog::stopwatch watch;
@@ -93,10 +95,12 @@ class Replayer {
       files.commit();
     }
     if (!comparison.ok()) {
-      message = fmt::format("{} of {} elements differ; {}", comparison.mismatches, comparison.elements, comparison.problem);
+      message =
+          fmt::format("{} of {} elements differ; {}", comparison.mismatches, comparison.elements, comparison.problem);
       return Status::kMismatch;
     }
-    if (comparison.unchecked > 0) message = fmt::format("{:.3g}% of the elements could not be checked", percent_unchecked(comparison));
+    if (comparison.unchecked > 0)
+      message = fmt::format("{:.3g}% of the elements could not be checked", percent_unchecked(comparison));
     return Status::kOk;
   }
 
@@ -126,9 +130,9 @@ Status replay_command(const ReplayOptions& options, const CommonOptions& common)
   if (!options.junit.empty()) write_file(options.junit, to_junit(verdicts));
 
   const auto count = [&](Status status) { return std::ranges::count(verdicts, status, &Verdict::status); };
-  fmt::print("{} passed, {} failed, {} unreadable, {} unsupported; {:.3g}% of {} elements could not be checked\n", count(Status::kOk),
-             count(Status::kMismatch) + count(Status::kOurFault), count(Status::kBadInput), count(Status::kUnsupported),
-             percent_unchecked(replayer.total()), replayer.total().elements);
+  fmt::print("{} passed, {} failed, {} unreadable, {} unsupported; {:.3g}% of {} elements could not be checked\n",
+             count(Status::kOk), count(Status::kMismatch) + count(Status::kOurFault), count(Status::kBadInput),
+             count(Status::kUnsupported), percent_unchecked(replayer.total()), replayer.total().elements);
   for (const Status gravest : {Status::kOurFault, Status::kMismatch, Status::kBadInput, Status::kUnsupported}) {
     if (count(gravest) > 0) return gravest;
   }

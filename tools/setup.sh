@@ -5,8 +5,8 @@ cd "$(dirname "$0")/.."
 
 packages=(
   ccache clang-format clang-tidy fonts-dejavu-core g++ git libcli11-dev libgmock-dev libgraphviz-dev libgtest-dev
-  libprotobuf-dev libpugixml-dev libspdlog-dev libxxhash-dev ninja-build pkg-config protobuf-compiler python3-venv
-  rapidjson-dev
+  libmimalloc-dev libprotobuf-dev libpugixml-dev libspdlog-dev libxxhash-dev ninja-build pkg-config protobuf-compiler
+  python3-venv rapidjson-dev
 )
 missing=()
 for package in "${packages[@]}"; do

@@ -22,7 +22,8 @@ void read_inputs(Case& workload, const Path& folder, Bindings& bindings) {
     const TensorType& type = workload.graph.type(input.value);
     const Path file = npy_path(folder, input.name);
     in_context(fmt::format("input '{}'{}", input.name, folder.empty() ? "" : " in " + file.string()), [&] {
-      if (folder.empty() && !workload.inputs.contains(input.name)) throw BadInput("it has no data; give a folder with --inputs");
+      if (folder.empty() && !workload.inputs.contains(input.name))
+        throw BadInput("it has no data; give a folder with --inputs");
       const Tensor tensor = folder.empty() ? workload.inputs[input.name] : parse_npy(read_file(file), type.dtype);
       fitted[input.name] = fit_tensor(tensor, type, bindings);
     });

@@ -12,18 +12,22 @@ namespace {
 using HalideTarget = Halide::Target;
 
 HalideTarget machine() {
-  const std::vector needed = {HalideTarget::SSE41, HalideTarget::AVX, HalideTarget::AVX2, HalideTarget::FMA, HalideTarget::F16C};
+  const std::vector needed = {HalideTarget::SSE41, HalideTarget::AVX, HalideTarget::AVX2, HalideTarget::FMA,
+                              HalideTarget::F16C};
   const HalideTarget host = Halide::get_host_target();
-  if (!host.features_all_of(needed)) throw Unsupported("CPU kernels need AVX2, FMA and F16C, which this processor lacks");
+  if (!host.features_all_of(needed))
+    throw Unsupported("CPU kernels need AVX2, FMA and F16C, which this processor lacks");
   HalideTarget target(host.os, host.arch, host.bits, host.processor_tune, needed);
   // Without StrictFloat even casts get LLVM's fast-math flags. It costs no FMA, since each of those is written out.
-  target.set_features({HalideTarget::NoRuntime, HalideTarget::NoAsserts, HalideTarget::LargeBuffers, HalideTarget::StrictFloat});
+  target.set_features(
+      {HalideTarget::NoRuntime, HalideTarget::NoAsserts, HalideTarget::LargeBuffers, HalideTarget::StrictFloat});
   return target;
 }
 
 template <typename Result>
 Result or_refuse(std::variant<Result, Reason> outcome) {
-  if (const Reason* reason = std::get_if<Reason>(&outcome)) throw Unsupported("it is not one kernel: {}", to_string(*reason));
+  if (const Reason* reason = std::get_if<Reason>(&outcome))
+    throw Unsupported("it is not one kernel: {}", to_string(*reason));
   return std::get<Result>(std::move(outcome));
 }
 

@@ -82,7 +82,8 @@ LoadedObject::LoadedObject(std::string_view elf) {
   void* mapping = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   ensure(mapping != MAP_FAILED, "there is memory for a kernel's code");
   image_ = {static_cast<std::byte*>(mapping), [size](std::byte* image) { munmap(image, size); }};
-  for (const auto& [i, offset] : offsets) std::ranges::copy(records<std::byte>(elf, sections[i]), image_.get() + offset);
+  for (const auto& [i, offset] : offsets)
+    std::ranges::copy(records<std::byte>(elf, sections[i]), image_.get() + offset);
 
   auto* stubs = new (mapping) Stub[symbols.size()];
   for (size_t i = 1; i < symbols.size(); ++i) {
@@ -96,10 +97,12 @@ LoadedObject::LoadedObject(std::string_view elf) {
     if (section.sh_type != SHT_RELA || !offsets.contains(section.sh_info)) continue;
     for (const Elf64_Rela& relocation : records<Elf64_Rela>(elf, section)) {
       const size_t symbol = ELF64_R_SYM(relocation.r_info);
-      relocate(image_.get() + offsets[section.sh_info] + relocation.r_offset, relocation, stubs[symbol], symbols.at(symbol).st_shndx == SHN_UNDEF);
+      relocate(image_.get() + offsets[section.sh_info] + relocation.r_offset, relocation, stubs[symbol],
+               symbols.at(symbol).st_shndx == SHN_UNDEF);
     }
   }
-  if (mprotect(mapping, size, PROT_READ | PROT_EXEC) != 0) throw Unsupported("this system does not let gkfuse run the code that it generates");
+  if (mprotect(mapping, size, PROT_READ | PROT_EXEC) != 0)
+    throw Unsupported("this system does not let gkfuse run the code that it generates");
 }
 
 }  // namespace gkfuse

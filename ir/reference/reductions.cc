@@ -64,7 +64,8 @@ struct Factors {
     value *= factor;
     if (factor != 0 && std::isfinite(factor)) (std::abs(factor) > 1 ? growing : shrinking) *= std::abs(factor);
     const Real inherited = range.is_exact() ? 0 : (range.high.real() - range.low.real()) / std::abs(factor);
-    relative_error = (1 + relative_error) * (1 + inherited) * (1 + float_format(widened(range.low.dtype)).epsilon()) - 1;
+    relative_error =
+        (1 + relative_error) * (1 + inherited) * (1 + float_format(widened(range.low.dtype)).epsilon()) - 1;
   }
 
   void store(Bounded& result, int64_t index) const {
@@ -155,7 +156,8 @@ void contract_floats(const Bounded& a, const Bounded& b, Bounded& result) {
   for (int64_t i = 0; i < result.value.size(); ++i) {
     const Real inherited = largest[i] - magnitude[i];
     const bool is_known = std::isfinite(inherited) && (is_exact || std::isfinite(value[i]));
-    Totals{value[i], value[i] - inherited, value[i] + inherited, is_known ? largest[i] : INFINITY, a.value.shape().back()}
+    Totals{value[i], value[i] - inherited, value[i] + inherited, is_known ? largest[i] : INFINITY,
+           a.value.shape().back()}
         .store(result, i);
   }
 }
@@ -209,7 +211,8 @@ Bounded reference_contraction(const Bounded& a, const Bounded& b, const TensorTy
   } else if (is_float(result.dtype)) {
     contract_floats<double>(left, right, product);
   } else {
-    const auto bits = product_of<uint64_t>(left, right, shape, [](const Bounded& x, int64_t i) { return x.value.at(i).bits; });
+    const auto bits =
+        product_of<uint64_t>(left, right, shape, [](const Bounded& x, int64_t i) { return x.value.at(i).bits; });
     for (int64_t i = 0; i < product.value.size(); ++i) product.value.set(i, Scalar::wrap(result.dtype, bits[i]));
     if (a.is_exact() && b.is_exact()) return Bounded::exact(product.value);
     forget_bounds(product);

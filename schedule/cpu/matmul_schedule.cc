@@ -60,7 +60,8 @@ Schedule matmul_schedule(const LoopSpace& space, const Term& reduction) {
 
   const int64_t panel = int64_t{kMatmulVectors} * kVectorLanes;
   const auto fills_a_panel = [&](AxisSet axes) { return std::min(space.points(axes), panel); };
-  if (std::pair(fills_a_panel(schedule.rows), rows_are_contiguous) > std::pair(fills_a_panel(schedule.columns), false)) {
+  if (std::pair(fills_a_panel(schedule.rows), rows_are_contiguous) >
+      std::pair(fills_a_panel(schedule.columns), false)) {
     std::swap(schedule.rows, schedule.columns);
   }
 

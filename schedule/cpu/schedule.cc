@@ -90,7 +90,8 @@ class Planner {
     double work = 0;
     for (const Term& term : space_.terms) work += term.axes == all_ ? cycles_of(space_, term) : 0;
     const int vectors = work > kHeavyWork || reductions_.size() > 2 ? 2 : 4;
-    schedule_.tiling = choose_tiling(space_, axes, accesses_of(space_, every_term, space_.stores), vectors * kVectorLanes);
+    schedule_.tiling =
+        choose_tiling(space_, axes, accesses_of(space_, every_term, space_.stores), vectors * kVectorLanes);
   }
 
   /// Tasks and lanes may differ only along axes that move the target, or two would add to one element.
@@ -109,7 +110,8 @@ class Planner {
   }
 
   void choose_swept_axes() {
-    const auto of_rows = std::ranges::find_if(reductions_, [&](const Term* term) { return (term->axes | term->reduced) != all_; });
+    const auto of_rows =
+        std::ranges::find_if(reductions_, [&](const Term* term) { return (term->axes | term->reduced) != all_; });
     if (!awaited_.empty()) {
       schedule_.swept = awaited_[0]->reduced;
     } else if (of_rows != reductions_.end()) {
@@ -132,8 +134,8 @@ class Planner {
     return 0;
   }
 
-  /// Sweeping keeps sums in registers, but jumps through memory where a kept axis lies inside a reduced one. If it would
-  /// jump between many places, only the reduced axes inside that kept axis are swept.
+  /// Sweeping keeps sums in registers, but jumps through memory where a kept axis lies inside a reduced one. If it
+  /// would jump between many places, only the reduced axes inside that kept axis are swept.
   AxisSet worth_sweeping(AxisSet reduced) const {
     const Tiling& tiling = schedule_.tiling;
     AxisSet inner = 0;
@@ -152,8 +154,8 @@ class Planner {
       across |= term->reduced & ~schedule_.swept;
       if (term->reduced != schedule_.swept) kept_by_partials |= term->axes;
     }
-    // Each block of an axis that is summed across leaves a partial result of its own, so when those are long such blocks
-    // must be too, as far as that leaves a few of them.
+    // Each block of an axis that is summed across leaves a partial result of its own, so when those are long such
+    // blocks must be too, as far as that leaves a few of them.
     const int64_t least_steps = std::clamp<int64_t>(space_.points(across) / tiling.lanes(across) / 8, 16, kMaxSumSteps);
     int64_t steps = 1;
     int64_t covered = 1;
@@ -162,7 +164,8 @@ class Planner {
       const int64_t extent = space_.axes[*axis].estimate();
       const int64_t tile = tiling.tile[*axis];
       int64_t wanted = kTaskPoints / covered;
-      if (has_axis(tiling.transposed, *axis)) wanted = covered < kVectorLanes * kVectorLanes && covered > 1 ? wanted : kTransposeBlock;
+      if (has_axis(tiling.transposed, *axis))
+        wanted = covered < kVectorLanes * kVectorLanes && covered > 1 ? wanted : kTransposeBlock;
       if (has_axis(across, *axis)) {
         if (kept_by_partials != 0) wanted = std::max(wanted, least_steps / steps * tile);
         wanted = std::min(wanted, kMaxSumSteps / steps * tile);
@@ -175,12 +178,15 @@ class Planner {
   }
 
   Pattern pattern() const {
-    const auto differs = [&](const Term* term) { return (term->reduced & reductions_[0]->reduced) == 0 && term->axes != 0; };
+    const auto differs = [&](const Term* term) {
+      return (term->reduced & reductions_[0]->reduced) == 0 && term->axes != 0;
+    };
     if (std::ranges::any_of(reductions_, differs)) return Pattern::kRowAndColumn;
     if (!reductions_.empty()) return awaited_.empty() ? Pattern::kReduce : Pattern::kReduceBroadcast;
     const bool moves_data = std::ranges::any_of(space_.terms, [&](const Term& term) {
       if (term.kind != Term::Kind::kLoad) return term.kind == Term::Kind::kChoose;
-      const bool is_reordered = term.axes == all_ && term.index != space_.stores[0].index && space_.stores[0].index.axes() == all_;
+      const bool is_reordered =
+          term.axes == all_ && term.index != space_.stores[0].index && space_.stores[0].index.axes() == all_;
       return is_reordered || space_.points(term.axes) != space_.buffers[term.buffer].size.estimate();
     });
     return moves_data ? Pattern::kRearrange : Pattern::kElementwise;
@@ -210,7 +216,8 @@ std::vector<size_t> Schedule::loop_order() const {
 
 int64_t Schedule::block_count(const LoopSpace& space, AxisSet axes) const {
   int64_t count = 1;
-  for (const size_t axis : tiling.order) count *= has_axis(axes, axis) ? ceil_div(space.axes[axis].estimate(), block[axis]) : 1;
+  for (const size_t axis : tiling.order)
+    count *= has_axis(axes, axis) ? ceil_div(space.axes[axis].estimate(), block[axis]) : 1;
   return count;
 }
 

@@ -44,9 +44,11 @@ std::vector<Stage> scatter_stages(LoopSpace space, const Schedule& schedule) {
   LoopSpace clear{.axes = {like.size}, .buffers = space.buffers};
   LoopSpace round = clear;
   const Index each{0, {1}, {}};
-  clear.stores = {{store.buffer, each, clear.add({.kind = Kind::kConstant, .dtype = wide, .constant = Scalar::of(wide, 0)})}};
+  clear.stores = {
+      {store.buffer, each, clear.add({.kind = Kind::kConstant, .dtype = wide, .constant = Scalar::of(wide, 0)})}};
   const TermId total = round.add({.kind = Kind::kLoad, .dtype = wide, .buffer = store.buffer, .index = each});
-  round.stores = {{result, each, round.add({.kind = Kind::kApply, .dtype = like.dtype, .op = Op::kCast, .operands = {total}})}};
+  round.stores = {
+      {result, each, round.add({.kind = Kind::kApply, .dtype = like.dtype, .op = Op::kCast, .operands = {total}})}};
   return {finishing_stage(clear), {std::move(space), schedule}, finishing_stage(round)};
 }
 
@@ -57,7 +59,8 @@ std::vector<Partial> add_partials(LoopSpace& space, const Schedule& schedule) {
     if (term.kind != Kind::kReduce || schedule.finishes_in_row(term)) continue;
     Partial partial{.reduction = id, .index = Index::zero(space.axes.size()), .stride = 1};
     for (auto axis = schedule.tiling.order.rbegin(); axis != schedule.tiling.order.rend(); ++axis) {
-      if (has_axis(term.axes, *axis)) partial.index.strides[*axis] = std::exchange(partial.stride, partial.stride * space.axes[*axis].estimate());
+      if (has_axis(term.axes, *axis))
+        partial.index.strides[*axis] = std::exchange(partial.stride, partial.stride * space.axes[*axis].estimate());
     }
     partial.buffer = add_workspace(space, term.dtype, partial.stride * schedule.block_count(space, term.reduced));
     partials.push_back(std::move(partial));
@@ -82,7 +85,12 @@ LoopSpace remainder(const Stage& first, std::vector<Store> stores, const std::ve
       Term load{.kind = Kind::kLoad, .dtype = term.dtype, .buffer = partial.buffer, .index = partial.index};
       load.index.strides.emplace_back(partial.stride);
       rest.axes[blocks] = first.schedule.block_count(first.space, term.reduced);
-      term = {.kind = Kind::kReduce, .dtype = term.dtype, .op = term.op, .operands = {rest.add(load)}, .axes = term.axes, .reduced = axis_bit(blocks)};
+      term = {.kind = Kind::kReduce,
+              .dtype = term.dtype,
+              .op = term.op,
+              .operands = {rest.add(load)},
+              .axes = term.axes,
+              .reduced = axis_bit(blocks)};
     }
     mapped[id] = rest.add(std::move(term));
   }
@@ -137,8 +145,10 @@ std::variant<std::vector<Stage>, Reason> split(Stage first) {
   std::map<AxisSet, size_t> stage_of;
   for (const Store& store : space.stores) {
     const AxisSet axes = store.index.axes();
-    const bool has_a_loop = axes == space.all_axes() || (axes == (space.all_axes() & ~schedule.swept) && schedule.has_whole_rows);
-    const size_t stage = has_a_loop && !must_wait[store.value] ? 0 : stage_of.emplace(axes, stores.size()).first->second;
+    const bool has_a_loop =
+        axes == space.all_axes() || (axes == (space.all_axes() & ~schedule.swept) && schedule.has_whole_rows);
+    const size_t stage =
+        has_a_loop && !must_wait[store.value] ? 0 : stage_of.emplace(axes, stores.size()).first->second;
     stores.resize(std::max(stores.size(), stage + 1));
     stores[stage].push_back(store);
   }
@@ -154,7 +164,8 @@ std::variant<std::vector<Stage>, Reason> split(Stage first) {
   }
   if (overwrites_too_early(space, stores, needed)) return Reason::kOverwrite;
   std::vector<Stage> stages(1);
-  for (size_t stage = 1; stage < stores.size(); ++stage) stages.push_back(finishing_stage(remainder(first, stores[stage], needed[stage])));
+  for (size_t stage = 1; stage < stores.size(); ++stage)
+    stages.push_back(finishing_stage(remainder(first, stores[stage], needed[stage])));
   space.stores = std::move(stores[0]);
   first.computes = std::move(needed[0]);
   stages[0] = std::move(first);

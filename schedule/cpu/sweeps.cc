@@ -52,7 +52,8 @@ void choose_kept_terms(const Stage& stage, std::vector<Sweep>& sweeps) {
     for (TermId id = space.terms.size(); id-- > 0;) {
       const Term& term = space.terms[id];
       if (!needed[id] || term.kind == Kind::kReduce) continue;
-      if (computed_in[id] != nullptr && !is_kept[id] && cycles[id] > kWorthKeeping && is_float(term.dtype) && term.axes == space.all_axes()) {
+      if (computed_in[id] != nullptr && !is_kept[id] && cycles[id] > kWorthKeeping && is_float(term.dtype) &&
+          term.axes == space.all_axes()) {
         const int64_t bytes = kept_elements(stage, id) * byte_size(widened(term.dtype));
         if (bytes <= bytes_left) {
           bytes_left -= bytes;
@@ -94,14 +95,18 @@ std::vector<Sweep> plan_sweeps(const Stage& stage) {
   for (TermId id = 0; id < space.terms.size(); ++id) {
     const Term& term = space.terms[id];
     if (term.kind == Kind::kLoad) is_read[term.buffer] = true;
-    if (term.kind == Kind::kReduce && (term.axes | term.reduced) == space.all_axes()) sweep_at(first[id] - 1).reductions.push_back(id);
+    if (term.kind == Kind::kReduce && (term.axes | term.reduced) == space.all_axes())
+      sweep_at(first[id] - 1).reductions.push_back(id);
   }
-  const auto spans_sweep = [&](const Store& store) { return store.accumulates || store.index.axes() == space.all_axes(); };
+  const auto spans_sweep = [&](const Store& store) {
+    return store.accumulates || store.index.axes() == space.all_axes();
+  };
   for (const Store& store : space.stores) {
     if (spans_sweep(store)) sweep_at(first[store.value]);
   }
   for (const Store& store : space.stores) {
-    if (spans_sweep(store)) (is_read[store.buffer] ? sweeps.back() : sweeps[first[store.value]]).stores.push_back(store);
+    if (spans_sweep(store))
+      (is_read[store.buffer] ? sweeps.back() : sweeps[first[store.value]]).stores.push_back(store);
   }
   choose_kept_terms(stage, sweeps);
   return sweeps;

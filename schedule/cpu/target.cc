@@ -52,11 +52,13 @@ double loop_cycles(const Stage& stage) {
     if (!stage.computes[id]) continue;
     const auto sweeps = std::ranges::count_if(stage.sweeps, [&](const Sweep& sweep) { return sweep.computes[id]; });
     const bool is_swept = term.kind != Kind::kReduce && (term.axes & stage.schedule.swept) != 0;
-    const double each = cycles_of(space, term) + (term.kind == Kind::kLoad ? shuffle_cycles(tiling, term.index, term.axes) : 0);
+    const double each =
+        cycles_of(space, term) + (term.kind == Kind::kLoad ? shuffle_cycles(tiling, term.index, term.axes) : 0);
     cycles += each * static_cast<double>(is_swept ? sweeps : 1) * vectors_of(stage, loops, term.axes | term.reduced);
   }
   for (const Store& store : space.stores) {
-    cycles += (1 + shuffle_cycles(tiling, store.index, store.index.axes())) * vectors_of(stage, loops, store.index.axes());
+    cycles +=
+        (1 + shuffle_cycles(tiling, store.index, store.index.axes())) * vectors_of(stage, loops, store.index.axes());
   }
   return cycles;
 }
@@ -71,7 +73,8 @@ double matmul_cycles(const Stage& stage) {
     return each * static_cast<double>(space.points(axes)) / kVectorLanes;
   };
   double cycles = static_cast<double>(space.points(space.all_axes())) / kVectorLanes / kFmasPerCycle;
-  for (const auto& [own, other] : {std::pair(schedule.rows, schedule.columns), std::pair(schedule.columns, schedule.rows)}) {
+  for (const auto& [own, other] :
+       {std::pair(schedule.rows, schedule.columns), std::pair(schedule.columns, schedule.rows)}) {
     const auto packings = static_cast<double>(schedule.block_count(space, other));
     cycles += packings * cycles_over(space.needed_by({matmul_operand(space, product, own)}), space.all_axes() & ~other);
   }
@@ -90,10 +93,12 @@ double bytes_of(const Stage& stage) {
     if (term.kind == Kind::kLoad && stage.computes[id]) read[term.buffer] += space.points(term.axes);
   }
   for (BufferId id = 0; id < read.size(); ++id) {
-    bytes += static_cast<double>(std::min(read[id], space.buffers[id].size.estimate()) * byte_size(space.buffers[id].dtype));
+    bytes +=
+        static_cast<double>(std::min(read[id], space.buffers[id].size.estimate()) * byte_size(space.buffers[id].dtype));
   }
   for (const Store& store : space.stores) {
-    bytes += static_cast<double>(space.buffers[store.buffer].size.estimate() * byte_size(space.buffers[store.buffer].dtype));
+    bytes +=
+        static_cast<double>(space.buffers[store.buffer].size.estimate() * byte_size(space.buffers[store.buffer].dtype));
   }
   return bytes;
 }
@@ -102,7 +107,8 @@ double bytes_of(const Stage& stage) {
 
 double nanoseconds_of(const Stage& stage) {
   const double memory = bytes_of(stage) * kNanosecondsPerByte;
-  const double compute = (stage.schedule.pattern == Pattern::kMatmul ? matmul_cycles(stage) : loop_cycles(stage)) * kNanosecondsPerCycle;
+  const double compute =
+      (stage.schedule.pattern == Pattern::kMatmul ? matmul_cycles(stage) : loop_cycles(stage)) * kNanosecondsPerCycle;
   return std::max(memory, compute) + kUnhiddenShare * std::min(memory, compute);
 }
 

@@ -47,13 +47,15 @@ int64_t Tiling::lanes(AxisSet axes) const {
   return count;
 }
 
-std::vector<Access> accesses_of(const LoopSpace& space, const std::vector<bool>& terms, const std::vector<Store>& stores) {
+std::vector<Access> accesses_of(const LoopSpace& space, const std::vector<bool>& terms,
+                                const std::vector<Store>& stores) {
   std::vector<Access> accesses;
   const auto add = [&](BufferId id, const Index& index, AxisSet axes) {
     const Buffer& buffer = space.buffers[id];
     accesses.push_back({&index, std::min(space.points(axes), buffer.size.estimate()) * byte_size(buffer.dtype)});
   };
-  for (const Store& store : stores) add(store.buffer, store.index, store.accumulates ? space.all_axes() : store.index.axes());
+  for (const Store& store : stores)
+    add(store.buffer, store.index, store.accumulates ? space.all_axes() : store.index.axes());
   for (size_t id = 0; id < space.terms.size(); ++id) {
     const Term& term = space.terms[id];
     if (terms[id] && term.kind == Term::Kind::kLoad) add(term.buffer, term.index, term.axes);
@@ -75,7 +77,8 @@ Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Acc
     for (const Access& access : accesses) {
       for (const size_t axis : tiling.order) {
         const std::pair weight = {contiguous_bytes[axis], access.bytes};
-        if (is_contiguous(access, axis) && tiling.tile[axis] == 1 && weight > best) std::tie(leader, best) = std::pair(&access, weight);
+        if (is_contiguous(access, axis) && tiling.tile[axis] == 1 && weight > best)
+          std::tie(leader, best) = std::pair(&access, weight);
       }
     }
     return leader != nullptr ? memory_order(*leader->index, axes) : std::vector<size_t>{};

@@ -30,7 +30,8 @@ struct Tiling {
 };
 
 /// The loads among `terms`, and the stores.
-std::vector<Access> accesses_of(const LoopSpace& space, const std::vector<bool>& terms, const std::vector<Store>& stores);
+std::vector<Access> accesses_of(const LoopSpace& space, const std::vector<bool>& terms,
+                                const std::vector<Store>& stores);
 
 /// Follows the memory order of the heaviest access, with about `lanes` points to a tile.
 Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Access>& accesses, int lanes);

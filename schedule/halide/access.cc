@@ -50,7 +50,8 @@ Runs find_runs(Scope& scope, const Address& address) {
   for (int lane = 0; lane < lane_count(runs.lanes); lane += runs.length) {
     Expr start = origin + position(offset_of(address, runs.lanes, lane));
     for (const Address::Lookup& lookup : address.lookups) {
-      start = plus_lookup(start, slice(lookup.value, matching_lane(runs.lanes, lane, scope.lanes(lookup.axes)), 1), lookup.stride);
+      start = plus_lookup(start, slice(lookup.value, matching_lane(runs.lanes, lane, scope.lanes(lookup.axes)), 1),
+                          lookup.stride);
     }
     runs.starts.push_back(scope.bind(start));
   }

@@ -24,8 +24,8 @@ Expr as_unsigned(const Expr& x) { return bits_as(UInt(x.type().bits()), x); }
 /// On x86 Halide turns `a <= b` into `!(a > b)`, which is true for NaN.
 Expr less_equal(const Expr& a, const Expr& b) { return a < b || a == b; }
 
-/// The hardware's maximum gives its second operand for a NaN and for two zeros. Taken both ways round, the results differ
-/// only in those cases, and their bits say which it was.
+/// The hardware's maximum gives its second operand for a NaN and for two zeros. Taken both ways round, the results
+/// differ only in those cases, and their bits say which it was.
 Expr float_extreme(bool wants_larger, const Expr& a, const Expr& b) {
   const auto pick = [&](const Expr& x, const Expr& y) { return select(wants_larger ? x > y : x < y, x, y); };
   for (const auto& [constant, other] : {std::pair(a, b), std::pair(b, a)}) {
@@ -40,7 +40,9 @@ Expr float_extreme(bool wants_larger, const Expr& a, const Expr& b) {
 }
 
 /// Halide refuses a constant divisor of zero. The product with infinity is the same for every dividend.
-Expr divide(const Expr& a, const Expr& b) { return hl::is_const_zero(b) ? a * make_const(a.type(), double{INFINITY}) : a / b; }
+Expr divide(const Expr& a, const Expr& b) {
+  return hl::is_const_zero(b) ? a * make_const(a.type(), double{INFINITY}) : a / b;
+}
 
 Expr float_floor_mod(const Expr& a, const Expr& b) {
   const Expr rest = call_per_lane("fmod", {a, b});
@@ -78,7 +80,8 @@ Expr float32_math(Op op, const Expr& a, const Expr& b) {
 }
 
 Expr float_arithmetic(Op op, const Expr& a, const Expr& b, DType dtype) {
-  if (is_approximate(op)) return dtype == DType::kFloat64 ? float64_math(op, a, b) : round_to(dtype, float32_math(op, a, b));
+  if (is_approximate(op))
+    return dtype == DType::kFloat64 ? float64_math(op, a, b) : round_to(dtype, float32_math(op, a, b));
   // clang-format off
   switch (op) {
     case Op::kNeg: return vm::negate(a);
@@ -109,7 +112,8 @@ Expr integer_division(Op op, const Expr& a, const Expr& b) {
   const Expr divisor = select(b == zero || is_minus_one, hl::make_one(type), b);
   const Expr truncated = hl::Call::make(type, hl::Call::div_round_to_zero, {a, divisor}, hl::Call::PureIntrinsic);
   const Expr rest = a - truncated * divisor;
-  const Expr rounds_down = op != Op::kDiv && type.is_int() ? rest != zero && (rest < zero) != (b < zero) : hl::const_false(type.lanes());
+  const Expr rounds_down =
+      op != Op::kDiv && type.is_int() ? rest != zero && (rest < zero) != (b < zero) : hl::const_false(type.lanes());
   if (op == Op::kFloorMod) return rest + select(rounds_down, b, zero);
   const Expr negated = bits_as(type.element_of(), as_unsigned(zero) - as_unsigned(a));
   return select(b == zero, zero, is_minus_one, negated, truncated - converted(type.element_of(), rounds_down));
@@ -123,7 +127,8 @@ Expr integer_power(const Expr& base, const Expr& exponent) {
     result = result * select(((as_unsigned(exponent) >> bit) & one) == one, square, one);
   }
   if (base.type().is_uint()) return result;
-  return select(exponent < 0 && base != 1 && base != -1, make_zero(base.type()), bits_as(base.type().element_of(), result));
+  return select(exponent < 0 && base != 1 && base != -1, make_zero(base.type()),
+                bits_as(base.type().element_of(), result));
 }
 
 Expr integer_arithmetic(Op op, const Expr& a, const Expr& b) {

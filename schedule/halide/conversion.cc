@@ -71,7 +71,8 @@ Expr to_memory(DType dtype, const Expr& value) {
 Expr literal(Scalar scalar, int lanes) {
   const Halide::Type type = register_type(scalar.dtype).with_lanes(lanes);
   // Halide's comparison of expressions takes the constants -0 and +0 for one, and would share them.
-  if (is_float(scalar.dtype) && scalar == Scalar::of(scalar.dtype, -0.0)) return vector_math::negate(hl::make_zero(type));
+  if (is_float(scalar.dtype) && scalar == Scalar::of(scalar.dtype, -0.0))
+    return vector_math::negate(hl::make_zero(type));
   if (is_float(scalar.dtype)) return hl::make_const(type, static_cast<double>(scalar.real()));
   return is_signed(scalar.dtype) ? hl::make_const(type, scalar.integer()) : hl::make_const(type, scalar.bits);
 }

@@ -20,14 +20,18 @@ inline Expr position(int64_t number) { return hl::make_const(Halide::Int(64), nu
 inline Expr splat(const Expr& scalar, int lanes) { return lanes == 1 ? scalar : hl::Broadcast::make(scalar, lanes); }
 
 /// The same bits as elements of another type of the same width.
-inline Expr bits_as(Halide::Type element, const Expr& x) { return Halide::reinterpret(element.with_lanes(lane_count(x)), x); }
+inline Expr bits_as(Halide::Type element, const Expr& x) {
+  return Halide::reinterpret(element.with_lanes(lane_count(x)), x);
+}
 
 /// A cast node as it is. Halide's own `cast` would fold constants under its relaxed rules.
 inline Expr converted(Halide::Type element, const Expr& x) {
   return x.type().element_of() == element ? x : hl::Cast::make(element.with_lanes(lane_count(x)), x);
 }
 
-inline Expr run_of(const Expr& start, int lanes) { return lanes == 1 ? start : hl::Ramp::make(start, position(1), lanes); }
+inline Expr run_of(const Expr& start, int lanes) {
+  return lanes == 1 ? start : hl::Ramp::make(start, position(1), lanes);
+}
 
 /// Accesses to buffers of different names never alias, so an update in place must use one name for both.
 inline Expr load(const std::string& buffer, Halide::Type element, const Expr& positions) {
@@ -45,7 +49,9 @@ inline Expr branch(const Expr& condition, const Expr& yes, const Expr& no) {
   return hl::Call::make(yes.type(), hl::Call::if_then_else, {condition, yes, no}, hl::Call::PureIntrinsic);
 }
 
-inline Expr any_lane(const Expr& mask) { return lane_count(mask) == 1 ? mask : hl::VectorReduce::make(hl::VectorReduce::Or, mask, 1); }
+inline Expr any_lane(const Expr& mask) {
+  return lane_count(mask) == 1 ? mask : hl::VectorReduce::make(hl::VectorReduce::Or, mask, 1);
+}
 
 /// Calls a pure C function on each lane.
 inline Expr call_per_lane(const std::string& function, const std::vector<Expr>& arguments) {

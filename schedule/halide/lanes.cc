@@ -30,7 +30,8 @@ Expr transpose_8x8(const Expr& x) {
       rows[row + round.partner] = shuffle(pair, round.high);
     }
   }
-  return hl::common_subexpression_elimination(concatenate({rows[0], rows[2], rows[1], rows[3], rows[4], rows[6], rows[5], rows[7]}));
+  return hl::common_subexpression_elimination(
+      concatenate({rows[0], rows[2], rows[1], rows[3], rows[4], rows[6], rows[5], rows[7]}));
 }
 
 /// The lanes whose coordinate on one axis is in [first, first + count).
@@ -85,7 +86,8 @@ Expr shuffle(const std::vector<Expr>& vectors, const std::vector<int>& picks) {
   const Expr& first = vectors[0];
   if (vectors.size() == 1) {
     const auto* uniform = first.as<hl::Broadcast>();
-    if (uniform != nullptr || lane_count(first) == 1) return splat(uniform != nullptr ? uniform->value : first, static_cast<int>(picks.size()));
+    if (uniform != nullptr || lane_count(first) == 1)
+      return splat(uniform != nullptr ? uniform->value : first, static_cast<int>(picks.size()));
     if (const Expr part = whole_part(first, picks); part.defined()) return part;
   }
   if (!first.type().is_bool()) return hl::Shuffle::make(vectors, picks);

@@ -16,17 +16,23 @@ namespace {
 class Accumulator {
  public:
   Accumulator(Scope& scope, Op op, DType dtype, Lanes lanes)
-      : op_(op), dtype_(dtype), lanes_(std::move(lanes)), name_(scope.allocate(register_type(dtype), lane_count(lanes_))) {
+      : op_(op),
+        dtype_(dtype),
+        lanes_(std::move(lanes)),
+        name_(scope.allocate(register_type(dtype), lane_count(lanes_))) {
     scope.add(store(name_, position(0), literal(identity_of(op, dtype), lane_count(lanes_))));
   }
 
   /// `lanes` may be those of a ragged tile.
   void add(Scope& scope, const Expr& value, DType dtype, const Lanes& lanes) const {
-    const Expr whole = scope.bind(pad_tile(scope.bind(convert(value, dtype, dtype_)), lanes, lanes_, literal(identity_of(op_, dtype_))));
+    const Expr whole = scope.bind(
+        pad_tile(scope.bind(convert(value, dtype, dtype_)), lanes, lanes_, literal(identity_of(op_, dtype_))));
     scope.add(store(name_, position(0), apply(op_, {read(scope), whole}, dtype_, dtype_)));
   }
 
-  Expr read(Scope& scope) const { return scope.bind(load(name_, register_type(dtype_), run_of(position(0), lane_count(lanes_)))); }
+  Expr read(Scope& scope) const {
+    return scope.bind(load(name_, register_type(dtype_), run_of(position(0), lane_count(lanes_))));
+  }
   DType dtype() const { return dtype_; }
   const Lanes& lanes() const { return lanes_; }
 
@@ -53,7 +59,8 @@ class LoopTask {
         row_axes_(space_.all_axes() & ~swept_),
         block_(block) {
     for (const Sweep& sweep : stage.sweeps) {
-      for (const TermId term : sweep.keeps) kept_[term] = scratch.take(widened(space_.terms[term].dtype), kept_elements(stage, term));
+      for (const TermId term : sweep.keeps)
+        kept_[term] = scratch.take(widened(space_.terms[term].dtype), kept_elements(stage, term));
     }
   }
 
@@ -61,7 +68,8 @@ class LoopTask {
     for (const Partial& partial : stage_.partials) {
       const Term& term = space_.terms[partial.reduction];
       task.for_tiles(tiling_, only(term.axes, tiling_.order), block_, [&](Scope& tile) {
-        write_tile(tile, partial_address(partial), literal(identity_of(term.op, term.dtype), lane_count(tile.lanes(term.axes))));
+        write_tile(tile, partial_address(partial),
+                   literal(identity_of(term.op, term.dtype), lane_count(tile.lanes(term.axes))));
       });
     }
     task.for_tiles(tiling_, only(row_axes_, tiling_.order), block_, [&](Scope& row) { emit_row(row); });
@@ -73,7 +81,8 @@ class LoopTask {
     if (swept_ == 0) return;
     for (const Partial& partial : stage_.partials) {
       const Term& term = space_.terms[partial.reduction];
-      if ((term.axes | term.reduced) == row_axes_) add_to_partial(row, partial.reduction, value_of(row, term.operands[0], row_axes_), row_axes_);
+      if ((term.axes | term.reduced) == row_axes_)
+        add_to_partial(row, partial.reduction, value_of(row, term.operands[0], row_axes_), row_axes_);
     }
     std::vector<Store> stores = space_.stores;
     std::erase_if(stores, [&](const Store& store) { return store.index.axes() != row_axes_; });
@@ -84,7 +93,8 @@ class LoopTask {
   void emit_sweep(Scope& row, const Sweep& sweep) {
     std::vector<TermId> swept_reductions = sweep.reductions;
     std::erase_if(swept_reductions, [&](TermId id) { return (space_.terms[id].reduced & swept_) == 0; });
-    const bool has_sum = std::ranges::any_of(swept_reductions, [&](TermId id) { return is_float_sum(space_.terms[id]); });
+    const bool has_sum =
+        std::ranges::any_of(swept_reductions, [&](TermId id) { return is_float_sum(space_.terms[id]); });
     const Ints chunk = has_sum ? chunk_sizes() : stage_.schedule.block;
     const std::vector<size_t> axes = only(swept_, tiling_.order);
 
@@ -101,7 +111,8 @@ class LoopTask {
       }
       outer.for_tiles(tiling_, axes, part, [&](Scope& tile) { emit_tile(tile, sweep, running); });
       for (const auto& [id, lanes] : running) {
-        const Expr folded = fold_lanes(outer, running_op(space_.terms[id]), lanes.dtype(), lanes.read(outer), lanes.lanes(), swept_);
+        const Expr folded =
+            fold_lanes(outer, running_op(space_.terms[id]), lanes.dtype(), lanes.read(outer), lanes.lanes(), swept_);
         totals.at(id).add(outer, folded, lanes.dtype(), row.lanes(row_axes_));
       }
     });
@@ -147,7 +158,8 @@ class LoopTask {
     for (const size_t axis : only(term.reduced, tiling_.order)) {
       number = number * position(stage_.schedule.block_count(space_, axis_bit(axis))) + block_[axis].number;
     }
-    return {buffer_name(partial.buffer), term.dtype, number * position(partial.stride), static_shape(partial.index.strides)};
+    return {buffer_name(partial.buffer), term.dtype, number * position(partial.stride),
+            static_shape(partial.index.strides)};
   }
 
   /// Kept terms lie tile by tile, as they were in registers.
@@ -177,7 +189,8 @@ class LoopTask {
   Lanes whole_tile(const Scope& row) const {
     Lanes lanes;
     for (const size_t axis : tiling_.order) {
-      lanes.push_back({axis, has_axis(swept_, axis) ? static_cast<int>(tiling_.tile[axis]) : lane_count(row.lanes(axis_bit(axis)))});
+      lanes.push_back({axis, has_axis(swept_, axis) ? static_cast<int>(tiling_.tile[axis])
+                                                    : lane_count(row.lanes(axis_bit(axis)))});
     }
     return lanes;
   }
@@ -203,6 +216,8 @@ class LoopTask {
 
 }  // namespace
 
-void emit_loop_task(const Stage& stage, Scope& task, const Block& block, Scratch& scratch) { LoopTask(stage, block, scratch).emit(task); }
+void emit_loop_task(const Stage& stage, Scope& task, const Block& block, Scratch& scratch) {
+  LoopTask(stage, block, scratch).emit(task);
+}
 
 }  // namespace gkfuse

@@ -55,7 +55,8 @@ class MatmulTask {
     is_product[product_id_] = true;
     std::vector<TermId> values;
     for (const Store& store : space_.stores) values.push_back(store.value);
-    const Tiling tiling = tiling_for(sums_, product_.axes, accesses_of(space_, space_.needed_by(values, is_product), space_.stores));
+    const Tiling tiling =
+        tiling_for(sums_, product_.axes, accesses_of(space_, space_.needed_by(values, is_product), space_.stores));
     task.for_tiles(tiling, tiling.order, block, [&](Scope& tile) {
       const Address sums = address(sums_, block);
       tile.remember(product_id_, tile.bind(read_tile(tile, sums)));
@@ -87,14 +88,16 @@ class MatmulTask {
     Ints strides(space_.axes.size());
     for (auto [axes, stride] : {std::pair(matrix.columns, int64_t{1}), std::pair(matrix.rows, matrix.pitch)}) {
       const std::vector<size_t> order = only(axes, schedule_.tiling.order);
-      for (auto axis = order.rbegin(); axis != order.rend(); stride *= schedule_.block[*axis++]) strides[*axis] = stride;
+      for (auto axis = order.rbegin(); axis != order.rend(); stride *= schedule_.block[*axis++])
+        strides[*axis] = stride;
     }
     return strides;
   }
 
   Address address(const Packed& matrix, const Block& block) const {
     Address result{matrix.buffer, product_.dtype, position(0), strides_of(matrix)};
-    for (size_t axis = 0; axis < block.size(); ++axis) result.origin = result.origin - block[axis].begin * position(result.strides[axis]);
+    for (size_t axis = 0; axis < block.size(); ++axis)
+      result.origin = result.origin - block[axis].begin * position(result.strides[axis]);
     return result;
   }
 
@@ -107,7 +110,8 @@ class MatmulTask {
     accesses.push_back({&index, heaviest - 1});  // The tensors lead, because the matrix is in cache.
     Tiling tiling = choose_tiling(space_, axes, accesses, kCopyLanes);
     for (const size_t axis : tiling.order) {
-      if (space_.axes[axis] != schedule_.block[axis]) tiling.tile[axis] = std::gcd(tiling.tile[axis], schedule_.block[axis]);
+      if (space_.axes[axis] != schedule_.block[axis])
+        tiling.tile[axis] = std::gcd(tiling.tile[axis], schedule_.block[axis]);
     }
     return tiling;
   }
@@ -116,7 +120,8 @@ class MatmulTask {
     const TermId operand = matmul_operand(space_, product_, own_axes);
     const AxisSet axes = space_.all_axes() & ~((schedule_.rows | schedule_.columns) & ~own_axes);
     const Tiling tiling = tiling_for(matrix, axes, accesses_of(space_, space_.needed_by({operand}), {}));
-    scope.for_tiles(tiling, tiling.order, block, [&](Scope& tile) { write_tile(tile, address(matrix, block), value_of(tile, operand, axes)); });
+    scope.for_tiles(tiling, tiling.order, block,
+                    [&](Scope& tile) { write_tile(tile, address(matrix, block), value_of(tile, operand, axes)); });
   }
 
   void multiply(Scope& scope, const Block& block, const Expr& is_first) const {
@@ -133,7 +138,9 @@ class MatmulTask {
   void register_tile(Scope& scope, const Expr& row, const Expr& column, const Expr& depth, const Expr& is_first) const {
     const Halide::Type type = register_type(product_.dtype);
     const std::string registers = scope.allocate(type, tile_rows_ * panel_);
-    const auto panel_at = [&](const std::string& buffer, const Expr& start) { return load(buffer, type, run_of(start, panel_)); };
+    const auto panel_at = [&](const std::string& buffer, const Expr& start) {
+      return load(buffer, type, run_of(start, panel_));
+    };
     const auto slot = [&](int64_t y) { return position(y * panel_); };
     const Expr zero = hl::make_zero(type.with_lanes(panel_));
 
@@ -147,7 +154,8 @@ class MatmulTask {
     });
     for (int y = 0; y < tile_rows_; ++y) {
       const Expr start = (row + position(y)) * position(sums_.pitch) + column;
-      scope.add(store(sums_.buffer, start, branch(is_first, zero, panel_at(sums_.buffer, start)) + panel_at(registers, slot(y))));
+      scope.add(store(sums_.buffer, start,
+                      branch(is_first, zero, panel_at(sums_.buffer, start)) + panel_at(registers, slot(y))));
     }
   }
 
@@ -165,6 +173,8 @@ class MatmulTask {
 
 }  // namespace
 
-void emit_matmul_task(const Stage& stage, Scope& task, const Block& block, Scratch& scratch) { MatmulTask(stage, scratch).emit(task, block); }
+void emit_matmul_task(const Stage& stage, Scope& task, const Block& block, Scratch& scratch) {
+  MatmulTask(stage, scratch).emit(task, block);
+}
 
 }  // namespace gkfuse

@@ -15,7 +15,8 @@ Interval part_of(const Interval& whole, const Expr& number, int64_t size) {
   if (length && *length <= size) return {position(0), whole.begin, whole.length};
   const Expr skipped = number * position(size);
   const bool is_even = length && *length % size == 0;
-  return {number, whole.begin + skipped, is_even ? position(size) : Halide::min(position(size), whole.length - skipped)};
+  return {number, whole.begin + skipped,
+          is_even ? position(size) : Halide::min(position(size), whole.length - skipped)};
 }
 
 Expr count_parts(const Interval& whole, int64_t size) {
@@ -54,14 +55,16 @@ Stmt Scope::finish() const {
     } else if (step->statement.defined()) {
       rest = hl::Block::make(step->statement, rest);
     } else {
-      rest = hl::Allocate::make(step->name, step->element, Halide::MemoryType::Stack, {step->size}, hl::const_true(), rest);
+      rest = hl::Allocate::make(step->name, step->element, Halide::MemoryType::Stack, {step->size}, hl::const_true(),
+                                rest);
     }
   }
   return rest;
 }
 
 Expr Scope::finish(Expr result) const {
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) result = hl::Let::make(step->name, step->value, result);
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step)
+    result = hl::Let::make(step->name, step->value, result);
   return result;
 }
 
@@ -74,10 +77,12 @@ void Scope::repeat(const Expr& count, const std::function<void(Scope&, const Exp
   }
   const std::string name = hl::unique_name('i');
   body(inner, converted(Halide::Int(64), hl::Variable::make(Halide::Int(32), name)));
-  add(hl::For::make(name, 0, converted(Halide::Int(32), count), hl::ForType::Serial, Halide::Partition::Never, Halide::DeviceAPI::None, inner.finish()));
+  add(hl::For::make(name, 0, converted(Halide::Int(32), count), hl::ForType::Serial, Halide::Partition::Never,
+                    Halide::DeviceAPI::None, inner.finish()));
 }
 
-void Scope::for_blocks(std::span<const size_t> axes, const Ints& sizes, Block block, const std::function<void(Scope&, const Block&)>& body) {
+void Scope::for_blocks(std::span<const size_t> axes, const Ints& sizes, Block block,
+                       const std::function<void(Scope&, const Block&)>& body) {
   if (axes.empty()) return body(*this, block);
   const size_t axis = axes[0];
   repeat(count_parts(block[axis], sizes[axis]), [&](Scope& inner, const Expr& number) {
@@ -104,7 +109,8 @@ void Scope::for_tiles(const Tiling& tiling, std::span<const size_t> axes, const 
   });
   const int64_t extent = space_.axes[axis].value();
   if (const int64_t ragged = extent % tile; ragged != 0) {
-    add(hl::IfThenElse::make(interval.begin + interval.length == position(extent), tile_at(*this, position(extent - ragged), ragged)));
+    add(hl::IfThenElse::make(interval.begin + interval.length == position(extent),
+                             tile_at(*this, position(extent - ragged), ragged)));
   }
 }
 

@@ -51,7 +51,8 @@ class Scope {
 
   void repeat(const Expr& count, const std::function<void(Scope&, const Expr& iteration)>& body);
   /// Cuts `block` along `axes` into smaller ones of `sizes`, which is by axis, and runs through those.
-  void for_blocks(std::span<const size_t> axes, const Ints& sizes, Block block, const std::function<void(Scope&, const Block&)>& body);
+  void for_blocks(std::span<const size_t> axes, const Ints& sizes, Block block,
+                  const std::function<void(Scope&, const Block&)>& body);
   /// Runs through the tiles of `block` along `axes`. A ragged last tile gets a body of its own with fewer lanes, so no
   /// element is touched twice, and none outside the tensor. Only the last block of an axis may be ragged.
   void for_tiles(const Tiling& tiling, std::span<const size_t> axes, const Block& block, const Body& body);

@@ -19,7 +19,8 @@ Block block_of(const Stage& stage, Scope& scope, Expr task) {
     block[*axis] = {position(0), position(0), position(stage.space.axes[*axis].value())};
     if (!has_axis(schedule.task_axes(stage.space), *axis)) continue;
     const Expr count = position(schedule.block_count(stage.space, axis_bit(*axis)));
-    const Interval part = part_of(block[*axis], scope.bind(Halide::mod_round_to_zero(task, count)), schedule.block[*axis]);
+    const Interval part =
+        part_of(block[*axis], scope.bind(Halide::mod_round_to_zero(task, count)), schedule.block[*axis]);
     block[*axis] = {part.number, scope.bind(part.begin), scope.bind(part.length)};
     task = scope.bind(Halide::div_round_to_zero(task, count));
   }
@@ -59,7 +60,8 @@ StageFunction lower_stage(const Stage& stage, const std::string& name) {
     const Block block = block_of(stage, task, task.bind(first_task + number));
     (stage.schedule.pattern == Pattern::kMatmul ? emit_matmul_task : emit_loop_task)(stage, task, block, scratch);
   });
-  return {{name, arguments, function.finish(), Halide::LinkageType::External, Halide::NameMangling::C}, scratch.bytes()};
+  return {{name, arguments, function.finish(), Halide::LinkageType::External, Halide::NameMangling::C},
+          scratch.bytes()};
 }
 
 }  // namespace gkfuse

@@ -83,7 +83,8 @@ void emit_stores(Scope& scope, const std::vector<Store>& stores) {
   for (const Store& store : stores) {
     const Address address = address_of(scope, store.buffer, store.index);
     Expr value = value_of(scope, store.value, address.axes());
-    if (store.accumulates) value = apply(Op::kAdd, {scope.bind(read_tile(scope, address)), value}, address.dtype, address.dtype);
+    if (store.accumulates)
+      value = apply(Op::kAdd, {scope.bind(read_tile(scope, address)), value}, address.dtype, address.dtype);
     writes.emplace_back(address, value);
   }
   for (const auto& [address, value] : writes) write_tile(scope, address, value);

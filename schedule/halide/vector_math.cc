@@ -33,7 +33,8 @@ Expr at_least(const Expr& x, double limit) { return select(like(x, limit) > x, l
 /// The coefficients go from the highest power down.
 Expr polynomial(const Expr& x, std::initializer_list<double> coefficients) {
   Expr sum;
-  for (const double coefficient : coefficients) sum = sum.defined() ? fma(sum, x, like(x, coefficient)) : like(x, coefficient);
+  for (const double coefficient : coefficients)
+    sum = sum.defined() ? fma(sum, x, like(x, coefficient)) : like(x, coefficient);
   return sum;
 }
 
@@ -82,7 +83,8 @@ std::pair<Expr, Expr> split_any_logarithm(const Expr& x) {
 Expr assemble_logarithm(const Expr& exponent, const Expr& mantissa, const Expr& correction) {
   const Expr f = mantissa - like(mantissa, 1);
   // (log(1 + f) - f) / f^2 for sqrt(1/2) <= 1 + f <= sqrt(2)
-  const Expr rest = polynomial(f, {0.087348409, -0.143075258, 0.149179757, -0.165705085, 0.199620724, -0.250017554, 0.333339512, -0.499999911});
+  const Expr rest = polynomial(
+      f, {0.087348409, -0.143075258, 0.149179757, -0.165705085, 0.199620724, -0.250017554, 0.333339512, -0.499999911});
   return fma(exponent, like(f, kLn2High), fma(rest, f * f, fma(exponent, like(f, kLn2Low), correction)) + f);
 }
 
@@ -98,7 +100,8 @@ Expr sine(const Expr& x, int quarter_turns, const char* library_function) {
   constexpr double kLargest = 0x1p30;
   constexpr double kPiLow = 1.2246467991473532e-16;
   const Expr wide = converted(Float(64), x);
-  const Expr shifted = fma(wide, like(wide, std::numbers::inv_pi), like(wide, quarter_turns / 2.0)) + like(wide, kRounder64);
+  const Expr shifted =
+      fma(wide, like(wide, std::numbers::inv_pi), like(wide, quarter_turns / 2.0)) + like(wide, kRounder64);
   const Expr turns = shifted - like(wide, kRounder64) - like(wide, quarter_turns / 2.0);
   const Expr r = converted(Float(32), fma(turns, like(wide, -kPiLow), fma(turns, like(wide, -std::numbers::pi), wide)));
   // (sin(r) / r - 1) / r^2 in r^2, for |r| <= pi / 2
@@ -133,7 +136,9 @@ Expr fma(const Expr& a, const Expr& b, const Expr& c) {
 
 Expr negate(const Expr& x) { return float_of(bits_of(x) ^ sign_bit(x)); }
 Expr magnitude(const Expr& x) { return float_of(bits_of(x) & ~sign_bit(x)); }
-Expr copy_sign(const Expr& positive, const Expr& sign_source) { return float_of(bits_of(positive) | (bits_of(sign_source) & sign_bit(sign_source))); }
+Expr copy_sign(const Expr& positive, const Expr& sign_source) {
+  return float_of(bits_of(positive) | (bits_of(sign_source) & sign_bit(sign_source)));
+}
 
 Expr exp(const Expr& x) {
   const auto [shifted, excess] = split_exponential(at_least(at_most(x, 89), -104));
@@ -166,9 +171,12 @@ Expr tanh(const Expr& x) {
 Expr erf(const Expr& x) {
   const Expr size = magnitude(x);
   // erf(x) / x - 1 in x^2, for |x| <= 1
-  const Expr rest = polynomial(x * x, {7.85386146e-05, -0.000801019371, 0.00518832775, -0.0268538129, 0.112835854, -0.37612626, 0.128379166});
+  const Expr rest = polynomial(
+      x * x, {7.85386146e-05, -0.000801019371, 0.00518832775, -0.0268538129, 0.112835854, -0.37612626, 0.128379166});
   // log(1 - erf(x)) in x - 1, for 1 <= x <= 4
-  const Expr log_tail = polynomial(at_most(size, 4) - like(x, 1), {0.000185574216, -0.00182616408, 0.00989089347, -0.0415006876, -0.84311831, -2.6389668, -1.84960556});
+  const Expr log_tail =
+      polynomial(at_most(size, 4) - like(x, 1),
+                 {0.000185574216, -0.00182616408, 0.00989089347, -0.0415006876, -0.84311831, -2.6389668, -1.84960556});
   const auto [k, excess] = split_exponential(log_tail);
   const Expr large = like(x, 1) - fma(excess, power_of_two(k), power_of_two(k));
   return copy_sign(select(size < like(x, 1), fma(rest, size, size), large), x);
@@ -193,7 +201,8 @@ Expr pow(const Expr& x, const Expr& y) {
   const Expr is_odd = is_integer && !(Halide::trunc(half) == half);
 
   const Expr extreme = select((base == zero) == (y < zero), infinity, zero);
-  const Expr size = select(base == one, one, select(base == zero || base == infinity, extreme, positive_power(base, y)));
+  const Expr size =
+      select(base == one, one, select(base == zero || base == infinity, extreme, positive_power(base, y)));
   const Expr has_no_real_root = x < zero && base < infinity && !is_integer;
   const Expr is_nan = !(x == x) || !(y == y) || has_no_real_root;
   return select(x == one || y == zero, one, select(is_nan, like(x, NAN), select(is_odd, copy_sign(size, x), size)));

@@ -6,8 +6,12 @@ namespace {
 
 std::vector<Scalar> awkward(DType dtype) {
   std::vector<Scalar> scalars;
-  for (const Real size : {0.0L, 1.0L, 2.0L, 3.0L, 7.0L, 0.1L, 0.5L, 1.5L, 2.5L, 1.00048828125001L, 127.0L, 255.9L, 300.0L, 65519.0L, 65520.0L, 1e-6L, 1e-40L,
-                          1e-310L, 1e10L, 2147483648.0L, 16842753.0L, 0x1.01p60L + 1, 0x1p63L, 3.4e38L, 1e300L, Real{INFINITY}, Real{NAN}}) {
+  for (const Real size : {0.0L,           1.0L,           2.0L,    3.0L,     7.0L,
+                          0.1L,           0.5L,           1.5L,    2.5L,     1.00048828125001L,
+                          127.0L,         255.9L,         300.0L,  65519.0L, 65520.0L,
+                          1e-6L,          1e-40L,         1e-310L, 1e10L,    2147483648.0L,
+                          16842753.0L,    0x1.01p60L + 1, 0x1p63L, 3.4e38L,  1e300L,
+                          Real{INFINITY}, Real{NAN}}) {
     for (const Scalar scalar : {Scalar::of(dtype, size), Scalar::of(dtype, -size)}) {
       if (std::ranges::find(scalars, scalar) == scalars.end()) scalars.push_back(scalar);
     }
@@ -56,14 +60,16 @@ TEST_P(Elementwise, OperatorsMatchTheInterpreter) {
 
 TEST_P(Elementwise, CastsMatchTheInterpreter) {
   Values results;
-  for (int dtype = 0; dtype < static_cast<int>(kComplex64); ++dtype) results.push_back(cast(x, static_cast<DType>(dtype)));
+  for (int dtype = 0; dtype < static_cast<int>(kComplex64); ++dtype)
+    results.push_back(cast(x, static_cast<DType>(dtype)));
   EXPECT_TRUE(matches_interpreter(g.with_outputs(results), inputs));
 }
 
 TEST_P(Elementwise, ConstantOperandsChangeNoResult) {
   Values results;
   for (const double number : {0.0, -0.0, 1.0, -1.0, 2.0, 3.0, kNaN, kInf}) {
-    for (const Op op : {Op::kMaximum, Op::kMinimum, Op::kLessEqual, Op::kAdd, Op::kSub, Op::kMul, Op::kDiv, Op::kFloorMod}) {
+    for (const Op op :
+         {Op::kMaximum, Op::kMinimum, Op::kLessEqual, Op::kAdd, Op::kSub, Op::kMul, Op::kDiv, Op::kFloorMod}) {
       if (GetParam() == kBool && op >= Op::kAdd && op <= Op::kPow) continue;
       results.insert(results.end(), {binary(op, x, number), binary(op, number, x)});
     }
@@ -72,7 +78,8 @@ TEST_P(Elementwise, ConstantOperandsChangeNoResult) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Type, Elementwise,
-                         testing::Values(kBool, kInt8, kInt16, kInt32, kInt64, kUInt8, kUInt16, kUInt32, kUInt64, kFloat16, kBFloat16, kFloat32, kFloat64),
+                         testing::Values(kBool, kInt8, kInt16, kInt32, kInt64, kUInt8, kUInt16, kUInt32, kUInt64,
+                                         kFloat16, kBFloat16, kFloat32, kFloat64),
                          [](const auto& test) { return std::string(to_string(test.param)); });
 
 TEST(Strictness, NeverContractsAProductIntoASum) {

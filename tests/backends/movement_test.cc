@@ -22,7 +22,8 @@ TEST(Movement, TransposesWholeAndRaggedTilesInEveryWidth) {
 TEST(Movement, GathersZeroForAnIndexOutOfRange) {
   TestGraph g;
   const Value indices = g.given({5}, {1, -1, 2, 9e18, 0}, kInt64);
-  EXPECT_THAT(g.run(g.op("Gather", {g.given({2, 2}, {1, 2, 3, 4}), indices}))[0], ElementsAre(3, 4, 0, 0, 0, 0, 0, 0, 1, 2));
+  EXPECT_THAT(g.run(g.op("Gather", {g.given({2, 2}, {1, 2, 3, 4}), indices}))[0],
+              ElementsAre(3, 4, 0, 0, 0, 0, 0, 0, 1, 2));
 }
 
 TEST(Movement, ConcatenatesHundredsOfParts) {

@@ -18,8 +18,10 @@ TEST(Reduction, MatchesTheInterpreterInEveryType) {
     TestGraph g;
     const Value x = g.in({75, 18}, dtype);
     Values results;
-    for (const Op op : {Op::kReduceSum, Op::kReduceMin, Op::kReduceMax, Op::kReduceProd}) results.push_back(reduce(op, x, {1}));
-    for (const Op op : {Op::kReduceAll, Op::kReduceAny}) results.insert(results.end(), {reduce(op, x > -1.5, {1}), reduce(op, x > 2, {0})});
+    for (const Op op : {Op::kReduceSum, Op::kReduceMin, Op::kReduceMax, Op::kReduceProd})
+      results.push_back(reduce(op, x, {1}));
+    for (const Op op : {Op::kReduceAll, Op::kReduceAny})
+      results.insert(results.end(), {reduce(op, x > -1.5, {1}), reduce(op, x > 2, {0})});
     EXPECT_TRUE(matches_interpreter(g.with_outputs(results)));
   }
 }
@@ -39,7 +41,8 @@ TEST(Reduction, PropagatesNaNFromAnyLane) {
     numbers[place] = kNaN;
     TestGraph g;
     const Value x = g.given({67}, numbers);
-    EXPECT_THAT(g.run({reduce(Op::kReduceMax, x, {0}), reduce(Op::kReduceMin, x, {0})}), testing::Each(is_near({kNaN})));
+    EXPECT_THAT(g.run({reduce(Op::kReduceMax, x, {0}), reduce(Op::kReduceMin, x, {0})}),
+                testing::Each(is_near({kNaN})));
   }
 }
 

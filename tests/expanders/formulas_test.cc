@@ -11,8 +11,12 @@ using std::numbers::ln2;
 class Formula : public testing::Test {
  protected:
   Value of(const Numbers& numbers) { return g.given({std::ssize(numbers)}, numbers); }
-  std::vector<Numbers> all(const std::string& op, const Values& operands, const Attributes& attrs = {}) { return g.run(g.op(op, operands, attrs)); }
-  Numbers one(const std::string& op, const Values& operands, const Attributes& attrs = {}) { return all(op, operands, attrs)[0]; }
+  std::vector<Numbers> all(const std::string& op, const Values& operands, const Attributes& attrs = {}) {
+    return g.run(g.op(op, operands, attrs));
+  }
+  Numbers one(const std::string& op, const Values& operands, const Attributes& attrs = {}) {
+    return all(op, operands, attrs)[0];
+  }
 
   TestGraph g;
 };
@@ -52,21 +56,26 @@ TEST_F(Formula, ATieGoesToTheFirstOperand) {
 
 TEST_F(Formula, LossesAreNeitherClampedNorOverflow) {
   EXPECT_THAT(one("SigmoidCrossEntropyWithLogits", {of({0, 200, -200}), of({1, 0, 0})}), is_near({ln2, 200, 0}));
-  const std::vector<Numbers> loss = all("SoftmaxCrossEntropyWithLogits", {g.given({1, 3}, {100, 0, -kInf}), g.given({1, 3}, {0, 1, 0})});
+  const std::vector<Numbers> loss =
+      all("SoftmaxCrossEntropyWithLogits", {g.given({1, 3}, {100, 0, -kInf}), g.given({1, 3}, {0, 1, 0})});
   EXPECT_THAT(loss, ElementsAre(is_near({100}), is_near({1, -1, 0})));
 }
 
 TEST_F(Formula, LayerNormGivesTheMeanAndTheBiasedVariance) {
-  const std::vector<Numbers> results = all("LayerNorm", {g.given({1, 2}, {1, 7}), of({5, 10}), of({0, 1})}, {{"epsilon", 16.0}});
+  const std::vector<Numbers> results =
+      all("LayerNorm", {g.given({1, 2}, {1, 7}), of({5, 10}), of({0, 1})}, {{"epsilon", 16.0}});
   EXPECT_THAT(results, ElementsAre(is_near({-3, 7}), Numbers{4}, Numbers{9}));
 }
 
 TEST_F(Formula, AdamUpdatesAllThreeInPlace) {
   const auto step = [&](bool nesterov) {
-    return all("Adam", {of({10}), of({2}), of({28}), of({0.5}), of({0.75}), of({3}), of({0.75}), of({0.5}), of({1}), of({2})}, {{"use_nesterov", nesterov}});
+    return all("Adam",
+               {of({10}), of({2}), of({28}), of({0.5}), of({0.75}), of({3}), of({0.75}), of({0.5}), of({1}), of({2})},
+               {{"use_nesterov", nesterov}});
   };
   EXPECT_THAT(step(false), ElementsAre(is_near({8.8}), Numbers{2}, Numbers{16}));
-  const Values operands = {of({10}), of({6}), of({28}), of({0.5}), of({0.75}), of({3}), of({0.75}), of({0.5}), of({1}), of({2})};
+  const Values operands = {of({10}), of({6}),    of({28}),  of({0.5}), of({0.75}),
+                           of({3}),  of({0.75}), of({0.5}), of({1}),   of({2})};
   EXPECT_THAT(one("Adam", operands, {{"use_nesterov", true}}), is_near({10 - 3 * 4.25 / 5}));
   EXPECT_EQ(g.graph().results().size(), 6);
 }
@@ -77,8 +86,15 @@ TEST_F(Formula, Arrays) {
   EXPECT_THAT(one("Slice", {x}, {attr::kBegin({0, 1}), {"size", Ints{1, -1}}}), ElementsAre(2, 3));
   EXPECT_THAT(one("UnPadAkg", {x}, {attr::kTail({0, 2})}), ElementsAre(1, 4));
   EXPECT_THAT(all("Split", {x}, {{"output_num", int64_t{2}}}), ElementsAre(Numbers{1, 2, 3}, Numbers{4, 5, 6}));
-  EXPECT_THAT(one("StridedSlice", {x}, {attr::kBegin({-1, 9}), attr::kEnd({0, 0}), attr::kStrides({1, -2}), {"shrink_axis_mask", int64_t{1}}, {"end_mask", int64_t{2}}}), ElementsAre(6, 4));
-  EXPECT_THAT(one("OneHot", {g.given({3}, {1, -1, 0}, kInt32), of({7}), of({0})}, {{"depth", int64_t{2}}}), ElementsAre(0, 7, 0, 0, 7, 0));
+  EXPECT_THAT(one("StridedSlice", {x},
+                  {attr::kBegin({-1, 9}),
+                   attr::kEnd({0, 0}),
+                   attr::kStrides({1, -2}),
+                   {"shrink_axis_mask", int64_t{1}},
+                   {"end_mask", int64_t{2}}}),
+              ElementsAre(6, 4));
+  EXPECT_THAT(one("OneHot", {g.given({3}, {1, -1, 0}, kInt32), of({7}), of({0})}, {{"depth", int64_t{2}}}),
+              ElementsAre(0, 7, 0, 0, 7, 0));
 }
 
 TEST_F(Formula, AProductOfDepthOneIsElementwise) {

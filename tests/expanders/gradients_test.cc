@@ -20,11 +20,14 @@ class Gradient : public testing::Test {
       return numbers_of(interpret(graph, moved).at("y0").value)[0];
     };
     Numbers slopes(inputs.at(name).size());
-    for (int64_t i = 0; i < std::ssize(slopes); ++i) slopes[i] = (loss_with(i, kStep) - loss_with(i, -kStep)) / (2 * kStep);
+    for (int64_t i = 0; i < std::ssize(slopes); ++i)
+      slopes[i] = (loss_with(i, kStep) - loss_with(i, -kStep)) / (2 * kStep);
     EXPECT_THAT(numbers_of(run_fused(graph, inputs).at("y1")), is_near(slopes));
   }
 
-  Value op(const std::string& name, const Values& operands, const Attributes& attrs = {}) { return g.op(name, operands, attrs)[0]; }
+  Value op(const std::string& name, const Values& operands, const Attributes& attrs = {}) {
+    return g.op(name, operands, attrs)[0];
+  }
 
   TestGraph g;
   const Value x = g.in({3, 4}, kFloat64);
@@ -53,7 +56,9 @@ TEST_F(Gradient, OfSoftmaxOnEitherAxis) {
   }
 }
 
-TEST_F(Gradient, OfTheSigmoidLoss) { check(op("SigmoidCrossEntropyWithLogits", {x, labels}), op("SigmoidCrossEntropyWithLogitsGrad", {x, labels, dy}), x); }
+TEST_F(Gradient, OfTheSigmoidLoss) {
+  check(op("SigmoidCrossEntropyWithLogits", {x, labels}), op("SigmoidCrossEntropyWithLogitsGrad", {x, labels, dy}), x);
+}
 
 TEST_F(Gradient, OfLayerNorm) {
   const Attributes attrs = {{"epsilon", 0.25}};

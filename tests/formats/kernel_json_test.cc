@@ -11,24 +11,30 @@
 namespace gkfuse {
 namespace {
 
-std::string t(const std::string& name, const std::string& shape, const std::string& more = "", const std::string& dtype = "float32") {
+std::string t(const std::string& name, const std::string& shape, const std::string& more = "",
+              const std::string& dtype = "float32") {
   return fmt::format(R"({{"tensor_name":"{}","data_type":"{}","shape":[{}]{}}})", name, dtype, shape, more);
 }
 
-std::string nz(const std::string& name, const std::string& shape) { return t(name, shape, R"(,"format":"FRACTAL_NZ")"); }
+std::string nz(const std::string& name, const std::string& shape) {
+  return t(name, shape, R"(,"format":"FRACTAL_NZ")");
+}
 
 std::string number(const std::string& value, const std::string& shape = "1", const std::string& dtype = "float32") {
   return t("literal", shape, ",\"value\":" + value, dtype);
 }
 
-std::string op(const std::string& name, const Strings& inputs, const std::string& output, const std::map<std::string, std::string>& attrs = {}) {
+std::string op(const std::string& name, const Strings& inputs, const std::string& output,
+               const std::map<std::string, std::string>& attrs = {}) {
   Strings entries;
   for (const auto& [key, value] : attrs) entries.push_back(fmt::format(R"({{"name":"{}","value":{}}})", key, value));
-  return fmt::format(R"({{"name":"{}","input_desc":[[{}]],"output_desc":[{}],"attr":[{}]}})", name, fmt::join(inputs, ","), output, fmt::join(entries, ","));
+  return fmt::format(R"({{"name":"{}","input_desc":[[{}]],"output_desc":[{}],"attr":[{}]}})", name,
+                     fmt::join(inputs, ","), output, fmt::join(entries, ","));
 }
 
 std::string kernel(const Strings& inputs, const Strings& ops, const Strings& outputs) {
-  return fmt::format(R"({{"op":"test","input_desc":[[{}]],"op_desc":[{}],"output_desc":[{}]}})", fmt::join(inputs, "],["), fmt::join(ops, ","), fmt::join(outputs, ","));
+  return fmt::format(R"({{"op":"test","input_desc":[[{}]],"op_desc":[{}],"output_desc":[{}]}})",
+                     fmt::join(inputs, "],["), fmt::join(ops, ","), fmt::join(outputs, ","));
 }
 
 Graph import(const std::string& text) {
@@ -50,7 +56,8 @@ std::map<std::string, Numbers> results_of(const std::string& text) {
   return results;
 }
 
-Numbers one_op(const std::string& name, const Strings& more_operands, const std::string& shape, const std::map<std::string, std::string>& attrs = {}) {
+Numbers one_op(const std::string& name, const Strings& more_operands, const std::string& shape,
+               const std::map<std::string, std::string>& attrs = {}) {
   Strings operands = {t("x", "2,2")};
   operands.insert(operands.end(), more_operands.begin(), more_operands.end());
   return results_of(kernel({t("x", "2,2")}, {op(name, operands, t("y", shape), attrs)}, {t("y", shape)})).at("y");
@@ -71,11 +78,15 @@ TEST(KernelJson, TakesAxesInEverySpelling) {
   EXPECT_THAT(one_op("ReduceSum", {number("187665893962784", "0", "int64")}, "1"), ElementsAre(10));
 }
 
-TEST(KernelJson, TrustsTheDeclaredShapeOfAReshape) { EXPECT_THAT(one_op("Reshape", {}, "4", {{"shape", "[-1,7]"}}), ElementsAre(1, 2, 3, 4)); }
+TEST(KernelJson, TrustsTheDeclaredShapeOfAReshape) {
+  EXPECT_THAT(one_op("Reshape", {}, "4", {{"shape", "[-1,7]"}}), ElementsAre(1, 2, 3, 4));
+}
 
 TEST(KernelJson, TakesComparisonsThatKeepTheirOperandsType) {
   const std::string x = t("x", "3");
-  const std::string text = kernel({x}, {op("Greater", {x, number("1")}, t("c", "3")), op("Select", {t("c", "3"), x, number("9")}, t("y", "3"))}, {t("c", "3"), t("y", "3")});
+  const std::string text = kernel(
+      {x}, {op("Greater", {x, number("1")}, t("c", "3")), op("Select", {t("c", "3"), x, number("9")}, t("y", "3"))},
+      {t("c", "3"), t("y", "3")});
   EXPECT_EQ(results_of(text), (std::map<std::string, Numbers>{{"c", {0, 1, 1}}, {"y", {9, 2, 3}}}));
 }
 
@@ -90,37 +101,50 @@ TEST(KernelJson, ReadsTheNewValueOnlyAfterAnAssignment) {
 
 TEST(KernelJson, BroadcastsPlainOperandsAgainstLogicalFractalAxes) {
   const std::string x = nz("x", "2,1,16,16");
-  const Numbers y = results_of(kernel({x, t("rows", "16,1")}, {op("Sub", {x, t("rows", "16,1")}, nz("y", "2,1,16,16"))}, {nz("y", "2,1,16,16")})).at("y");
+  const Numbers y = results_of(kernel({x, t("rows", "16,1")}, {op("Sub", {x, t("rows", "16,1")}, nz("y", "2,1,16,16"))},
+                                      {nz("y", "2,1,16,16")}))
+                        .at("y");
   for (int i = 0; i < 512; ++i) ASSERT_EQ(y[i], i - (i / 16) % 16);
 }
 
 TEST(KernelJson, ReducesFractalTensorsOverStoredAxes) {
   const std::string x = nz("x", "2,1,16,16");
-  EXPECT_THAT(results_of(kernel({x}, {op("ReduceMax", {x}, t("y", "2"), {{"axis", "[1,2,3]"}})}, {t("y", "2")})).at("y"), ElementsAre(256, 512));
+  EXPECT_THAT(
+      results_of(kernel({x}, {op("ReduceMax", {x}, t("y", "2"), {{"axis", "[1,2,3]"}})}, {t("y", "2")})).at("y"),
+      ElementsAre(256, 512));
 }
 
 TEST(KernelJson, TiesDynamicExtentsThatMeet) {
-  const Graph graph = import(kernel({t("a", "-1,-1"), t("b", "8,-1")}, {op("Add", {t("a", "-1,-1"), t("b", "8,-1")}, t("y", "8,-1"))}, {t("y", "8,-1")}));
+  const Graph graph = import(kernel({t("a", "-1,-1"), t("b", "8,-1")},
+                                    {op("Add", {t("a", "-1,-1"), t("b", "8,-1")}, t("y", "8,-1"))}, {t("y", "8,-1")}));
   EXPECT_EQ(graph.type(0), graph.type(1));
   EXPECT_FALSE(graph.type(0).shape[1].is_static());
 }
 
 TEST(KernelJson, NamesTheOperatorAndTheCause) {
   const auto failure = [](const Strings& ops) { return [=] { import(kernel({t("x", "2")}, ops, {t("y", "2")})); }; };
-  EXPECT_THAT(failure({op("Neg", {t("z", "2")}, t("y", "2"))}), throws<BadInput>("Neg 'y': the tensor 'z' is not defined"));
-  EXPECT_THAT(failure({op("Neg", {t("z", "2")}, t("y", "2")), op("Abs", {t("y", "2")}, t("z", "2"))}), throws<BadInput>("makes a cycle"));
-  EXPECT_THAT(failure({op("Neg", {t("x", "2")}, t("y", "3"))}), throws<BadInput>("declared as float32[3], but the operands give float32[2]"));
-  EXPECT_THAT(failure({op("Neg", {t("x", "5")}, t("y", "5"))}), throws<BadInput>("used as float32[5], but defined as float32[2]"));
+  EXPECT_THAT(failure({op("Neg", {t("z", "2")}, t("y", "2"))}),
+              throws<BadInput>("Neg 'y': the tensor 'z' is not defined"));
+  EXPECT_THAT(failure({op("Neg", {t("z", "2")}, t("y", "2")), op("Abs", {t("y", "2")}, t("z", "2"))}),
+              throws<BadInput>("makes a cycle"));
+  EXPECT_THAT(failure({op("Neg", {t("x", "2")}, t("y", "3"))}),
+              throws<BadInput>("declared as float32[3], but the operands give float32[2]"));
+  EXPECT_THAT(failure({op("Neg", {t("x", "5")}, t("y", "5"))}),
+              throws<BadInput>("used as float32[5], but defined as float32[2]"));
   EXPECT_THAT(failure({op("Neg", {t("x", "2")}, t("x", "2"))}), throws<BadInput>("defined twice"));
-  EXPECT_THAT(failure({op("ReduceSum", {t("x", "2")}, t("y", "1"), {{"axis", "0.5"}})}), throws<BadInput>("attribute 'axis': expected an integer"));
-  EXPECT_THAT(failure({op("Frobnicate", {t("x", "2")}, t("y", "2"))}), throws<Unsupported>("'Frobnicate' is not in the table"));
+  EXPECT_THAT(failure({op("ReduceSum", {t("x", "2")}, t("y", "1"), {{"axis", "0.5"}})}),
+              throws<BadInput>("attribute 'axis': expected an integer"));
+  EXPECT_THAT(failure({op("Frobnicate", {t("x", "2")}, t("y", "2"))}),
+              throws<Unsupported>("'Frobnicate' is not in the table"));
   EXPECT_THAT([] { import("{\n\"op\": ,"); }, throws<BadInput>("not valid JSON at line 2"));
   EXPECT_THAT([] { import(std::string(1000000, '[')); }, throws<BadInput>("not valid JSON"));
 }
 
 TEST(KernelJson, KeepsAnOperatorThatDeclinesAndSaysWhy) {
   const std::string x = t("x", "2,2");
-  const Graph graph = import(kernel({x}, {op("MatMul", {x, x}, t("p", "2,2"), {{"pack_b", "true"}}), op("Neg", {t("p", "2,2")}, t("y", "2,2"))}, {t("y", "2,2")}));
+  const Graph graph = import(kernel(
+      {x}, {op("MatMul", {x, x}, t("p", "2,2"), {{"pack_b", "true"}}), op("Neg", {t("p", "2,2")}, t("y", "2,2"))},
+      {t("y", "2,2")}));
   EXPECT_THAT(to_string(fused(graph)), HasSubstr("MatMul(%0, %0, pack_b=true)"));
   EXPECT_THAT([&] { reference_form(graph); }, throws<Unsupported>("MatMul 'p': with pack_b"));
 }

@@ -26,9 +26,11 @@ class SavedGraph : public testing::Test {
     TestGraph g;
     const Value x = g.input("权重 \"a/b\"\n", {kFloat16, {Extent::symbol("n") * 16, 32}, Layout::kFractalNZ});
     const Value count = g.in({2}, kUInt64);
-    const Values normal = g.op("LayerNorm", {x, g.in({32}, kFloat16), g.constant(tensor(kFloat16, {32}, {kNaN, -0.0}))}, {{"epsilon", 0.1}});
+    const Values normal = g.op("LayerNorm", {x, g.in({32}, kFloat16), g.constant(tensor(kFloat16, {32}, {kNaN, -0.0}))},
+                               {{"epsilon", 0.1}});
     g.op("AssignAdd", {count, count});
-    return {g.with_outputs(normal), {{"x1", tensor(kUInt64, {2}, {1, 1e19})}}, {{"y1", tensor(kFloat16, {16, 1}, {0.5})}}};
+    return {
+        g.with_outputs(normal), {{"x1", tensor(kUInt64, {2}, {1, 1e19})}}, {{"y1", tensor(kFloat16, {16, 1}, {0.5})}}};
   }
 
   TemporaryFolder folder;
@@ -58,16 +60,22 @@ TEST_F(SavedGraph, KeepsLargeDataBesideTheMessageAndChecksIt) {
 
 TEST_F(SavedGraph, ReadsVersionOneAsAPersonWouldTypeIt) {
   const std::string type = R"({ dtype: "float32" shape { extents { number: 2 } } })";
-  write_file(folder / "typed", "\xEF\xBB\xBF# A comment.\r\nversion: 1\r\ngraph { inputs { name: 'x0' type " + type + " }\r\n nodes { op: 'ReLU' operands: 0 results " + type + " } outputs { name: 'y' value: 1 } }");
-  EXPECT_THAT(numbers_of(run_fused(load("typed").graph, {{"x0", tensor(kFloat32, {2}, {-1, 3})}}).at("y")), ElementsAre(0, 3));
+  write_file(folder / "typed", "\xEF\xBB\xBF# A comment.\r\nversion: 1\r\ngraph { inputs { name: 'x0' type " + type +
+                                   " }\r\n nodes { op: 'ReLU' operands: 0 results " + type +
+                                   " } outputs { name: 'y' value: 1 } }");
+  EXPECT_THAT(numbers_of(run_fused(load("typed").graph, {{"x0", tensor(kFloat32, {2}, {-1, 3})}}).at("y")),
+              ElementsAre(0, 3));
 }
 
-TEST_F(SavedGraph, RefusesANewerVersion) { EXPECT_THAT(loading("version: 2\nnovelty: 1"), throws<Unsupported>("format version 2")); }
+TEST_F(SavedGraph, RefusesANewerVersion) {
+  EXPECT_THAT(loading("version: 2\nnovelty: 1"), throws<Unsupported>("format version 2"));
+}
 
 TEST_F(SavedGraph, RejectsWhatIsNoGraph) {
   EXPECT_THAT(loading(""), throws<BadInput>("lacks a version"));
   EXPECT_THAT(loading("hello"), throws<BadInput>("not a saved graph or kernel JSON: line 1"));
-  EXPECT_THAT(loading("version: 1 graph { nodes { op: 'Neg' operands: 0 } }"), throws<BadInput>("node 0 (Neg): it uses value 0"));
+  EXPECT_THAT(loading("version: 1 graph { nodes { op: 'Neg' operands: 0 } }"),
+              throws<BadInput>("node 0 (Neg): it uses value 0"));
   save("a.gkf", sample());
   EXPECT_THAT(loading(read_file(folder / "a.gkf").substr(0, 100)), throws<BadInput>("cut short"));
 }

@@ -26,8 +26,10 @@ TEST(Cluster, MakesOneKernelOfEachNormalizationInAnyShapeAndType) {
       const Attributes last = {{"begin_norm_axis", int64_t{-1}}, {"begin_params_axis", int64_t{-1}}};
       const auto alone = [&](const Values& results) { return patterns(g.with_outputs(results)); };
       EXPECT_THAT(alone(g.op("Softmax", {x})), ElementsAre("reduce-broadcast"));
-      EXPECT_THAT(alone(g.op("LayerNorm", {x, gamma, g.in({shape.back()}, dtype)}, last)), ElementsAre("reduce-broadcast"));
-      EXPECT_THAT(alone(g.op("LayerNormGrad", {x, g.in(shape, dtype), row, row, gamma}, last)), ElementsAre("row-and-column-reduce"));
+      EXPECT_THAT(alone(g.op("LayerNorm", {x, gamma, g.in({shape.back()}, dtype)}, last)),
+                  ElementsAre("reduce-broadcast"));
+      EXPECT_THAT(alone(g.op("LayerNormGrad", {x, g.in(shape, dtype), row, row, gamma}, last)),
+                  ElementsAre("row-and-column-reduce"));
     }
   }
 }
@@ -57,7 +59,8 @@ TEST(Cluster, SplitsThreeHeadsInOneKernel) {
 
 TEST(Cluster, FusesSlicesPadsAndConcatenationsIntoAReduction) {
   TestGraph g;
-  const Value joined = g.op("Concat", {crop(g.in({50, 70}), {5, 6}, {40, 60}), pad(g.in({40, 30}), {0, 1}, {0, 2})}, {attr::kAxis(1)})[0];
+  const Value joined = g.op("Concat", {crop(g.in({50, 70}), {5, 6}, {40, 60}), pad(g.in({40, 30}), {0, 1}, {0, 2})},
+                            {attr::kAxis(1)})[0];
   const Graph graph = g.with_outputs(g.op("Softmax", {joined}));
   EXPECT_THAT(patterns(graph), ElementsAre("reduce-broadcast"));
   EXPECT_TRUE(matches_interpreter(graph));
@@ -72,7 +75,8 @@ TEST(Cluster, FusesSymbolicShapes) {
 TEST(Cluster, KeepsAwaitedReductionsOverDifferentAxesApart) {
   TestGraph g;
   const Value rows = g.op("Softmax", {g.in({100, 100})})[0];
-  EXPECT_THAT(cut_reasons(g.with_outputs(g.op("Softmax", {rows}, {attr::kAxes({0})}))), is_cut_for(Reason::kDifferentReductions));
+  EXPECT_THAT(cut_reasons(g.with_outputs(g.op("Softmax", {rows}, {attr::kAxes({0})}))),
+              is_cut_for(Reason::kDifferentReductions));
 }
 
 TEST(Cluster, NeverMakesACycle) {
@@ -94,7 +98,8 @@ TEST(Cluster, CopiesATransposeBeforeAssigningItToItsSource) {
 
 TEST(Cluster, DoesNotRecomputeACostlyVectorForEveryRow) {
   TestGraph g;
-  EXPECT_THAT(cut_reasons(g.with_outputs({g.in({4096, 768}) * unary(Op::kSin, g.in({768}))})), is_cut_for(Reason::kNoGain));
+  EXPECT_THAT(cut_reasons(g.with_outputs({g.in({4096, 768}) * unary(Op::kSin, g.in({768}))})),
+              is_cut_for(Reason::kNoGain));
 }
 
 TEST(Cluster, DoesNotRunALongNormalizationOnOneThread) {

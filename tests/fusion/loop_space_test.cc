@@ -30,7 +30,8 @@ TEST(LoopSpace, TurnsAHeadSplitIntoStrides) {
 TEST(LoopSpace, GivesEachUseItsOwnMap) {
   TestGraph g;
   const Value y = exp(g.in({4, 4}));
-  EXPECT_THAT(loops(g.with_outputs({y + transpose(y, {1, 0})})), testing::AllOf(HasSubstr("b0[4*a0 + a1]"), HasSubstr("b0[a0 + 4*a1]")));
+  EXPECT_THAT(loops(g.with_outputs({y + transpose(y, {1, 0})})),
+              testing::AllOf(HasSubstr("b0[4*a0 + a1]"), HasSubstr("b0[a0 + 4*a1]")));
 }
 
 TEST(LoopSpace, ReadsASliceAtAnOffset) {

@@ -25,14 +25,23 @@ NamedTensors nudged(const BoundedResults& results, int steps) {
 TEST(Interpreter, MovesElements) {
   EXPECT_THAT(values([](Value x) { return transpose(x, {1, 0}); }), ElementsAre(1, 4, 2, 5, 3, 6));
   EXPECT_THAT(values([](Value x) { return pad(crop(x, {1, 1}, {1, 2}), {0, 1}, {0, 0}); }), ElementsAre(0, 5, 6));
-  EXPECT_THAT(values([](Value x) { return x.builder().emit(Op::kConcat, {x, -x}, {attr::kAxis(1)}); }), ElementsAre(1, 2, 3, -1, -2, -3, 4, 5, 6, -4, -5, -6));
-  EXPECT_THAT(values([](Value x) { return x.builder().emit(Op::kWindow, {x}, {attr::kAxis(1), attr::kSize(2)}); }), ElementsAre(1, 2, 2, 3, 4, 5, 5, 6));
+  EXPECT_THAT(values([](Value x) {
+                return x.builder().emit(Op::kConcat, {x, -x}, {attr::kAxis(1)});
+              }),
+              ElementsAre(1, 2, 3, -1, -2, -3, 4, 5, 6, -4, -5, -6));
+  EXPECT_THAT(values([](Value x) {
+                return x.builder().emit(Op::kWindow, {x}, {attr::kAxis(1), attr::kSize(2)});
+              }),
+              ElementsAre(1, 2, 2, 3, 4, 5, 5, 6));
 }
 
 TEST(Interpreter, ReducesAndMultiplies) {
   EXPECT_THAT(values([](Value x) { return sum(x, {0}); }), ElementsAre(5, 7, 9));
   EXPECT_THAT(values([](Value x) { return reduce(Op::kReduceProd, x, {1}); }), ElementsAre(6, 120));
-  EXPECT_THAT(values([](Value x) { return x.builder().emit(Op::kContract, {x, transpose(x, {1, 0})}); }), ElementsAre(14, 32, 32, 77));
+  EXPECT_THAT(values([](Value x) {
+                return x.builder().emit(Op::kContract, {x, transpose(x, {1, 0})});
+              }),
+              ElementsAre(14, 32, 32, 77));
 }
 
 TEST(Bounds, ExactlyRoundedOperatorsMustMatchToTheBit) {

@@ -6,7 +6,9 @@ namespace {
 
 Real cast_to(DType dtype, Real number) { return Scalar::of(dtype, number).real(); }
 
-Real on(Op op, DType dtype, Real a, Real b) { return evaluate(op, dtype, {Scalar::of(dtype, a), Scalar::of(dtype, b)}).real(); }
+Real on(Op op, DType dtype, Real a, Real b) {
+  return evaluate(op, dtype, {Scalar::of(dtype, a), Scalar::of(dtype, b)}).real();
+}
 
 TEST(Scalar, HalfPrecisionBitsSurviveARoundTrip) {
   for (const DType dtype : {kFloat16, kBFloat16}) {

@@ -40,7 +40,8 @@ TEST(Execution, SwapsTwoInputsInPlace) {
   const Value b = g.in({3});
   g.assign(a, b);
   g.assign(b, a);
-  const NamedTensors results = run_fused(g.with_outputs({a}), {{"x0", tensor(kFloat32, {3}, {1})}, {"x1", tensor(kFloat32, {3}, {2})}});
+  const NamedTensors results =
+      run_fused(g.with_outputs({a}), {{"x0", tensor(kFloat32, {3}, {1})}, {"x1", tensor(kFloat32, {3}, {2})}});
   EXPECT_THAT(numbers_of(results.at("x0")), testing::Each(2));
   EXPECT_THAT(numbers_of(results.at("x1")), testing::Each(1));
   EXPECT_THAT(numbers_of(results.at("y0")), testing::Each(1));
@@ -113,7 +114,8 @@ TEST(MemoryPlan, NeverOverlapsBuffersThatLiveTogether) {
   const MemoryPlan plan = plan_memory(lifetimes);
   for (size_t a = 0; a < lifetimes.size(); ++a) {
     for (size_t b = a + 1; b < lifetimes.size() && lifetimes[b].first <= lifetimes[a].last; ++b) {
-      EXPECT_TRUE(plan.offsets[a] + lifetimes[a].bytes <= plan.offsets[b] || plan.offsets[b] + lifetimes[b].bytes <= plan.offsets[a]);
+      EXPECT_TRUE(plan.offsets[a] + lifetimes[a].bytes <= plan.offsets[b] ||
+                  plan.offsets[b] + lifetimes[b].bytes <= plan.offsets[a]);
     }
   }
   EXPECT_LT(plan.bytes, 16 * 512);
@@ -133,11 +135,17 @@ TEST(ThreadPool, RunsEachTaskOnce) {
 TEST(Specialize, RunsASymbolicGraphOnAnyShape) {
   TestGraph g;
   const Value x = g.in({Extent::symbol("rows"), Extent::symbol("columns")});
-  const Graph graph = fused(g.with_outputs({x - g.op("ReduceMean", {x}, {attr::kAxes({1}), attr::kKeepDims(true)})[0]}));
+  const Graph graph =
+      fused(g.with_outputs({x - g.op("ReduceMean", {x}, {attr::kAxes({1}), attr::kKeepDims(true)})[0]}));
   Bindings bindings;
   const Tensor data = fit_tensor(tensor(kFloat32, {2, 3}, {1, 2, 3, 5, 5, 8}), x.type(), bindings);
-  EXPECT_THAT(numbers_of(run_fused(specialize(graph, bindings), {{"x0", data}}).at("y0")), ElementsAre(-1, 0, 1, -1, -1, 2));
-  EXPECT_THAT([&] { fit_tensor(tensor(kFloat32, {2, 4}, {0}), x.type(), bindings); }, throws<BadInput>("expected float32[2,3], found float32[2,4]"));
+  EXPECT_THAT(numbers_of(run_fused(specialize(graph, bindings), {{"x0", data}}).at("y0")),
+              ElementsAre(-1, 0, 1, -1, -1, 2));
+  EXPECT_THAT(
+      [&] {
+        fit_tensor(tensor(kFloat32, {2, 4}, {0}), x.type(), bindings);
+      },
+      throws<BadInput>("expected float32[2,3], found float32[2,4]"));
 }
 
 }  // namespace

@@ -6,7 +6,8 @@ namespace {
 
 std::vector<Stage> stages_of(const Graph& graph) {
   const Graph result = fused(graph);
-  return std::get<0>(plan_stages(std::get<LoopSpace>(build_loop_space(Region::of_body(result.nodes().back().kernel->body)))));
+  return std::get<0>(
+      plan_stages(std::get<LoopSpace>(build_loop_space(Region::of_body(result.nodes().back().kernel->body)))));
 }
 
 TEST(Schedule, FillsVectorsWithSeveralShortRows) {
@@ -39,7 +40,8 @@ TEST(Schedule, KeepsTheExponentialsOfASoftmaxRow) {
 
 TEST(Schedule, RecomputesARowThatIsTooLongToKeep) {
   TestGraph g;
-  EXPECT_THAT(stages_of(g.with_outputs(g.op("Softmax", {g.in({8, 1000000})})))[0].sweeps[2].recalls, testing::IsEmpty());
+  EXPECT_THAT(stages_of(g.with_outputs(g.op("Softmax", {g.in({8, 1000000})})))[0].sweeps[2].recalls,
+              testing::IsEmpty());
 }
 
 }  // namespace

@@ -11,9 +11,10 @@ struct Function {
 };
 
 const std::vector<Function> kFunctions = {
-    {Op::kExp, std::exp},   {Op::kLog, std::log}, {Op::kLog1p, std::log1p},
-    {Op::kTanh, std::tanh}, {Op::kErf, std::erf}, {Op::kSin, std::sin},
-    {Op::kCos, std::cos},   {Op::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
+    {Op::kExp, std::exp},     {Op::kLog, std::log},
+    {Op::kLog1p, std::log1p}, {Op::kTanh, std::tanh},
+    {Op::kErf, std::erf},     {Op::kSin, std::sin},
+    {Op::kCos, std::cos},     {Op::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
 };
 
 /// Special values must be exact, signs of zero included.
@@ -27,7 +28,8 @@ double ulps_off(double found, double exact) {
 
 /// Every `step`th float32, so all exponents and both signs, and then the special values.
 Tensor float_sample(uint32_t step) {
-  const Numbers specials = {0.0, -0.0, 1, -1, kInf, -kInf, kNaN, 0x1p-149, 0x1p-126, 3.4028234e38, 88.7228, 88.7229, -103.97, -87.4};
+  const Numbers specials = {0.0,      -0.0,         1,       -1,      kInf,    -kInf, kNaN, 0x1p-149,
+                            0x1p-126, 3.4028234e38, 88.7228, 88.7229, -103.97, -87.4};
   const int64_t count = UINT32_MAX / step;
   Tensor sample(kFloat32, {count + std::ssize(specials)});
   for (int64_t i = 0; i < count; ++i) sample.set(i, {kFloat32, static_cast<uint64_t>(i * step)});
@@ -51,11 +53,13 @@ TEST_P(VectorMath, IsWithinFourUlp) {
   EXPECT_LE(worst.first, 4);
 }
 
-INSTANTIATE_TEST_SUITE_P(Of, VectorMath, testing::ValuesIn(kFunctions), [](const auto& test) { return definition(test.param.op).name; });
+INSTANTIATE_TEST_SUITE_P(Of, VectorMath, testing::ValuesIn(kFunctions),
+                         [](const auto& test) { return definition(test.param.op).name; });
 
 TEST(Pow, IsWithinFourUlp) {
   const Tensor bases = float_sample(400009);
-  const Numbers exponents = {0.0, -0.0, 0.5, -0.5, 1, -1, 2, 3, -3, 2.5, 0.001F, 31, -100.25, 16777215, 1e10F, kInf, -kInf, kNaN};
+  const Numbers exponents = {0.0, -0.0,   0.5, -0.5,    1,        -1,    2,    3,     -3,
+                             2.5, 0.001F, 31,  -100.25, 16777215, 1e10F, kInf, -kInf, kNaN};
   TestGraph g;
   const Numbers found = g.run({binary(Op::kPow, g.given(bases), g.given({std::ssize(exponents), 1}, exponents))})[0];
   for (int64_t i = 0; i < std::ssize(found); ++i) {

@@ -18,7 +18,8 @@ class Generator {
     Shape shape(1 + below(4));
     for (Extent& extent : shape) extent = any_extent();
     while (element_count(shape).value() > kMaxElements) shape.erase(shape.begin());
-    pool_ = {new_input(shape, one_of({kFloat32, kFloat32, kFloat32, kFloat16, kBFloat16, kFloat64, kInt32, kInt8, kUInt16, kInt64}))};
+    pool_ = {new_input(
+        shape, one_of({kFloat32, kFloat32, kFloat32, kFloat16, kBFloat16, kFloat64, kInt32, kInt8, kUInt16, kInt64}))};
     for (int64_t steps = 1 + below(12); steps > 0; --steps) {
       const Value result = step(below(3) > 0 ? pool_.back() : pool_[below(std::ssize(pool_))]);
       if (element_count(result.shape()).value() <= 4 * kMaxElements && result.rank() <= 6) pool_.push_back(result);
@@ -36,7 +37,9 @@ class Generator {
     return choices.begin()[below(std::ssize(choices))];
   }
 
-  int64_t any_extent() { return below(60) == 0 ? 0 : one_of({1, 2, 3, 4, 5, 7, 8, 9, 12, 16, 17, 31, 32, 33, 40, 64, 100, 257, 2100}); }
+  int64_t any_extent() {
+    return below(60) == 0 ? 0 : one_of({1, 2, 3, 4, 5, 7, 8, 9, 12, 16, 17, 31, 32, 33, 40, 64, 100, 257, 2100});
+  }
   int64_t any_axis(Value x) { return below(static_cast<int64_t>(x.rank())); }
 
   Value new_input(const Shape& shape, DType dtype) { return assignable_.emplace_back(graph_.in(shape, dtype)); }
@@ -61,8 +64,10 @@ class Generator {
   Value step(Value x) {
     if (x.rank() == 0) return reshape(x, {1});
     const int64_t choice = below(20);
-    if (choice < 5) return binary(one_of({Op::kAdd, Op::kSub, Op::kMul, Op::kMaximum, Op::kMinimum, Op::kDiv}), x, partner(x));
-    if (choice < 7) return unary(is_float(x.dtype()) ? one_of({Op::kTanh, Op::kSigmoid, Op::kNeg, Op::kErf}) : Op::kAbs, x);
+    if (choice < 5)
+      return binary(one_of({Op::kAdd, Op::kSub, Op::kMul, Op::kMaximum, Op::kMinimum, Op::kDiv}), x, partner(x));
+    if (choice < 7)
+      return unary(is_float(x.dtype()) ? one_of({Op::kTanh, Op::kSigmoid, Op::kNeg, Op::kErf}) : Op::kAbs, x);
     if (choice < 10) return reduced(x);
     if (choice < 12) return transposed(x);
     if (choice < 13) return reshaped(x);
@@ -129,7 +134,8 @@ class Generator {
       case 2:
         return graph_.emit(Op::kGather, {x, new_input({1 + below(12)}, kInt32) - 1}, {attr::kAxis(axis)});
       case 3:
-        return graph_.emit(Op::kWindow, {x}, {attr::kAxis(axis), attr::kSize(std::min<int64_t>(length, 3)), attr::kStride(1 + below(2))});
+        return graph_.emit(Op::kWindow, {x},
+                           {attr::kAxis(axis), attr::kSize(std::min<int64_t>(length, 3)), attr::kStride(1 + below(2))});
       case 4:
         return graph_.emit(Op::kSegmentSum, {x, new_input({shape[0]}, kInt32) - 1}, {attr::kNumSegments(5)});
       default:

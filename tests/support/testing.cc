@@ -88,7 +88,8 @@ testing::AssertionResult matches_interpreter(const Graph& graph, const NamedTens
   const bool is_checked = static_cast<double>(found.unchecked) <= unchecked_share * static_cast<double>(found.elements);
   if (found.ok() && is_checked) return testing::AssertionSuccess();
   return testing::AssertionFailure() << found.mismatches << " differ and " << found.unchecked << " are unchecked of "
-                                     << found.elements << "; " << found.problem << '\n' << to_string(fused(graph));
+                                     << found.elements << "; " << found.problem << '\n'
+                                     << to_string(fused(graph));
 }
 
 testing::Matcher<Numbers> is_near(const Numbers& expected, double tolerance) {

@@ -33,7 +33,9 @@ class TestGraph : public Builder {
   Value in(Shape shape, DType dtype = kFloat32, Layout layout = Layout::kRowMajor);
   /// An input with its data.
   Value given(const Tensor& data);
-  Value given(const Ints& shape, const Numbers& numbers, DType dtype = kFloat32) { return given(tensor(dtype, shape, numbers)); }
+  Value given(const Ints& shape, const Numbers& numbers, DType dtype = kFloat32) {
+    return given(tensor(dtype, shape, numbers));
+  }
   /// An operator of the table.
   Values op(const std::string& name, const Values& operands, const Attributes& attrs = {});
   void assign(Value target, Value value) { emit(Op::kAssign, {target, value}); }
@@ -55,8 +57,11 @@ NamedTensors run_fused(const Graph& graph, const NamedTensors& inputs, int threa
 NamedTensors inputs_for(const Graph& graph, uint64_t seed = 0);
 
 /// Fails also if more than `unchecked_share` of the elements have no bound.
-testing::AssertionResult matches_interpreter(const Graph& graph, const NamedTensors& inputs, double unchecked_share = 0);
-inline testing::AssertionResult matches_interpreter(const Graph& graph) { return matches_interpreter(graph, inputs_for(graph)); }
+testing::AssertionResult matches_interpreter(const Graph& graph, const NamedTensors& inputs,
+                                             double unchecked_share = 0);
+inline testing::AssertionResult matches_interpreter(const Graph& graph) {
+  return matches_interpreter(graph, inputs_for(graph));
+}
 
 /// Within a few float32 roundings of numbers near 1.
 testing::Matcher<Numbers> is_near(const Numbers& expected, double tolerance = 1e-6);
