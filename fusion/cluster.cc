@@ -20,6 +20,8 @@ namespace {
 constexpr size_t kSiblingReach = 3;
 /// Estimates this close are a tie, which one kernel wins: it needs less memory.
 constexpr double kTie = 1.05;
+/// Within one source operator the tie is wider, since cutting it makes a temporary that its user never asked for.
+constexpr double kTieInOneSource = 1.25;
 
 struct Candidate {
   NodeId first;
@@ -149,7 +151,7 @@ class Clusterer {
         if (a == b || size_of(a, b) > target_.max_kernel_ops()) continue;
         if (size_of(a, b) > limit) {
           waiting.push_back(pair);
-        } else if (!try_merge(a, b)) {
+        } else if (!try_merge(a, b, pair.has_one_source ? kTieInOneSource : kTie)) {
           refused.push_back(pair);
         }
       }
@@ -185,7 +187,7 @@ class Clusterer {
                                                                            : std::nullopt;
   }
 
-  bool try_merge(ClusterId a, ClusterId b) {
+  bool try_merge(ClusterId a, ClusterId b, double tie) {
     if (known_refusal(a, b)) return false;
     const auto refuse = [&](Reason reason) {
       refusals_[key_of(a, b)] = {size_of(a, b), reason};
@@ -198,7 +200,7 @@ class Clusterer {
       const auto merged = estimator_.estimate(region_of(a, b));
       if (const Reason* reason = std::get_if<Reason>(&merged)) return refuse(*reason);
       facts.estimate = std::get<Estimate>(merged);
-      if (facts.estimate->nanoseconds > (estimate_of(a).nanoseconds + estimate_of(b).nanoseconds) * kTie) {
+      if (facts.estimate->nanoseconds > (estimate_of(a).nanoseconds + estimate_of(b).nanoseconds) * tie) {
         return refuse(estimate_of(a).pattern.empty() || estimate_of(b).pattern.empty() ? Reason::kFreeView
                                                                                        : Reason::kNoGain);
       }

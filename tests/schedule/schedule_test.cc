@@ -40,8 +40,9 @@ TEST(Schedule, KeepsTheExponentialsOfASoftmaxRow) {
 
 TEST(Schedule, RecomputesARowThatIsTooLongToKeep) {
   TestGraph g;
-  EXPECT_THAT(stages_of(g.with_outputs(g.op("Softmax", {g.in({8, 1000000})})))[0].sweeps[2].recalls,
-              testing::IsEmpty());
+  const std::vector<Sweep> sweeps = stages_of(g.with_outputs(g.op("Softmax", {g.in({8, 1000000})})))[0].sweeps;
+  ASSERT_EQ(sweeps.size(), 3);
+  EXPECT_THAT(sweeps[2].recalls, testing::IsEmpty());
 }
 
 }  // namespace
