@@ -21,6 +21,23 @@ Value gelu_grad(Value dy, Value x, Value /*y*/) {
 
 Value relu(Value x) { return maximum(x, 0); }
 Value relu_grad(Value dy, Value x) { return keep_where(x > 0, dy); }
+Value relu6(Value x) { return minimum(maximum(x, 0), 6); }
+Value relu6_grad(Value dy, Value x) { return keep_where(both(x > 0, x <= 6), dy); }
+Value hard_sigmoid(Value x) { return relu6(x + 3) / 6; }
+Value hard_sigmoid_grad(Value dy, Value x) { return keep_where(!either(x <= -3, x >= 3), dy / 6); }
+Value hard_swish(Value x) { return x * relu6(x + 3) / 6; }
+
+Value hard_swish_grad(Value dy, Value x) { return keep_where(!(x <= -3), select(x >= 3, dy, dy * (2 * x + 3) / 6)); }
+
+Value silu(Value x) { return x * sigmoid(x); }
+
+Value silu_grad(Value dy, Value x) {
+  const Value gate = sigmoid(x);
+  return dy * gate + (1 - gate) * gate * (x * dy);
+}
+
+Value softplus(Value x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
+Value softplus_grad(Value dy, Value x) { return dy * sigmoid(x); }
 Value sigmoid_grad(Value y, Value dy) { return (1 - y) * (y * dy); }
 Value tanh_grad(Value y, Value dy) { return dy * (1 - y * y); }
 Value softsign(Value x) { return x / (abs(x) + 1); }
@@ -57,6 +74,16 @@ std::vector<OpDef> activation_ops() {
       {.name = "GeLUGrad", .aliases = {"GeluGrad"}, .operands = {"dy", "x", "y"}, .formula = formula(gelu_grad)},
       {.name = "ReLU", .aliases = {"Relu"}, .operands = {"x"}, .formula = formula(relu)},
       {.name = "ReluGrad", .aliases = {"ReLUGrad"}, .operands = {"dy", "x"}, .formula = formula(relu_grad)},
+      {.name = "ReLU6", .operands = {"x"}, .formula = formula(relu6)},
+      {.name = "ReLU6Grad", .operands = {"dy", "x"}, .formula = formula(relu6_grad)},
+      {.name = "HSigmoid", .operands = {"x"}, .formula = formula(hard_sigmoid)},
+      {.name = "HSigmoidGrad", .operands = {"dy", "x"}, .formula = formula(hard_sigmoid_grad)},
+      {.name = "HSwish", .operands = {"x"}, .formula = formula(hard_swish)},
+      {.name = "HSwishGrad", .operands = {"dy", "x"}, .formula = formula(hard_swish_grad)},
+      {.name = "SiLU", .operands = {"x"}, .formula = formula(silu)},
+      {.name = "SiLUGrad", .operands = {"dy", "x"}, .formula = formula(silu_grad)},
+      {.name = "Softplus", .operands = {"x"}, .formula = formula(softplus)},
+      {.name = "SoftplusGrad", .operands = {"dy", "x"}, .formula = formula(softplus_grad)},
       {.name = "SigmoidGrad", .operands = {"y", "dy"}, .formula = formula(sigmoid_grad)},
       {.name = "TanhGrad", .operands = {"y", "dy"}, .formula = formula(tanh_grad)},
       {.name = "Softsign", .operands = {"x"}, .formula = formula(softsign)},

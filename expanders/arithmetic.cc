@@ -5,12 +5,17 @@
 namespace gkfuse {
 namespace {
 
-constexpr Attr<std::string> kFormat{"format", "data_format"};
-
 Value square(Value x) { return x * x; }
 Value reciprocal(Value x) { return 1 / x; }
 Value rsqrt(Value x) { return 1 / sqrt(x); }
 Value sqrt_grad(Value y, Value dy) { return dy / (y * 2); }
+Value rsqrt_grad(Value y, Value dy) { return -0.5 * (y * y * y) * dy; }
+Value add_scaled(Value x, Value y, Value alpha) { return x + y * alpha; }
+Value subtract_scaled(Value x, Value y, Value alpha) { return x - y * alpha; }
+Value clamp(Value x, Value low, Value high) { return minimum(maximum(x, low), high); }
+Value sign(Value x) { return cast(x > 0, x.dtype()) - cast(x < 0, x.dtype()); }
+Value is_finite(Value x) { return !either(unary(Op::kIsNan, x), unary(Op::kIsInf, x)); }
+Value masked_fill(Value x, Value mask, Value filler) { return select(mask, filler, x); }
 
 Values add_n(const Values& terms, const Attributes&) {
   Value total = terms[0];
@@ -43,23 +48,14 @@ Value elem_any(const Attributes& attrs, Value x) {
   return cast(reshape(any, {1}), attrs[attr::kDstType]);
 }
 
-/// The shape of a per-channel vector that broadcasts against `x`.
-Shape channel_shape(const Attributes& attrs, Value x) {
-  if (x.rank() < 2) throw BadInput("expected a rank of at least 2, found shape {}", to_string(x.shape()));
-  if (attrs[kFormat].ends_with('C')) return {x.shape().back()};
-  Shape shape(x.rank() - 1, 1);
-  shape[0] = x.shape()[1];
-  return shape;
-}
-
 Value bias_add(const Attributes& attrs, Value x, Value bias) {
-  const Shape shape = channel_shape(attrs, x);
+  const Shape shape = channel_shape(x, attrs[kFormat]);
   require_shape(bias, {shape[0]}, "bias");
   return x + reshape(bias, shape);
 }
 
 Value bias_add_grad(const Attributes& attrs, Value dy) {
-  const Shape shape = channel_shape(attrs, dy);
+  const Shape shape = channel_shape(dy, attrs[kFormat]);
   return reshape(sum_to_shape(dy, shape), {shape[0]});
 }
 
@@ -72,6 +68,13 @@ std::vector<OpDef> arithmetic_ops() {
       {.name = "Reciprocal", .operands = {"x"}, .formula = formula(reciprocal)},
       {.name = "Rsqrt", .operands = {"x"}, .formula = formula(rsqrt)},
       {.name = "SqrtGrad", .operands = {"y", "dy"}, .formula = formula(sqrt_grad)},
+      {.name = "RsqrtGrad", .operands = {"y", "dy"}, .formula = formula(rsqrt_grad)},
+      {.name = "AddExt", .operands = {"x", "y", "alpha"}, .formula = formula(add_scaled)},
+      {.name = "SubExt", .operands = {"x", "y", "alpha"}, .formula = formula(subtract_scaled)},
+      {.name = "ClampTensor", .operands = {"x", "min", "max"}, .formula = formula(clamp), .widens = false},
+      {.name = "Sign", .operands = {"x"}, .formula = formula(sign), .widens = false},
+      {.name = "IsFinite", .operands = {"x"}, .formula = formula(is_finite), .widens = false},
+      {.name = "MaskedFill", .operands = {"x", "mask", "value"}, .formula = formula(masked_fill), .widens = false},
       {.name = "AddN", .operands = {"terms..."}, .formula = add_n},
       {.name = "MaximumGrad", .operands = {"x", "y", "dout"}, .formula = formula(maximum_grad)},
       {.name = "MinimumGrad", .operands = {"x", "y", "dout"}, .formula = formula(minimum_grad)},

@@ -8,7 +8,18 @@ void require_shape(Value x, const Shape& shape, std::string_view operand) {
   }
 }
 
+Shape channel_shape(Value x, std::string_view format) {
+  if (x.rank() < 2) throw BadInput("expected a rank of at least 2, found shape {}", to_string(x.shape()));
+  if (format.ends_with('C')) return {x.shape().back()};
+  Shape shape(x.rank() - 1, 1);
+  shape[0] = x.shape()[1];
+  return shape;
+}
+
+Value as_scalar(Value x) { return element_count(x.shape()) == 1 ? reshape(x, {}) : x; }
+
 Value mean(Value x, const Ints& axes) {
+  if (is_integer(x.dtype()) && byte_size(x.dtype()) < 8) return cast(mean(cast(x, DType::kInt64), axes), x.dtype());
   const Value total = sum(x, axes);
   const Shape before = x.shape();
   const Shape after = total.shape();

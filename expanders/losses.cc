@@ -4,11 +4,32 @@
 namespace gkfuse {
 namespace {
 
+constexpr Attr<std::string> kReduction{"reduction"};
+
 Value sigmoid_loss(Value logits, Value labels) {
   return maximum(logits, 0) - logits * labels + log1p(exp(-abs(logits)));
 }
 
 Value sigmoid_loss_grad(Value logits, Value labels, Value dout) { return (sigmoid(logits) - labels) * dout; }
+
+Value reduced(const Attributes& attrs, Value losses) {
+  const std::string& how = attrs[kReduction];
+  if (how == "none") return losses;
+  if (how != "mean" && how != "sum") throw BadInput("expected the reduction none, mean or sum, found '{}'", how);
+  return reshape((how == "mean" ? mean : sum)(losses, axis_range(0, losses.rank())), {});
+}
+
+Value weighted_sigmoid_loss(const Attributes& attrs, Value logits, Value labels, Value weight, Value positive) {
+  const Value surprise = maximum(-logits, 0) + log1p(exp(-abs(logits)));
+  return reduced(attrs, ((1 - labels) * logits + ((positive - 1) * labels + 1) * surprise) * weight);
+}
+
+Value weighted_sigmoid_loss_grad(const Attributes& attrs, Value dout, Value logits, Value labels, Value weight,
+                                 Value positive) {
+  const Value pull = positive * labels;
+  const Value grad = ((pull + (1 - labels)) * sigmoid(logits) - pull) * dout * weight;
+  return attrs[kReduction] == "mean" ? grad / element_count(logits.shape()).value() : grad;
+}
 
 // MindSpore clamps the probability at 1e-6, which caps the loss at 13.8. Log-sum-exp needs no clamp.
 Values softmax_loss(Value logits, Value labels) {
@@ -29,6 +50,14 @@ std::vector<OpDef> loss_ops() {
       {.name = "SigmoidCrossEntropyWithLogitsGrad",
        .operands = {"logits", "labels", "dout"},
        .formula = formula(sigmoid_loss_grad)},
+      {.name = "BCEWithLogitsLoss",
+       .operands = {"logits", "labels", "weight", "pos_weight"},
+       .attrs = {kReduction.or_else("mean")},
+       .formula = formula(weighted_sigmoid_loss)},
+      {.name = "BinaryCrossEntropyWithLogitsBackward",
+       .operands = {"dout", "logits", "labels", "weight", "pos_weight"},
+       .attrs = {kReduction.or_else("mean")},
+       .formula = formula(weighted_sigmoid_loss_grad)},
       {.name = "SoftmaxCrossEntropyWithLogits", .operands = {"logits", "labels"}, .formula = formula(softmax_loss)},
   };
 }

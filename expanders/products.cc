@@ -10,7 +10,6 @@ constexpr Attr<bool> kTransposeA{"transpose_a", "transpose_x1"};
 constexpr Attr<bool> kTransposeB{"transpose_b", "transpose_x2"};
 constexpr Attr<bool> kPackB{"pack_b"};
 
-constexpr Attr<std::string> kFormat{"format", "data_format"};
 constexpr Attr<std::string> kPadMode{"pad_mode"};
 constexpr Attr<Ints> kPadList{"pad_list"};
 constexpr Attr<Ints> kStride{"stride"};

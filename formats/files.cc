@@ -67,6 +67,12 @@ void write_file(const fs::path& path, std::string_view content) {
   batch.commit();
 }
 
+std::filesystem::path make_reproducer_folder() {
+  std::string folder = std::filesystem::temp_directory_path() / "gkfuse-reproducer-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) throw std::system_error(errno, std::generic_category(), folder);
+  return folder;
+}
+
 std::string encode_file_name(std::string_view name) {
   std::string encoded;
   for (const char c : name) {

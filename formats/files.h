@@ -33,6 +33,9 @@ class FileBatch {
 
 void write_file(const std::filesystem::path& path, std::string_view content);
 
+/// A new folder among the temporary files. Throws std::system_error.
+std::filesystem::path make_reproducer_folder();
+
 /// Percent-encodes every character outside [A-Za-z0-9_.-], so that a name cannot leave its folder.
 std::string encode_file_name(std::string_view name);
 

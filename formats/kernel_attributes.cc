@@ -31,6 +31,12 @@ int64_t integer(Real number) {
   return scalar.integer();
 }
 
+Scalar element(DType dtype, Real number) {
+  const Scalar scalar = Scalar::of(dtype, number);
+  if (is_integer(dtype) && scalar.real() != number) throw BadInput("{} is no {}", number, to_string(dtype));
+  return scalar;
+}
+
 /// Empty for the types of attribute that the declared output decides.
 std::optional<AttrValue> decode(const AttrValue& like, const Datum& datum) {
   if (std::holds_alternative<bool>(like)) return single(datum) != 0;
@@ -79,12 +85,12 @@ Attributes decode_attributes(const OpDef& def, const OpDescription& op) {
 Tensor decode_literal(const TensorDescription& literal) {
   return in_context("literal '" + literal.name + "'", [&] {
     const auto* list = std::get_if<std::vector<Real>>(&*literal.value);
-    if (list == nullptr || list->size() == 1) return Tensor(Scalar::of(literal.dtype, single(*literal.value)));
+    if (list == nullptr || list->size() == 1) return Tensor(element(literal.dtype, single(*literal.value)));
     const TensorType type{literal.dtype, {literal.shape.begin(), literal.shape.end()}};
     if (type.stored_count() != std::ssize(*list))
       throw BadInput("{} values do not fill {}", list->size(), to_string(type));
     Tensor tensor(type);
-    for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, Scalar::of(literal.dtype, (*list)[i]));
+    for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, element(literal.dtype, (*list)[i]));
     return tensor;
   });
 }

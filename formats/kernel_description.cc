@@ -74,6 +74,11 @@ TensorDescription tensor(const Json& json) {
     if (result.shape.empty()) result.shape = {1};
     if (const Json* format = find(json, "format")) result.format = text(*format, "format");
     if (const Json* value = find(json, "value")) result.value = datum(*value);
+    if (const Json* logical = find(json, "ori_shape"); logical != nullptr && logical->IsArray()) {
+      for (const Json& extent : logical->GetArray()) {
+        if (extent.IsInt64() && extent.GetInt64() >= 0) result.logical_shape.push_back(extent.GetInt64());
+      }
+    }
     if (const Json* symbols = find(json, "symbolic_shape")) {
       for (const Json& symbol : list(*symbols, "symbolic_shape")) {
         result.symbolic_shape.emplace_back(symbol.IsString() ? symbol.GetString() : "");

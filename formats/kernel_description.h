@@ -23,6 +23,8 @@ struct TensorDescription {
   DType dtype = DType::kFloat32;
   /// The stored shape, with -1 for a dynamic extent. A scalar has the shape [1].
   Ints shape;
+  /// The shape before a blocked layout padded it; empty if the file does not say.
+  Ints logical_shape;
   std::string format;
   std::vector<std::string> symbolic_shape;
   /// Set for a literal.

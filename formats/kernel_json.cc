@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "formats/extent_ties.h"
 #include "formats/kernel_attributes.h"
 #include "formats/kernel_description.h"
 #include "ir/errors.h"
@@ -31,7 +32,21 @@ TensorType type_with(const TensorDescription& tensor, Shape stored) {
   if (!is_fractal(tensor)) return {tensor.dtype, std::move(stored)};
   Shape shape(stored.begin(), stored.end() - 4);
   shape.insert(shape.end(), {stored.end()[-3] * kFractalTile, stored.end()[-4] * kFractalTile});
-  return {tensor.dtype, shape, Layout::kFractalNZ};
+  const TensorType given{tensor.dtype, {tensor.logical_shape.begin(), tensor.logical_shape.end()}, Layout::kFractalNZ};
+  const bool is_given = given.shape.size() == shape.size() && given.stored_shape() == stored;
+  return is_given ? given : TensorType{tensor.dtype, shape, Layout::kFractalNZ};
+}
+
+/// An operand that is only known as whole tiles takes the logical shape of a padded one that is stored alike.
+void share_padding(Values& operands) {
+  for (const Value padded : Values(operands)) {
+    const TensorType type = padded.type();
+    if (element_count(type.shape) == type.stored_count()) continue;
+    for (Value& x : operands) {
+      const bool is_whole = x.type().layout == type.layout && element_count(x.shape()) == type.stored_count();
+      if (is_whole && x.type().stored_shape() == type.stored_shape()) x = reshape(x, type.shape, type.layout);
+    }
+  }
 }
 
 std::string to_string(const TensorDescription& tensor) {
@@ -44,8 +59,14 @@ bool fits(const TensorDescription& declared, const Shape& stored) {
   });
 }
 
-/// The stored shape that Reshape or BroadcastTo declares, with its dynamic extents taken from the operand.
-Shape resolve_shape(const OpDef& def, const Ints& declared, const Shape& operand) {
+/// The stored shape that Reshape or BroadcastTo declares. Dynamic extents come from its attribute, or else its operand.
+Shape resolve_shape(const OpDef& def, const OpDescription& op, const Shape& operand) {
+  Ints declared = op.outputs[0].shape;
+  const auto* asked = std::get_if<std::vector<Real>>(op.find_attr(attr::kShape.name));
+  for (size_t axis = 0; asked != nullptr && asked->size() == declared.size() && axis < declared.size(); ++axis) {
+    if (declared[axis] == -1 && (*asked)[axis] >= 0)
+      declared[axis] = Scalar::of(DType::kInt64, (*asked)[axis]).integer();
+  }
   Shape shape(declared.begin(), declared.end());
   const auto unknown = std::ranges::count(declared, -1);
   if (unknown == 1 && def.basic == Op::kReshape) {
@@ -60,6 +81,10 @@ Shape resolve_shape(const OpDef& def, const Ints& declared, const Shape& operand
     source = std::find_if_not(source, operand.rend(), std::mem_fn(&Extent::is_static));
     if (source == operand.rend()) throw Unsupported("nothing gives the dynamic extents of {}", to_string(shape));
     *extent = *source++;
+  }
+  if (def.basic == Op::kReshape && unknown > 0 && element_count(shape) != element_count(operand)) {
+    throw Unsupported("a reshape of {} to [{}] would divide a dynamic extent", to_string(operand),
+                      fmt::join(declared, ","));
   }
   return shape;
 }
@@ -97,6 +122,10 @@ class Importer {
     absorb_attribute_operands(def, op);
     Values operands;
     for (const TensorDescription& input : op.inputs) operands.push_back(operand(def, input));
+    if (def.updates.empty()) share_padding(operands);
+    if (const Datum* batch = op.find_attr("batch_dims"); batch != nullptr && *batch != Datum(std::vector<Real>{0})) {
+      throw Unsupported("'batch_dims' other than 0 is not supported");
+    }
     if (operands.empty() && def.kind != OpKind::kOpaque) throw BadInput("it has no operands");
     if (def.basic == Op::kAssign && operands.size() == 2) operands[1] = assignable(operands[1], operands[0].type());
     // Old Ascend files keep the result of a comparison in the type of its operands.
@@ -124,7 +153,8 @@ class Importer {
     // A basic operator's axes are stored axes. Elementwise ones have none, and broadcast logical shapes.
     const bool uses_stored_axes = def.basic && !is_elementwise(*def.basic) && def.basic != Op::kAssign;
     if (uses_stored_axes && def.basic != Op::kReshape) return reshape(value, value.type().stored_shape());
-    if (input.value || !def.updates.empty()) return value;
+    const bool is_blocked = value.type().layout != Layout::kRowMajor && is_fractal(input);
+    if (input.value || !def.updates.empty() || is_blocked) return value;
     const TensorType type = type_with(input, value.type().stored_shape());
     return reshape(value, type.shape, type.layout);
   }
@@ -148,7 +178,7 @@ class Importer {
     const TensorDescription& output = op.outputs[0];
     attrs.set(attr::kDstType(output.dtype));
     if (std::ranges::count(def.attrs, attr::kShape.name, &AttrDef::name) > 0) {
-      const Shape stored = resolve_shape(def, output.shape, operands[0].type().stored_shape());
+      const Shape stored = resolve_shape(def, op, operands[0].type().stored_shape());
       const TensorType type = def.basic == Op::kReshape ? type_with(output, stored) : TensorType{output.dtype, stored};
       attrs.set(attr::kShape(type.shape));
       attrs.set(attr::kLayout(type.layout));
@@ -159,7 +189,9 @@ class Importer {
   }
 
   Values emit(const OpDef& def, const OpDescription& op, Values operands, const Attributes& attrs) {
-    if (def.basic && is_elementwise(*def.basic)) tie_broadcast_extents(operands);
+    if (symbols_ > 0) {
+      for (const Tie& tie : ties_needed(def, types_of(operands), attrs)) builder_.substitute({tie});
+    }
     if (def.basic != Op::kAssign && def.basic) return builder_.emit(def, operands, attrs);
 
     std::vector<TensorType> types;
@@ -215,7 +247,8 @@ class Importer {
 
   Value relabel(Value value, const TensorDescription& declared) {
     for (size_t axis = 0; axis < declared.shape.size(); ++axis) {
-      if (declared.shape[axis] != -1) tie(value.type().stored_shape()[axis], declared.shape[axis]);
+      const std::optional<Tie> tie = tie_of(value.type().stored_shape()[axis], declared.shape[axis]);
+      if (tie && declared.shape[axis] != -1) builder_.substitute({*tie});
     }
     if (value.type().layout != Layout::kRowMajor && is_fractal(declared)) return value;
     const TensorType type = type_with(declared, value.type().stored_shape());
@@ -225,23 +258,6 @@ class Importer {
   Value to_layout(Value value, Layout layout) {
     if (value.type().layout == layout) return value;
     return builder_.emit_typed(table_.at("TransData"), {value}, {}, {{value.dtype(), value.shape(), layout}})[0];
-  }
-
-  /// Nothing in a file says which dynamic extents are equal, so those that meet in an operator are taken to be.
-  void tie_broadcast_extents(const Values& operands) {
-    if (symbols_ == 0) return;
-    for (const Value a : operands) {
-      for (const Value b : operands) {
-        for (size_t back = 1; back <= std::min(a.rank(), b.rank()); ++back) {
-          if (const Extent other = b.shape()[b.rank() - back]; other != 1) tie(a.shape()[a.rank() - back], other);
-        }
-      }
-    }
-  }
-
-  void tie(const Extent& extent, const Extent& other) {
-    const std::optional<std::string> symbol = extent.as_symbol();
-    if (symbol && other.substitute({{*symbol, 0}}) == other) builder_.substitute({{*symbol, other}});
   }
 
   TensorType fresh_type(const TensorDescription& tensor) {

@@ -15,6 +15,8 @@ struct Case {
   Graph graph;
   NamedTensors inputs;
   NamedTensors expected;
+  /// The run took subnormals as zero.
+  bool flushes_subnormals = false;
 
   bool operator==(const Case&) const = default;
 };
@@ -31,6 +33,12 @@ constexpr int64_t kInlineDataBytes = int64_t{64} << 20;
 /// Writes text if the extension is .txtpb, .pbtxt, .textproto or .txt, and binary otherwise.
 void add_case(FileBatch& batch, const std::filesystem::path& path, const Case& saved,
               int64_t inline_bytes = kInlineDataBytes);
+
+inline void save_case(const std::filesystem::path& path, const Case& saved) {
+  FileBatch batch;
+  add_case(batch, path, saved);
+  batch.commit();
+}
 
 inline std::filesystem::path data_file_of(const std::filesystem::path& path) { return path.string() + ".data"; }
 

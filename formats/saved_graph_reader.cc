@@ -57,7 +57,7 @@ class Reader {
   Reader(const fs::path& path, const OpTable& table) : data_file_(data_file_of(path)), table_(table) {}
 
   Case read(const proto::File& file) {
-    Case saved{.graph = read(file.graph())};
+    Case saved{.graph = read(file.graph()), .flushes_subnormals = file.flushes_subnormals()};
     for (const proto::NamedTensor& input : file.inputs()) saved.inputs[input.name()] = read(input.tensor());
     for (const proto::NamedTensor& result : file.expected()) saved.expected[result.name()] = read(result.tensor());
     return saved;

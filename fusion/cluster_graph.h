@@ -32,6 +32,9 @@ class ClusterGraph {
   /// A cluster for each node. An update in place comes after every other reader of what it replaces.
   explicit ClusterGraph(const Graph& graph);
 
+  /// Keeps `from` before `to`, which comes later in the graph. For use before the first merge.
+  void add_edge(NodeId from, NodeId to);
+
   ClusterId cluster_of(NodeId node) const { return cluster_of_[node]; }
   /// In ascending order.
   const std::vector<NodeId>& members(ClusterId cluster) const { return clusters_[cluster].members; }
@@ -53,7 +56,6 @@ class ClusterGraph {
     size_t last_search = 0;
   };
 
-  void add_edge(NodeId from, NodeId to);
   bool lies_between(ClusterId cluster, const Merge& plan) const;
   /// The clusters in the stretch that one end reaches.
   std::variant<std::vector<ClusterId>, Reason> search(const Merge& plan, Direction direction);

@@ -12,19 +12,6 @@ namespace {
 
 constexpr size_t kNamedOps = 4;
 
-std::string kernel_name(const Region& region, size_t number) {
-  std::vector<std::string_view> ops;
-  for (const NodeId id : region.nodes) {
-    const std::string& op = region.graph.nodes()[id].source.op;
-    if (std::ranges::find(ops, op) == ops.end()) ops.emplace_back(op);
-  }
-  if (ops.size() > kNamedOps) {
-    ops.resize(kNamedOps);
-    ops.emplace_back("more");
-  }
-  return fmt::format("{}_{}", fmt::join(ops, "_"), number);
-}
-
 /// The bytes that a basic operator reads and writes when it runs alone.
 int64_t traffic_of(const Graph& graph, const Node& node) {
   if (node.is(Op::kReshape) || node.is(Op::kConstant)) return 0;
@@ -76,6 +63,19 @@ Graph extract_body(const Region& region, std::vector<ValueId>& inputs) {
 
 }  // namespace
 
+std::string name_after_sources(const Region& region, size_t number) {
+  std::vector<std::string_view> ops;
+  for (const NodeId id : region.nodes) {
+    const std::string& op = region.graph.nodes()[id].source.op;
+    if (std::ranges::find(ops, op) == ops.end()) ops.emplace_back(op);
+  }
+  if (ops.size() > kNamedOps) {
+    ops.resize(kNamedOps);
+    ops.emplace_back("more");
+  }
+  return fmt::format("{}_{}", fmt::join(ops, "_"), number);
+}
+
 Graph outline_kernels(const Graph& graph, const Partition& partition, const Target& target) {
   Graph fused;
   fused.name = graph.name;
@@ -97,7 +97,7 @@ Graph outline_kernels(const Graph& graph, const Partition& partition, const Targ
     if (!pattern.empty()) {
       node = {.op = &kernel_definition()};
       Graph body = extract_body(region, node.operands);
-      node.source = {kernel_name(region, kernels++), ""};
+      node.source = {name_after_sources(region, kernels++), ""};
       node.kernel = std::make_shared<Kernel>(
           Kernel{node.source.op, std::string(target.name()), std::string(pattern), saved_bytes(body), std::move(body)});
     } else if (graph.scalar(node.result())) {

@@ -1,1 +1,3 @@
 gkfuse_layer(plugin PUBLIC gkfuse_backends gkfuse_expanders gkfuse_formats Threads::Threads PRIVATE spdlog::spdlog)
+
+add_subdirectory(api)

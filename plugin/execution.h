@@ -1,11 +1,9 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <vector>
 
-#include "plugin/program.h"
-#include "plugin/thread_pool.h"
+#include "plugin/runner.h"
 
 namespace gkfuse {
 
@@ -14,24 +12,20 @@ class Execution {
  public:
   /// `inputs` has a tensor of the stored type for each input, each with memory of its own. Updates in place write
   /// there.
-  Execution(const Program& program, const NamedTensors& inputs, ThreadPool& pool);
+  Execution(const Program& program, const NamedTensors& inputs, Workers& workers, bool flushes_subnormals = false);
 
-  void run();
+  void run() { run_program(program_, ports_, environment_); }
 
   /// `graph.results()` by name. They share the memory that `run` writes.
   NamedTensors results() const;
 
  private:
-  void run_stage(StageEntry entry, const CpuObject::Stage& stage, void* const* buffers);
-
   const Program& program_;
-  ThreadPool& pool_;
-  std::map<ValueId, Tensor> tensors_;
-  std::shared_ptr<std::byte> arena_;
-  /// By thread.
-  std::vector<std::shared_ptr<std::byte>> scratch_;
-  /// By launch.
-  std::vector<std::vector<void*>> buffers_;
+  /// By port.
+  std::vector<Tensor> tensors_;
+  std::vector<void*> ports_;
+  std::shared_ptr<std::byte> workspace_;
+  Environment environment_;
 };
 
 }  // namespace gkfuse

@@ -12,6 +12,10 @@ const OpTable& builtin_operators() {
          .operands = {"inputs..."},
          .kind = OpKind::kOpaque,
          .why_opaque = "a Custom operator is defined by its user's own source code, which gkfuse does not run"});
+    ops.push_back({.name = "Opaque",
+                   .operands = {"inputs..."},
+                   .kind = OpKind::kOpaque,
+                   .why_opaque = "only the host that saved this graph can run the operator"});
     return ops;
   }());
   return table;

@@ -8,6 +8,7 @@
 #include "expanders/expand.h"
 #include "fusion/isolate.h"
 #include "fusion/outline.h"
+#include "fusion/relax.h"
 #include "fusion/simplify.h"
 #include "ir/builder.h"
 #include "ir/errors.h"
@@ -32,7 +33,7 @@ bool is_fused_for(const Graph& graph, const Target& target) {
 }  // namespace
 
 Graph optimize(Graph graph, const Target& target, const PipelineOptions& options) {
-  if (options.fuse && is_fused_for(graph, target)) return graph;
+  if (options.fuse && !options.fast_math && is_fused_for(graph, target)) return graph;
   const auto run = [&](std::string_view name, const std::function<Graph(const Graph&)>& pass) {
     const spdlog::stopwatch watch;
     try {
@@ -47,7 +48,8 @@ Graph optimize(Graph graph, const Target& target, const PipelineOptions& options
 
   if (has_kernels(graph)) run("inline", inline_kernels);
   run("expand", expand);
-  run("simplify", simplify);
+  if (options.fast_math) run("relax", relax);
+  if (options.simplify) run("simplify", simplify);
   // After `simplify`, which moves reads past updates and would remove the copies.
   run("isolate", isolate_buffers);
   run("cluster", [&](const Graph& basic) {
@@ -56,10 +58,10 @@ Graph optimize(Graph graph, const Target& target, const PipelineOptions& options
   return graph;
 }
 
-Graph reference_form(const Graph& graph) {
+Graph reference_form(const Graph& graph, bool fast_math) {
   Graph basic = expand(inline_kernels(graph));
   require_expanded(basic);
-  return basic;
+  return fast_math ? relax(basic) : basic;
 }
 
 }  // namespace gkfuse

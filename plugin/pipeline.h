@@ -11,6 +11,9 @@ namespace gkfuse {
 struct PipelineOptions {
   /// Without it, each basic operator becomes a kernel of its own.
   bool fuse = true;
+  /// Only a graph without empty tensors can do without.
+  bool simplify = true;
+  bool fast_math = false;
   /// Sees the graph after each pass.
   std::function<void(std::string_view pass, const Graph& graph)> observer = {};
 };
@@ -18,8 +21,8 @@ struct PipelineOptions {
 /// Gives the fused graph. One that is already fused for `target` stays as it is. Needs a verified graph.
 Graph optimize(Graph graph, const Target& target, const PipelineOptions& options = {});
 
-/// The graph in basic operators and with nothing else changed, as the interpreter takes it. Throws Unsupported if it
-/// holds an operator that has no formula.
-Graph reference_form(const Graph& graph);
+/// The graph in basic operators and with nothing changed but what fast math does, as the interpreter takes it. Throws
+/// Unsupported if it holds an operator that has no formula.
+Graph reference_form(const Graph& graph, bool fast_math = false);
 
 }  // namespace gkfuse

@@ -4,34 +4,38 @@
 #include <optional>
 #include <vector>
 
-#include "backends/cpu/codegen.h"
-#include "backends/cpu/loader.h"
+#include "backends/cpu/kernel_cache.h"
 #include "plugin/memory_plan.h"
 
 namespace gkfuse {
 
+/// Which of a graph's inputs and outputs, counted in that order, holds the memory of one of its results.
+size_t port_of(const Graph& graph, ValueId result);
+
 class Program {
  public:
-  /// Where a buffer lives: in the memory of an input, a constant or an output, or else in the arena.
+  /// Where a buffer lives.
   struct Place {
-    std::optional<ValueId> tensor;
-    /// Into the arena's plan.
-    size_t slot = 0;
+    enum class Kind : uint8_t { kPort, kConstant, kArena };
+
+    Kind kind;
+    /// Of the port, of the constant's node, or into the arena's plan.
+    size_t index;
   };
 
   struct Launch {
     const Node* node;
-    /// Empty if the interpreter runs the kernel.
-    std::optional<LoadedObject> code;
-    std::vector<CpuObject::Stage> stages;
-    std::vector<StageEntry> entries;
-    /// What the code's buffers are. For the interpreter, the operands and then the results.
+    /// The operands, then the results.
+    std::vector<Place> ports;
+    /// Null if the interpreter runs the kernel.
+    std::shared_ptr<const CpuKernel> code;
+    /// What the code's buffers are.
     std::vector<Place> buffers;
   };
 
   /// Needs a graph from `optimize` with static shapes. Throws Unsupported for an operator that nothing can run, and
   /// without `allows_fallback` for a kernel that only the interpreter can.
-  Program(Graph fused, bool allows_fallback);
+  Program(Graph fused, KernelCache& cache, bool allows_fallback);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
@@ -41,12 +45,12 @@ class Program {
   const MemoryPlan& arena() const { return arena_; }
   /// For each thread.
   int64_t scratch_bytes() const { return scratch_bytes_; }
-  /// The value whose tensor holds a result.
-  ValueId owner(ValueId value) const { return owners_[value]; }
+  /// The arena and the scratch memory together, with room to align them.
+  int64_t workspace_bytes(int threads) const;
 
  private:
-  void find_owners();
-  Launch compile(const Node& node, bool allows_fallback);
+  void place_ports();
+  Launch compile(const Node& node, KernelCache& cache, bool allows_fallback);
   Place place_of(ValueId value);
   Place reserve(int64_t bytes);
 

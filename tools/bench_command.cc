@@ -41,7 +41,7 @@ Timing measure(const std::function<Graph()>& prepare, const NamedTensors& inputs
   const spdlog::stopwatch watch;
   Graph graph = prepare();
   if (common.uses_interpreter()) return {.seconds = median_seconds([&] { interpret(graph, inputs); })};
-  const Program program(std::move(graph), !common.no_fallback);
+  const Program program = compile(std::move(graph), common);
   const double compile_seconds = watch.elapsed().count();
   ThreadPool pool(common.threads);
   Execution execution(program, clone(inputs), pool);

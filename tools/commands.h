@@ -17,6 +17,7 @@ struct CommonOptions {
   std::string target = "cpu";
   int threads = 1;
   bool no_fallback = false;
+  bool fast_math = false;
   Path dump_passes;
 
   bool uses_interpreter() const { return target == "reference"; }

@@ -1,7 +1,5 @@
 #include "tools/failure.h"
 
-#include <cstdlib>
-
 #include "formats/saved_graph.h"
 
 namespace gkfuse {
@@ -12,9 +10,7 @@ namespace fs = std::filesystem;
 /// Says where the copy is, or why there is none.
 std::string save_reproducer(const Path& graph) {
   try {
-    std::string folder = fs::temp_directory_path() / "gkfuse-reproducer-XXXXXX";
-    if (mkdtemp(folder.data()) == nullptr) throw std::system_error(errno, std::generic_category(), folder);
-    const Path copy = folder / graph.filename();
+    const Path copy = make_reproducer_folder() / graph.filename();
     fs::copy_file(graph, copy);
     if (fs::exists(data_file_of(graph))) fs::copy_file(data_file_of(graph), data_file_of(copy));
     return fmt::format("please report it with {}", copy.string());

@@ -39,14 +39,15 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
       ->group(group);
   command.add_flag("--no-fallback", common.no_fallback, "Fail rather than run a kernel on the interpreter")
       ->group(group);
+  command.add_flag("--fast-math", common.fast_math, "Skip roundings between operators, and divide by multiplying")
+      ->group(group);
   command.add_flag("--no-cache")
       ->description("Compile every kernel afresh (gkfuse keeps none between runs yet)")
       ->group(group);
   command.add_option("--dump-passes", common.dump_passes, "Write the graph after each pass, and each kernel's loops")
       ->type_name("DIR")
       ->group(group);
-  command.add_flag("-v,--verbose", arguments.verbose, "Log each pass and each compilation, with its time")
-      ->group(group);
+  command.add_flag("-v,--verbose", arguments.verbose, "Log each pass, with its time")->group(group);
   return command;
 }
 

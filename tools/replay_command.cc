@@ -83,16 +83,15 @@ class Replayer {
     CommonOptions common = common_;
     if (!common.dump_passes.empty()) common.dump_passes /= entry.relative;
     const NamedTensors found = evaluate(workload, common, pool_);
-    const BoundedResults reference = interpret(reference_form(workload.graph), workload.inputs);
+    const BoundedResults reference =
+        interpret(reference_form(workload.graph, common.fast_math), workload.inputs, workload.flushes_subnormals);
     const Comparison comparison = compare(reference, found, workload.expected);
     total_.elements += comparison.elements;
     total_.unchecked += comparison.unchecked;
 
     if (!options_.record.empty()) {
       for (const auto& [name, bounded] : reference) workload.expected.emplace(name, bounded.value);
-      FileBatch files;
-      add_case(files, (options_.record / entry.relative).string() + ".gkf", workload);
-      files.commit();
+      save_case((options_.record / entry.relative).string() + ".gkf", workload);
     }
     if (!comparison.ok()) {
       message =

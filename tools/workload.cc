@@ -1,6 +1,8 @@
 #include "tools/workload.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "formats/npy.h"
 #include "ir/errors.h"
@@ -16,7 +18,7 @@
 namespace gkfuse {
 namespace {
 
-void read_inputs(Case& workload, const Path& folder, Bindings& bindings) {
+void load_inputs(Case& workload, const Path& folder, Bindings& bindings) {
   NamedTensors fitted;
   for (const Port& input : workload.graph.inputs()) {
     const TensorType& type = workload.graph.type(input.value);
@@ -64,7 +66,7 @@ Case load_workload(const Path& graph, const Path& inputs, std::optional<uint64_t
   const bool generates = seed && inputs.empty() && workload.inputs.empty();
   if (!inputs.empty()) workload.expected.clear();
   Bindings bindings;
-  if (!generates) read_inputs(workload, inputs, bindings);
+  if (!generates) load_inputs(workload, inputs, bindings);
   workload.graph = specialize(std::move(workload.graph), bindings);
   if (generates) workload.inputs = random_inputs(reference_form(workload.graph), *seed);
   check_expected(workload);
@@ -72,8 +74,8 @@ Case load_workload(const Path& graph, const Path& inputs, std::optional<uint64_t
 }
 
 Graph fuse(Graph graph, const CommonOptions& common) {
-  if (common.uses_interpreter()) return reference_form(graph);
-  if (common.dump_passes.empty()) return optimize(std::move(graph), CpuTarget());
+  if (common.uses_interpreter()) return reference_form(graph, common.fast_math);
+  if (common.dump_passes.empty()) return optimize(std::move(graph), CpuTarget(), {.fast_math = common.fast_math});
   int number = 0;
   const auto dump = [&](std::string_view pass, const Graph& after) {
     const std::string stem = (common.dump_passes / fmt::format("{}-{}", number++, pass)).string();
@@ -83,9 +85,15 @@ Graph fuse(Graph graph, const CommonOptions& common) {
     files.commit();
   };
   dump("import", graph);
-  Graph fused = optimize(std::move(graph), CpuTarget(), {.observer = dump});
+  Graph fused = optimize(std::move(graph), CpuTarget(), {.fast_math = common.fast_math, .observer = dump});
   dump_kernels(fused, common.dump_passes);
   return fused;
+}
+
+Program compile(Graph fused, const CommonOptions& common) {
+  KernelCache cache;
+  cache.prepare(std::array{&std::as_const(fused)}, common.threads);
+  return {std::move(fused), cache, !common.no_fallback};
 }
 
 NamedTensors evaluate(const Case& workload, const CommonOptions& common, ThreadPool& pool) {
@@ -99,8 +107,8 @@ NamedTensors evaluate(const Case& workload, const CommonOptions& common, ThreadP
   for (const Port& result : graph.results()) {
     if (inputs.contains(result.name)) inputs[result.name] = inputs[result.name].clone();
   }
-  const Program program(std::move(graph), !common.no_fallback);
-  Execution execution(program, inputs, pool);
+  const Program program = compile(std::move(graph), common);
+  Execution execution(program, inputs, pool, workload.flushes_subnormals);
   execution.run();
   return execution.results();
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "formats/saved_graph.h"
+#include "plugin/program.h"
 #include "plugin/thread_pool.h"
 #include "tools/commands.h"
 
@@ -15,6 +16,8 @@ Case load_workload(const Path& graph, const Path& inputs, std::optional<uint64_t
 
 /// Fuses for the chosen target, with the dumps that were asked for.
 Graph fuse(Graph graph, const CommonOptions& common);
+
+Program compile(Graph fused, const CommonOptions& common);
 
 /// Runs the case once on the chosen target, and leaves its inputs as they were.
 NamedTensors evaluate(const Case& workload, const CommonOptions& common, ThreadPool& pool);

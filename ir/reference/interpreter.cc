@@ -1,6 +1,8 @@
 #include "ir/reference/interpreter.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "ir/errors.h"
 #include "ir/reduction.h"
@@ -72,9 +74,34 @@ Bounded step(const Node& node, const Operands& operands, const TensorType& type)
   return result;
 }
 
+/// At most how many partial sums lie behind one element of a node's result.
+int64_t additions_in(const Graph& graph, const Node& node) {
+  const bool sums = node.is(Op::kReduceSum) || node.is(Op::kContract) || node.is(Op::kSegmentSum);
+  return sums ? graph.type(node.operands[0]).stored_count().value() : 0;
+}
+
+/// Lets a subnormal be zero, and each of `additions` partial sums lose one.
+void allow_flushing(Bounded& x, int64_t additions) {
+  const DType dtype = x.value.dtype();
+  if (!is_float(dtype)) return;
+  const Real smallest = float_format(widened(dtype)).smallest_normal();
+  bool owns_bounds = false;
+  for (int64_t i = 0; i < x.value.size(); ++i) {
+    const Range range = x.range(i);
+    const Real low = range.low.real() - additions * smallest;
+    const Real high = range.high.real() + additions * smallest;
+    const bool low_vanishes = low > 0 && low < smallest;
+    const bool high_vanishes = high < 0 && high > -smallest;
+    if (!low_vanishes && !high_vanishes && (additions == 0 || std::isnan(low))) continue;
+    if (!std::exchange(owns_bounds, true)) x = {x.value, x.low.clone(), x.high.clone()};
+    x.low.set(i, Scalar::of(dtype, low_vanishes ? 0.0 : low));
+    x.high.set(i, Scalar::of(dtype, high_vanishes ? -0.0 : high));
+  }
+}
+
 }  // namespace
 
-BoundedResults interpret(const Graph& graph, const NamedTensors& inputs) {
+BoundedResults interpret(const Graph& graph, const NamedTensors& inputs, bool may_flush) {
   const std::vector<Port> ports = graph.results();
   std::vector<size_t> uses_left(graph.value_count());
   for (const Port& port : ports) ++uses_left[port.value];
@@ -83,7 +110,10 @@ BoundedResults interpret(const Graph& graph, const NamedTensors& inputs) {
   }
 
   std::vector<Bounded> values(graph.value_count());
-  for (const Port& input : graph.inputs()) values[input.value] = Bounded::exact(inputs.at(input.name));
+  for (const Port& input : graph.inputs()) {
+    values[input.value] = Bounded::exact(inputs.at(input.name));
+    if (may_flush) allow_flushing(values[input.value], 0);
+  }
   for (const Node& node : graph.nodes()) {
     if (!node.op->basic) throw Unsupported("{} is not a basic operator", to_string(node.source));
     Operands operands;
@@ -92,6 +122,7 @@ BoundedResults interpret(const Graph& graph, const NamedTensors& inputs) {
       if (--uses_left[operand] == 0) values[operand] = {};
     }
     Bounded& result = values[node.result()] = step(node, operands, graph.type(node.result()));
+    if (may_flush) allow_flushing(result, additions_in(graph, node));
     if (!result.is_exact() && result.low == result.high && result.low == result.value) {
       result = Bounded::exact(result.value);
     }

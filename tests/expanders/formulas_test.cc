@@ -119,5 +119,12 @@ TEST_F(Formula, AFractalOperandKeepsItsPaddingOutOfTheResult) {
   EXPECT_THAT(one("Softmax", {padded}), testing::AllOf(testing::SizeIs(8), testing::Each(0.25)));
 }
 
+TEST_F(Formula, TakeTheMeanOfNarrowIntegersWithoutOverflow) {
+  TestGraph g;
+  EXPECT_THAT(g.run({g.op("ReduceMean", {g.given({256}, {1}, kUInt8)})[0],
+                     g.op("ReduceMean", {g.given({3}, {100}, kInt8)})[0]}),
+              ElementsAre(Numbers{1}, Numbers{100}));
+}
+
 }  // namespace
 }  // namespace gkfuse

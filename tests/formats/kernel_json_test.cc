@@ -155,5 +155,49 @@ TEST(KernelJson, RefusesLogicalAxesInALayoutThatItCannotUndo) {
   EXPECT_THAT([&] { import(kernel({x}, {op("Softmax", {x}, y)}, {y})); }, throws<Unsupported>("NC1HWC0"));
 }
 
+TEST(KernelJson, KeepsThePaddingOfTilesOutOfComposites) {
+  const std::string tiles = nz("t", "2,2,16,16");
+  const std::string given = t("t", "2,2,16,16", R"(,"format":"FRACTAL_NZ","ori_shape":[20,20])");
+  const std::string softmax = op("Softmax", {tiles}, nz("s", "2,2,16,16"));
+  const std::string back = op("TransData", {nz("s", "2,2,16,16")}, t("y", "20,20"));
+  const std::string there = op("TransData", {t("x", "20,20")}, tiles);
+  for (const std::string& text : {kernel({t("x", "20,20")}, {there, softmax, back}, {t("y", "20,20")}),
+                                  kernel({given}, {softmax, back}, {t("y", "20,20")})}) {
+    const Graph graph = import(text);
+    const Port& input = graph.inputs()[0];
+    const NamedTensors zeros = {{input.name, Tensor(graph.type(input.value))}};
+    EXPECT_THAT(numbers_of(run_fused(graph, zeros).at("y")), is_near(Numbers(400, 0.05)));
+  }
+}
+
+std::string result_shape(const std::string& name, const Strings& shapes, const std::string& declared,
+                         const std::map<std::string, std::string>& attrs = {}) {
+  Strings inputs;
+  for (const std::string& shape : shapes) inputs.push_back(t(fmt::format("x{}", inputs.size()), shape));
+  const Graph graph = import(kernel(inputs, {op(name, inputs, t("y", declared), attrs)}, {t("y", declared)}));
+  return to_string(graph.type(graph.outputs()[0].value).shape);
+}
+
+TEST(KernelJson, TiesOnlyTheDynamicExtentsThatAnOperatorNeedsEqual) {
+  EXPECT_EQ(result_shape("SigmoidGrad", {"-1,7", "-1,7"}, "-1,7"), "[$1,7]");
+  EXPECT_EQ(result_shape("MatMul", {"-1,-1", "-1,-1"}, "-1,-1"), "[$0,$3]");
+  EXPECT_EQ(result_shape("Concat", {"-1,2", "-1,3"}, "-1,5", {{"axis", "1"}}), "[$1,5]");
+}
+
+TEST(KernelJson, TakesDynamicExtentsFromTheShapeAttribute) {
+  EXPECT_EQ(result_shape("BroadcastTo", {"1,3"}, "-1,3", {{"shape", "[4,3]"}}), "[4,3]");
+  EXPECT_THAT([] { result_shape("Reshape", {"-1,6"}, "-1,4"); }, throws<Unsupported>("divide a dynamic extent"));
+}
+
+TEST(KernelJson, RefusesALiteralThatItsTypeCannotHold) {
+  const std::string x = t("x", "2", "", "int8");
+  const std::string y = t("y", "2", "", "int8");
+  EXPECT_THAT(
+      [&] {
+        import(kernel({x}, {op("Add", {x, number("300", "1", "int8")}, y)}, {y}));
+      },
+      throws<BadInput>("300 is no int8"));
+}
+
 }  // namespace
 }  // namespace gkfuse

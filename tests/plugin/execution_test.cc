@@ -7,6 +7,7 @@
 #include "ir/reference/comparison.h"
 #include "plugin/pipeline.h"
 #include "plugin/specialize.h"
+#include "plugin/thread_pool.h"
 #include "schedule/cpu/target.h"
 #include "tests/support/testing.h"
 
@@ -60,7 +61,7 @@ TEST(Execution, KeepsSubnormalsAndRestoresTheCallersMode) {
   TestGraph g;
   const Graph graph = g.with_outputs({g.in({100000}) * 0.25});
   const NamedTensors inputs = {{"x0", tensor(kFloat32, {100000}, {0x1p-126})}};
-  const Program program(fused(graph), false);
+  const Program program = compiled(fused(graph));
   const unsigned usual = _mm_getcsr();
   _mm_setcsr(usual | _MM_FLUSH_ZERO_ON);
   ThreadPool pool(2);
@@ -76,7 +77,7 @@ TEST(Program, ReusesTheMemoryOfDeadIntermediates) {
   TestGraph g;
   Value x = g.in({1000});
   for (int i = 0; i < 6; ++i) x = x * 3;
-  const Program program(optimize(g.with_outputs({x}), CpuTarget(), {.fuse = false}), false);
+  const Program program = compiled(optimize(g.with_outputs({x}), CpuTarget(), {.fuse = false}));
   EXPECT_EQ(program.launches().size(), 6);
   EXPECT_EQ(program.arena().bytes, 2 * 4032);
 }
@@ -86,7 +87,7 @@ TEST(Program, KeepsNoFullSizeTemporaryInAFusedKernel) {
   const Value x = g.in({4096, 768});
   const Value row = g.in({4096, 1});
   const Values grads = g.op("LayerNormGrad", {x, g.in({4096, 768}), row, row, g.in({768})});
-  const Program program(fused(g.with_outputs(grads)), false);
+  const Program program = compiled(fused(g.with_outputs(grads)));
   EXPECT_LT(program.arena().bytes + program.scratch_bytes(), x.type().bytes().value() / 30);
 }
 
@@ -99,8 +100,8 @@ TEST(Program, InterpretsAKernelThatCannotBeScheduledOnlyIfAllowed) {
   node.kernel = std::make_shared<Kernel>(Kernel{"edited", "cpu", "reduce", 0, body});
   graph.add_output("y0", graph.add_node(node, {x.type()}).result());
 
-  EXPECT_THAT([&] { Program(graph, false); }, throws<Unsupported>("kernel edited: it is not one kernel"));
-  const Program program(graph, true);
+  EXPECT_THAT([&] { compiled(graph); }, throws<Unsupported>("kernel edited: it is not one kernel"));
+  const Program program = compiled(graph, true);
   const NamedTensors inputs = inputs_for(graph);
   ThreadPool pool(1);
   Execution execution(program, inputs, pool);

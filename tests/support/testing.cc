@@ -9,6 +9,7 @@
 #include "plugin/execution.h"
 #include "plugin/operators.h"
 #include "plugin/pipeline.h"
+#include "plugin/thread_pool.h"
 #include "schedule/cpu/target.h"
 
 namespace gkfuse {
@@ -73,8 +74,13 @@ Strings cut_reasons(const Graph& graph) {
   return found;
 }
 
+Program compiled(Graph fused, bool allows_fallback) {
+  KernelCache cache;
+  return {std::move(fused), cache, allows_fallback};
+}
+
 NamedTensors run_fused(const Graph& graph, const NamedTensors& inputs, int threads) {
-  const Program program(fused(graph), /*allows_fallback=*/false);
+  const Program program = compiled(fused(graph));
   ThreadPool pool(threads);
   Execution execution(program, clone(inputs), pool);
   execution.run();

@@ -11,6 +11,7 @@
 
 #include "ir/errors.h"
 #include "ir/notation.h"
+#include "plugin/program.h"
 
 namespace gkfuse {
 
@@ -52,6 +53,7 @@ Graph fused(const Graph& graph);
 Strings patterns(const Graph& graph);
 Strings cut_reasons(const Graph& graph);
 
+Program compiled(Graph fused, bool allows_fallback = false);
 /// Compiles with no fallback, and runs on a copy of the inputs.
 NamedTensors run_fused(const Graph& graph, const NamedTensors& inputs, int threads = 2);
 NamedTensors inputs_for(const Graph& graph, uint64_t seed = 0);

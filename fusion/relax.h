@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace gkfuse {
+
+/// What fast math allows: float16 and bfloat16 results pass from one operator to the next unrounded, and a division by
+/// a constant or a broadcast value becomes a product with its reciprocal. Needs an expanded graph.
+Graph relax(const Graph& graph);
+
+}  // namespace gkfuse

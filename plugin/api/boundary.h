@@ -1,0 +1,56 @@
+// What the functions of the C API share: the objects behind its handles, and the wall that stops exceptions.
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "ir/errors.h"
+#include "plugin/api/gkfuse.h"
+#include "plugin/host/compiler.h"
+
+struct gkfuse_compiler {
+  std::shared_ptr<gkfuse::HostCompiler> compiler;
+  std::mutex mutex;
+  gkfuse::HostOptions options;
+};
+
+struct gkfuse_graph {
+  std::shared_ptr<gkfuse::HostCompiler> compiler;
+  gkfuse::HostGraph host;
+  std::exception_ptr first_error = {};
+  gkfuse::HostCompiler::Regions regions = {};
+  int symbols = 0;
+};
+
+namespace gkfuse {
+
+/// Keeps the message of the exception that is being handled, and returns its status.
+int status_of_current_exception() noexcept;
+
+/// Returns what `action` does or, if that throws, null or a status.
+template <typename Action>
+auto guarded(Action action) noexcept -> decltype(action()) {
+  try {
+    return action();
+  } catch (...) {
+    const int status = status_of_current_exception();
+    if constexpr (std::is_pointer_v<decltype(action())>) {
+      return nullptr;
+    } else {
+      return status;
+    }
+  }
+}
+
+template <typename Pointer>
+Pointer not_null(Pointer pointer, const char* argument) {
+  if (pointer == nullptr) throw BadInput("'{}' is NULL", argument);
+  return pointer;
+}
+
+template <typename Element>
+std::span<Element> array_at(Element* first, size_t count, const char* argument) {
+  return {count == 0 ? first : not_null(first, argument), count};
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,73 @@
+#include <cstdio>
+
+#include "plugin/api/boundary.h"
+#include "schedule/cpu/target.h"
+
+using namespace gkfuse;
+
+namespace {
+
+thread_local std::string last_error;
+
+void print_warning(void* /*context*/, const char* message) { std::fprintf(stderr, "gkfuse: warning: %s\n", message); }
+
+int fail(int status, const char* message) {
+  last_error = message;
+  return status;
+}
+
+}  // namespace
+
+int gkfuse::status_of_current_exception() noexcept {
+  try {
+    throw;
+  } catch (const BadInput& error) {
+    return fail(GKFUSE_BAD_INPUT, error.what());
+  } catch (const Unsupported& error) {
+    return fail(GKFUSE_UNSUPPORTED, error.what());
+  } catch (const std::exception& error) {
+    return fail(GKFUSE_FAULT, error.what());
+  } catch (...) {
+    return fail(GKFUSE_FAULT, "an unknown exception");
+  }
+}
+
+const char* gkfuse_version() { return GKFUSE_VERSION; }
+const char* gkfuse_last_error() { return last_error.c_str(); }
+
+gkfuse_compiler* gkfuse_compiler_create(void (*warn)(void* context, const char* message), void* context) {
+  return guarded([&] {
+    static const CpuTarget target;
+    const auto sink = [warn = warn != nullptr ? warn : print_warning, context](const std::string& message) {
+      warn(context, message.c_str());
+    };
+    return new gkfuse_compiler{std::make_shared<HostCompiler>(target, sink)};
+  });
+}
+
+void gkfuse_compiler_destroy(gkfuse_compiler* compiler) { delete compiler; }
+
+int gkfuse_compiler_set(gkfuse_compiler* compiler, const char* option, const char* value) {
+  return guarded([&]() -> int {
+    const std::scoped_lock lock(not_null(compiler, "compiler")->mutex);
+    compiler->options.set(not_null(option, "option"), not_null(value, "value"));
+    return GKFUSE_OK;
+  });
+}
+
+double gkfuse_compiler_statistic(const gkfuse_compiler* compiler, const char* name) {
+  return guarded([&] { return not_null(compiler, "compiler")->compiler->journal().statistic(not_null(name, "name")); });
+}
+
+int gkfuse_compiler_report(const gkfuse_compiler* compiler,
+                           void (*visit)(void* context, const char* op, const char* reason, int64_t count,
+                                         int64_t bytes),
+                           void* context) {
+  return guarded([&]() -> int {
+    for (const Journal::Tally& tally : not_null(compiler, "compiler")->compiler->journal().tallies()) {
+      const char* reason = tally.reason.empty() ? nullptr : tally.reason.c_str();
+      not_null(visit, "visit")(context, tally.op.c_str(), reason, tally.count, tally.bytes);
+    }
+    return GKFUSE_OK;
+  });
+}

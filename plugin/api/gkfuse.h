@@ -1,0 +1,178 @@
+/* gkfuse's C API: describe a graph, and get back regions that run in place of some of its nodes.
+ *
+ *     compiler = gkfuse_compiler_create(NULL, NULL);
+ *     graph = gkfuse_graph_create(compiler, "name");
+ *     gkfuse_add_input, gkfuse_add_node, gkfuse_add_order, gkfuse_add_output
+ *     count = gkfuse_fuse(graph);
+ *     region = gkfuse_region_create(graph, i);      for each i below count
+ *     gkfuse_region_run(region, ...);               as often as you like
+ *
+ * examples/softmax.c is a whole program.
+ *
+ * Errors: a function that fails returns NULL or a negative number, and gkfuse_last_error says why. A graph remembers
+ * its first error, and gkfuse_fuse then fails with it, so the calls that build a graph need no checks of their own.
+ * Threads: a graph belongs to one thread at a time. Compilers and regions may be shared.
+ * Lifetimes: arguments are copied. Objects may be destroyed in any order, and destroying NULL does nothing. */
+#ifndef GKFUSE_H
+#define GKFUSE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef struct gkfuse_compiler gkfuse_compiler;
+typedef struct gkfuse_graph gkfuse_graph;
+typedef struct gkfuse_region gkfuse_region;
+
+/* Ids within one graph. */
+typedef int32_t gkfuse_value;
+typedef int32_t gkfuse_node;
+
+/* The same numbers, negated, as the gkfuse command's exit statuses. */
+enum { GKFUSE_OK = 0, GKFUSE_BAD_INPUT = -2, GKFUSE_UNSUPPORTED = -3, GKFUSE_FAULT = -4 };
+
+const char* gkfuse_version(void);
+/* The message of this thread's latest failure. */
+const char* gkfuse_last_error(void);
+
+/* ---- Compilers: options, compiled kernels and statistics ---- */
+
+/* `warn` gets each warning once, on any thread. With NULL they go to standard error. */
+gkfuse_compiler* gkfuse_compiler_create(void (*warn)(void* context, const char* message), void* context);
+void gkfuse_compiler_destroy(gkfuse_compiler* compiler);
+
+/* Sets an option for the graphs that are created from now on. Lists are separated by commas.
+ *
+ *   dump_dir            a folder for each graph before and after fusion, as dot and as a saved graph
+ *   capture_dir         a folder for each distinct kernel with the data of its first run, for `gkfuse replay`
+ *   check               N: compare each kernel with the interpreter on its first run and every Nth after; 0: never
+ *   disabled_operators  a list of source operators that stay with the host
+ *   disabled_passes     a list of some of expand, simplify and cluster
+ *   threads             at most this many threads compile or run a kernel; 0: as many as there are
+ *   fast_math           1: skip roundings between operators, and divide by multiplying */
+int gkfuse_compiler_set(gkfuse_compiler* compiler, const char* option, const char* value);
+
+/* One of graphs, operators, fused_operators, regions, failed_regions, kernels, launches, checks, mismatches and
+ * compile_seconds. */
+double gkfuse_compiler_statistic(const gkfuse_compiler* compiler, const char* name);
+
+/* Calls `visit` for each source operator and each fate that it met, the most bytes first. `reason` says why `count` of
+ * them stay with the host, and is NULL for those that were fused. `bytes` is what they read and write in one run. */
+int gkfuse_compiler_report(const gkfuse_compiler* compiler,
+                           void (*visit)(void* context, const char* op, const char* reason, int64_t count,
+                                         int64_t bytes),
+                           void* context);
+
+/* ---- Graphs ---- */
+
+/* A dense row-major tensor. `dtype` is bool, int8 to int64, uint8 to uint64, float16, bfloat16, float32, float64 or
+ * complex64; NULL stands for any other value. An extent of -1 is unknown. */
+typedef struct gkfuse_type {
+  const char* dtype;
+  const int64_t* shape;
+  size_t rank;
+} gkfuse_type;
+
+/* Set one of `text`, `real` and `integers`. A boolean or an integer is a list of one, and a type is its name. */
+typedef struct gkfuse_attribute {
+  const char* name;
+  const char* text;
+  const double* real;
+  const int64_t* integers;
+  size_t integer_count;
+} gkfuse_attribute;
+
+typedef struct gkfuse_node_description {
+  /* A name from `gkfuse ops`, or NULL for a node that only the host can run. A node that gkfuse cannot take with these
+   * operands, attributes and results stays with the host too, and the report says why. */
+  const char* op;
+  const gkfuse_value* operands;
+  size_t operand_count;
+  const gkfuse_attribute* attributes;
+  size_t attribute_count;
+  /* The last of the operator's results may be left out. */
+  const gkfuse_type* results;
+  size_t result_count;
+  /* For names, pictures and the report; each may be NULL. What the host calls the operator and this node, and why `op`
+   * is NULL. */
+  const char* source_op;
+  const char* source_name;
+  const char* reason;
+} gkfuse_node_description;
+
+gkfuse_graph* gkfuse_graph_create(gkfuse_compiler* compiler, const char* name);
+void gkfuse_graph_destroy(gkfuse_graph* graph);
+
+gkfuse_value gkfuse_add_input(gkfuse_graph* graph, const char* name, gkfuse_type type);
+gkfuse_value gkfuse_add_constant(gkfuse_graph* graph, gkfuse_type type, const void* data);
+/* A constant of rank 0, converted as Cast does. */
+gkfuse_value gkfuse_add_number(gkfuse_graph* graph, const char* dtype, double number);
+
+/* Add nodes in an order in which they can run. `results` gets `result_count` values. An operator such as Assign updates
+ * an input of the graph in place, and later nodes that name that input read its new content. */
+gkfuse_node gkfuse_add_node(gkfuse_graph* graph, const gkfuse_node_description* description, gkfuse_value* results);
+/* Keeps one node before a later one, for an effect that their operands do not show. */
+int gkfuse_add_order(gkfuse_graph* graph, gkfuse_node before, gkfuse_node after);
+int gkfuse_add_output(gkfuse_graph* graph, gkfuse_value value);
+
+/* The input whose memory a value shares through updates in place, or else the value itself. */
+gkfuse_value gkfuse_value_storage(const gkfuse_graph* graph, gkfuse_value value);
+
+/* Finds and compiles the regions, and returns how many there are. They are numbered in an order in which they can run.
+ * A region that fails to compile is left out, with a warning and a saved reproducer. */
+int gkfuse_fuse(gkfuse_graph* graph);
+
+/* ---- Regions: whole nodes of a graph, with the kernels that replace them ---- */
+
+typedef struct gkfuse_ids {
+  const int32_t* ids;
+  size_t count;
+} gkfuse_ids;
+
+typedef struct gkfuse_region_description {
+  /* Made of its source operators, and unique within its compiler. */
+  const char* name;
+  /* The nodes that it replaces: all of them, or none. What had to follow one of them must follow the region. */
+  gkfuse_ids nodes;
+  /* Nodes that must run before it, besides those that make its inputs. */
+  gkfuse_ids predecessors;
+  /* The values that it reads, and those of them that it updates in place. */
+  gkfuse_ids inputs;
+  gkfuse_ids updated;
+  /* The values that it makes for the rest of the graph. */
+  gkfuse_ids outputs;
+  size_t kernel_count;
+} gkfuse_region_description;
+
+/* The host's threads. `run` calls `work(job, i)` for each i below `count`, side by side if it can, and returns when all
+ * those calls have. */
+typedef struct gkfuse_threads {
+  int count;
+  void (*run)(void* context, int count, void (*work)(void* job, int index), void* job);
+  void* context;
+} gkfuse_threads;
+
+gkfuse_region* gkfuse_region_create(const gkfuse_graph* graph, int index);
+void gkfuse_region_destroy(gkfuse_region* region);
+
+/* Valid for as long as the region lives. */
+const gkfuse_region_description* gkfuse_region_describe(const gkfuse_region* region);
+/* The bytes of temporary memory that a run on up to this many threads needs. */
+int64_t gkfuse_region_workspace(const gkfuse_region* region, int thread_count);
+
+/* Runs the kernels, on the calling thread alone if `threads` is NULL. Results do not depend on the number of threads.
+ * Subnormals are kept unless the calling thread flushes them. Outputs and the workspace overlap nothing. An input that
+ * overlaps an updated one is read as it was before the run. */
+int gkfuse_region_run(const gkfuse_region* region, void* const* inputs, void* const* outputs, void* workspace,
+                      const gkfuse_threads* threads);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* GKFUSE_H */

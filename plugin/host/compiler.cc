@@ -1,0 +1,114 @@
+#include "plugin/host/compiler.h"
+
+#include <spdlog/stopwatch.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "formats/dot.h"
+#include "fusion/outline.h"
+#include "ir/errors.h"
+#include "plugin/float_mode.h"
+#include "plugin/pipeline.h"
+
+namespace gkfuse {
+namespace {
+
+constexpr std::string_view kFreeView = "it only changes a shape, which costs the host nothing";
+constexpr std::string_view kFailed = "its region failed to compile";
+
+int64_t traffic_of(const Graph& graph, const Node& node) {
+  int64_t bytes = 0;
+  for (const ValueId operand : node.operands) bytes += graph.type(operand).bytes().estimate();
+  for (const ValueId result : node.results) bytes += graph.type(result).bytes().estimate();
+  return bytes;
+}
+
+PipelineOptions pipeline_options(const HostOptions& options) {
+  return {.fuse = !options.disabled_passes.contains("cluster"),
+          .simplify = !options.disabled_passes.contains("simplify"),
+          .fast_math = options.fast_math};
+}
+
+}  // namespace
+
+HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
+  const FloatMode strict;
+  const spdlog::stopwatch watch;
+  const HostOptions& options = host.options();
+  const std::string stem = fmt::format("{}-{}", journal_->graphs++, encode_file_name(host.graph().name));
+  if (!options.dump_dir.empty()) dump(host.graph(), options.dump_dir / (stem + ".before"));
+
+  const std::vector<Group> groups = group_operators(host);
+  std::vector<std::optional<Subgraph>> subgraphs = extract_subgraphs(host, groups);
+  std::vector<std::string_view> fates(host.graph().nodes().size(), kFreeView);
+  std::vector<Graph> sources(groups.size());
+  std::vector<const Graph*> fused;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    std::optional<Subgraph>& subgraph = subgraphs[i];
+    if (!subgraph) continue;
+    for (const NodeId id : subgraph->replaced) fates[id] = kFailed;
+    sources[i] = std::move(subgraph->graph);
+    sources[i].name = "Fused_" + name_after_sources(Region::of_body(sources[i]), named_regions_++);
+    attempt(subgraph, sources[i], options, [&] {
+      subgraph->graph = optimize(sources[i], target_, pipeline_options(options));
+      fused.push_back(&subgraph->graph);
+    });
+  }
+  cache_.prepare(fused, options.limit_threads(static_cast<int>(std::thread::hardware_concurrency())));
+
+  Regions regions;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    if (!subgraphs[i]) continue;
+    attempt(subgraphs[i], sources[i], options, [&] {
+      regions.push_back(std::make_shared<HostRegion>(*subgraphs[i], cache_, options, journal_));
+      for (const NodeId id : subgraphs[i]->replaced) fates[id] = "";
+      journal_->kernels += std::ssize(regions.back()->program().launches());
+    });
+  }
+  journal_->regions += std::ssize(regions);
+  journal_->compile_seconds += watch.elapsed().count();
+  record(host, fates);
+  if (!options.dump_dir.empty()) dump(splice_subgraphs(host, groups, subgraphs), options.dump_dir / (stem + ".after"));
+  return regions;
+}
+
+/// If the step fails, the subgraph's operators stay with the host.
+void HostCompiler::attempt(std::optional<Subgraph>& subgraph, const Graph& source, const HostOptions& options,
+                           const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    subgraph.reset();
+    ++journal_->failed_regions;
+    // Networks repeat their layers, and a processor that cannot run one kernel can run none.
+    const std::string_view message = error.what();
+    if (!journal_->is_news(fmt::format("failure {}", message.substr(message.rfind(':') + 1)))) return;
+    journal_->warn_with_reproducer(fmt::format("{} stays unfused: {}", source.name, message), {source},
+                                   options.dump_dir);
+  }
+}
+
+/// `fates` says by node why one that we can take stays with the host.
+void HostCompiler::record(const HostGraph& host, const std::vector<std::string_view>& fates) {
+  const Graph& graph = host.graph();
+  for (NodeId id = 0; id < graph.nodes().size(); ++id) {
+    const Node& node = graph.nodes()[id];
+    if (node.is(Op::kConstant)) continue;
+    const std::string reason = host.is_taken(id) ? std::string(fates[id]) : host.reasons().at(id);
+    journal_->count_operator(node.source.op, reason, reason == kFreeView ? 0 : traffic_of(graph, node));
+  }
+}
+
+void HostCompiler::dump(const Graph& graph, const std::filesystem::path& stem) {
+  try {
+    FileBatch files;
+    files.add(stem.string() + ".dot", {to_dot(graph)});
+    add_case(files, stem.string() + ".gkf", {graph});
+    files.commit();
+  } catch (const BadInput& error) {
+    journal_->warn(fmt::format("a graph could not be dumped: {}", error.what()));
+  }
+}
+
+}  // namespace gkfuse

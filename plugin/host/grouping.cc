@@ -1,0 +1,114 @@
+// Sharing a group costs two operators nothing, but it may stand in the way of a better pairing, by closing a cycle
+// through the host's own nodes. So pairs merge in the order of the bytes that one kernel could save.
+#include "plugin/host/grouping.h"
+
+#include <algorithm>
+#include <set>
+
+#include "fusion/cluster_graph.h"
+
+namespace gkfuse {
+namespace {
+
+/// Bounds what one failure leaves unfused, and how many tensors the host must hold at once.
+constexpr size_t kMaxGroupOperators = 512;
+/// Each reader of a tensor is paired with this many of the readers before it.
+constexpr size_t kSiblingReach = 3;
+
+struct Pair {
+  NodeId first;
+  NodeId second;
+  int64_t saved_bytes;
+};
+
+std::vector<Pair> find_pairs(const HostGraph& host, const ClusterGraph& clusters) {
+  const Graph& graph = host.graph();
+  std::vector<Pair> pairs;
+  std::vector<Pair> siblings;
+  for (ValueId value = 0; value < graph.value_count(); ++value) {
+    const std::vector<NodeId>& users = clusters.users(value);
+    const int64_t count = graph.type(value).stored_count().estimate();
+    const int64_t bytes = graph.type(value).bytes().estimate();
+    const std::optional<NodeId> producer = graph.producer(value);
+    std::vector<NodeId> readers;
+    for (const NodeId user : users) {
+      if (!host.is_taken(user)) continue;
+      const bool is_broadcast = count < graph.type(graph.nodes()[user].result()).stored_count().estimate();
+      // A learning rate would join all the updates, and the host would have to hold every gradient until then.
+      if (count == 1 && is_broadcast && users.size() > 1) continue;
+      if (producer && host.is_taken(*producer))
+        pairs.push_back({*producer, user, users.size() == 1 ? 2 * bytes : bytes});
+      if (count == 1 || is_broadcast) continue;
+      for (size_t back = 1; back <= std::min(kSiblingReach, readers.size()); ++back) {
+        siblings.push_back({readers[readers.size() - back], user, bytes});
+      }
+      readers.push_back(user);
+    }
+  }
+  pairs.insert(pairs.end(), siblings.begin(), siblings.end());
+  std::ranges::stable_sort(pairs, std::greater(), &Pair::saved_bytes);
+  return pairs;
+}
+
+/// Whether the pair needs no second try.
+bool try_merge(ClusterGraph& clusters, const Pair& pair) {
+  const ClusterId a = clusters.cluster_of(pair.first);
+  const ClusterId b = clusters.cluster_of(pair.second);
+  if (a == b || clusters.members(a).size() + clusters.members(b).size() > kMaxGroupOperators) return true;
+  const auto plan = clusters.plan_merge(a, b);
+  if (std::holds_alternative<Reason>(plan)) return false;
+  clusters.merge(std::get<ClusterGraph::Merge>(plan));
+  return true;
+}
+
+/// A cycle through operators that we take lapses once those have merged, so the heavier pairs are tried again before
+/// each lighter class.
+void merge_all(ClusterGraph& clusters, const std::vector<Pair>& pairs) {
+  std::vector<Pair> open;
+  for (auto next = pairs.begin(); next != pairs.end();) {
+    const int64_t lightest = next->saved_bytes / 4;
+    for (; next != pairs.end() && next->saved_bytes >= lightest; ++next) open.push_back(*next);
+    while (std::erase_if(open, [&](const Pair& pair) { return try_merge(clusters, pair); }) > 0) {
+    }
+  }
+}
+
+/// By node: those that come first because of an order, an update of what it reads, or a read of what it updates.
+std::vector<std::vector<NodeId>> hidden_predecessors(const HostGraph& host, const ClusterGraph& clusters) {
+  const Graph& graph = host.graph();
+  std::vector<std::vector<NodeId>> found(graph.nodes().size());
+  for (const auto& [before, after] : host.orders()) found[after].push_back(before);
+  for (NodeId id = 0; id < graph.nodes().size(); ++id) {
+    const Node& node = graph.nodes()[id];
+    for (const ValueId operand : node.operands) {
+      if (graph.storage(operand) != operand) found[id].push_back(*graph.producer(operand));
+    }
+    for (const Update& update : node.updates()) {
+      std::ranges::copy(clusters.users(node.operands[update.operand]), std::back_inserter(found[id]));
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<Group> group_operators(const HostGraph& host) {
+  ClusterGraph clusters(host.graph());
+  for (const auto& [before, after] : host.orders()) clusters.add_edge(before, after);
+  if (!host.options().disabled_passes.contains("cluster")) merge_all(clusters, find_pairs(host, clusters));
+
+  const std::vector<std::vector<NodeId>> hidden = hidden_predecessors(host, clusters);
+  std::vector<Group> groups;
+  for (const ClusterId id : clusters.in_order()) {
+    std::set<NodeId> predecessors;
+    for (const NodeId member : clusters.members(id)) {
+      for (const NodeId earlier : hidden[member]) {
+        if (clusters.cluster_of(earlier) != id) predecessors.insert(earlier);
+      }
+    }
+    groups.push_back({clusters.members(id), {predecessors.begin(), predecessors.end()}});
+  }
+  return groups;
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "plugin/host/host_graph.h"
+
+namespace gkfuse {
+
+/// Whole operators that one node of the host can stand for, or a single node that gkfuse does not take.
+struct Group {
+  /// In ascending order.
+  std::vector<NodeId> nodes;
+  /// Nodes outside that must run first, though it may not read their results.
+  std::vector<NodeId> predecessors;
+};
+
+/// Groups every node, in an order in which the groups can run. Which of a group's operators then share a kernel is for
+/// `cluster` to say.
+std::vector<Group> group_operators(const HostGraph& host);
+
+}  // namespace gkfuse

@@ -1,0 +1,106 @@
+#include "plugin/host/host_graph.h"
+
+#include <algorithm>
+
+#include "ir/errors.h"
+#include "plugin/operators.h"
+
+namespace gkfuse {
+namespace {
+
+void require_sizes(const std::vector<TensorType>& types) {
+  for (const TensorType& type : types) {
+    if (type.stored_count() == 0) throw Unsupported("it has an empty tensor, or a value that is no tensor");
+    if (!type.stored_count().is_static()) throw Unsupported("its shapes are dynamic");
+  }
+}
+
+}  // namespace
+
+ValueId HostGraph::add_input(std::string name, TensorType type) {
+  while (!input_names_.insert(name).second) name += fmt::format("_{}", input_names_.size());
+  return builder_.input(std::move(name), std::move(type)).id();
+}
+
+Values HostGraph::latest(const std::vector<ValueId>& values) {
+  Values found;
+  for (const ValueId value : values) {
+    if (value >= graph().value_count()) throw BadInput("the graph has no value {}", static_cast<int32_t>(value));
+    const auto update = latest_.find(graph().storage(value));
+    found.emplace_back(builder_, update != latest_.end() ? update->second : value);
+  }
+  return found;
+}
+
+std::vector<TensorType> HostGraph::result_types(const HostNode& node, const OpDef& op, const Values& operands,
+                                                const Attributes& attrs) const {
+  const bool is_disabled = options_.disabled_operators.contains(node.source.op) ||
+                           (!op.basic && options_.disabled_passes.contains("expand"));
+  if (is_disabled) throw Unsupported("an option leaves it out");
+  require_sizes(types_of(operands));
+  require_sizes(node.results);
+  std::vector<TensorType> types = infer_types(op, types_of(operands), attrs);
+  if (node.results.size() > types.size()) throw Unsupported("it has more results than gkfuse's {}", op.name);
+
+  std::vector<bool> is_update(types.size());
+  std::unordered_set<ValueId> targets;
+  for (const Update& update : op.updates) {
+    const ValueId target = graph().storage(operands[update.operand].id());
+    if (graph().producer(target)) throw Unsupported("it updates a tensor that is no input of the graph");
+    if (!targets.insert(target).second) throw Unsupported("it updates one tensor twice");
+    is_update[update.result] = true;
+  }
+  for (size_t i = 0; i < node.results.size(); ++i) {
+    const TensorType& declared = node.results[i];
+    const bool rounds_freely = !op.basic && op.widens && !is_update[i] && is_float(types[i].dtype);
+    if (rounds_freely && widened(declared.dtype) == widened(types[i].dtype)) types[i].dtype = declared.dtype;
+    if (declared != types[i]) {
+      throw Unsupported("it gives {} where gkfuse's {} gives {}", to_string(declared), op.name, to_string(types[i]));
+    }
+  }
+  return types;
+}
+
+NodeId HostGraph::add_operator(const HostNode& node, const OpDef& op, const Attributes& attrs) {
+  const Values operands = latest(node.operands);
+  Attributes complete;
+  std::vector<TensorType> types;
+  try {
+    complete = op.complete(attrs);
+    types = result_types(node, op, operands, complete);
+  } catch (const std::runtime_error& refusal) {  // The host may well take operands that are bad input to us.
+    return add_opaque(node, refusal.what());
+  }
+  builder_.set_source(node.source);
+  const Values results = builder_.emit_typed(op, operands, std::move(complete), std::move(types));
+  builder_.set_source({});
+  for (const Update& update : op.updates) {
+    latest_[graph().storage(results[update.result].id())] = results[update.result].id();
+  }
+  return graph().nodes().size() - 1;
+}
+
+NodeId HostGraph::add_opaque(const HostNode& node, std::string reason) {
+  const Values operands = latest(node.operands);
+  builder_.set_source(node.source);
+  builder_.emit_typed(builtin_operators().at("Opaque"), operands, {},
+                      node.results.empty() ? std::vector{token_type()} : node.results);
+  builder_.set_source({});
+  return reasons_.emplace(graph().nodes().size() - 1, std::move(reason)).first->first;
+}
+
+void HostGraph::add_order(NodeId before, NodeId after) {
+  if (before >= after || after >= graph().nodes().size()) {
+    throw BadInput("expected a node and one that was added later, found {} and {}", static_cast<int32_t>(before),
+                   static_cast<int32_t>(after));
+  }
+  orders_.emplace_back(before, after);
+}
+
+void HostGraph::add_output(ValueId value) {
+  std::string name = fmt::format("output{}", graph().outputs().size());
+  while (input_names_.contains(name)) name += '_';
+  builder_.output(std::move(name), latest({value})[0]);
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,63 @@
+#include "plugin/host/options.h"
+
+#include <algorithm>
+#include <charconv>
+#include <iterator>
+#include <sstream>
+
+#include "ir/errors.h"
+
+namespace gkfuse {
+namespace {
+
+int parse_count(std::string_view text) {
+  int count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error != std::errc() || end != text.end() || count < 0) {
+    throw BadInput("expected a whole number of 0 or more, found '{}'", text);
+  }
+  return count;
+}
+
+std::set<std::string> parse_list(std::string text) {
+  std::ranges::replace(text, ',', ' ');
+  std::istringstream words(text);
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
+std::set<std::string> parse_passes(std::string_view text) {
+  const std::set<std::string> optional = {"expand", "simplify", "cluster"};
+  std::set<std::string> passes = parse_list(std::string(text));
+  for (const std::string& pass : passes) {
+    if (!optional.contains(pass)) throw BadInput("expected some of {}, found '{}'", fmt::join(optional, ", "), pass);
+  }
+  return passes;
+}
+
+/// Absolute, since the host may change its folder before anything is written.
+std::filesystem::path parse_folder(std::string_view text) {
+  if (text.empty()) return {};
+  std::error_code error;
+  std::filesystem::create_directories(text, error);
+  if (error) throw BadInput("{}: {}", text, error.message());
+  return std::filesystem::absolute(text);
+}
+
+}  // namespace
+
+void HostOptions::set(std::string_view name, std::string_view value) {
+  in_context(fmt::format("option '{}'", name), [&] {
+    // clang-format off
+    if (name == "dump_dir") dump_dir = parse_folder(value);
+    else if (name == "capture_dir") capture_dir = parse_folder(value);
+    else if (name == "check") check = parse_count(value);
+    else if (name == "disabled_operators") disabled_operators = parse_list(std::string(value));
+    else if (name == "disabled_passes") disabled_passes = parse_passes(value);
+    else if (name == "threads") threads = parse_count(value);
+    else if (name == "fast_math") fast_math = parse_count(value) != 0;
+    else throw BadInput("there is no such option");
+    // clang-format on
+  });
+}
+
+}  // namespace gkfuse

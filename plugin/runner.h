@@ -1,0 +1,31 @@
+// Runs a program on memory and threads that belong to someone else.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "plugin/program.h"
+#include "plugin/workers.h"
+
+namespace gkfuse {
+
+/// Stands around a launch, and must call `run` once. `ports` holds the body's inputs, then its outputs.
+using Watcher =
+    std::function<void(const Program::Launch& launch, std::span<void* const> ports, const std::function<void()>& run)>;
+
+struct Environment {
+  Workers& workers;
+  /// `Program::workspace_bytes` of memory whose content does not matter.
+  void* workspace;
+  bool flushes_subnormals = false;
+  Watcher watcher = {};
+};
+
+/// `ports` holds the graph's inputs, then its outputs. An output that is the last version of an input is left there.
+void run_program(const Program& program, std::span<void* const> ports, const Environment& environment);
+
+/// Copies of the tensors that a graph's inputs or results have in `ports`.
+NamedTensors read_inputs(const Graph& graph, std::span<void* const> ports);
+NamedTensors read_results(const Graph& graph, std::span<void* const> ports);
+
+}  // namespace gkfuse
