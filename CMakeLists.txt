@@ -40,11 +40,17 @@ function(gkfuse_layer name)
   target_link_libraries(gkfuse_${name} ${ARGN})
 endfunction()
 
-foreach(layer ir formats expanders fusion schedule backends plugin tools)
+foreach(layer ir formats expanders fusion schedule backends plugin)
   add_subdirectory(${layer})
 endforeach()
+# The Python package does without the command, and so without Graphviz.
+if(NOT SKBUILD)
+  add_subdirectory(tools)
+endif()
 
 include(CTest)
 if(BUILD_TESTING)
+  add_executable(softmax examples/softmax.c)
+  target_link_libraries(softmax PRIVATE gkfuse_api)
   add_subdirectory(tests)
 endif()

@@ -1,33 +1,37 @@
 CMAKE := .venv/bin/cmake
 GKFUSE := build/bin/gkfuse
 EXAMPLE := examples/residual_block.json
+SITE_PACKAGES = $(wildcard .venv/lib/python3*/site-packages)
 JOBS ?= $(shell nproc)
 # Lets another clone use what this one compiled.
 export CCACHE_BASEDIR := $(CURDIR)
 
 .PHONY: build run test lint sanitize clean
 
+# Leaves the program in build/bin, and the Python package in .venv.
 build: build/build.ninja
-	$(CMAKE) --build build --parallel $(JOBS) --target gkfuse
+	$(CMAKE) --build build --parallel $(JOBS) --target gkfuse gkfuse_mindspore
+	$(CMAKE) --install build --component python --prefix $(SITE_PACKAGES) >/dev/null
 
 run: build
 	$(GKFUSE) opt $(EXAMPLE) --explain --svg build/example.svg
 	$(GKFUSE) replay $(EXAMPLE)
 	$(GKFUSE) bench $(EXAMPLE)
 	@echo "The fused graph is drawn in $(CURDIR)/build/example.svg"
+	.venv/bin/python examples/train.py
 
-test: build/build.ninja
+test: build
 	$(CMAKE) --build build --parallel $(JOBS)
 	.venv/bin/ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
 
-lint: build/build.ninja
+lint: build
 	$(CMAKE) --build build --parallel $(JOBS)
 	tools/lint.sh
 
 sanitize: .venv/.ready
 	$(CMAKE) --preset sanitize
-	$(CMAKE) --build build/sanitize --parallel $(JOBS)
-	.venv/bin/ctest --test-dir build/sanitize --parallel $(JOBS) --output-on-failure --no-tests=error
+	$(CMAKE) --build build/sanitize --parallel $(JOBS) --target gkfuse gkfuse_tests gkfuse_api_tests softmax
+	.venv/bin/ctest --test-dir build/sanitize --exclude-regex ^MindSpore --parallel $(JOBS) --output-on-failure --no-tests=error
 
 clean:
 	rm -rf build

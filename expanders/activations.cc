@@ -25,9 +25,9 @@ Value relu6(Value x) { return minimum(maximum(x, 0), 6); }
 Value relu6_grad(Value dy, Value x) { return keep_where(both(x > 0, x <= 6), dy); }
 Value hard_sigmoid(Value x) { return relu6(x + 3) / 6; }
 Value hard_sigmoid_grad(Value dy, Value x) { return keep_where(!either(x <= -3, x >= 3), dy / 6); }
-Value hard_swish(Value x) { return x * relu6(x + 3) / 6; }
+Value hard_swish(Value x) { return keep_where(!(x < -3), x * relu6(x + 3) / 6); }
 
-Value hard_swish_grad(Value dy, Value x) { return keep_where(!(x <= -3), select(x >= 3, dy, dy * (2 * x + 3) / 6)); }
+Value hard_swish_grad(Value dy, Value x) { return keep_where(!(x < -3), select(x > 3, dy, dy * (2 * x + 3) / 6)); }
 
 Value silu(Value x) { return x * sigmoid(x); }
 
@@ -41,6 +41,12 @@ Value softplus_grad(Value dy, Value x) { return dy * sigmoid(x); }
 Value sigmoid_grad(Value y, Value dy) { return (1 - y) * (y * dy); }
 Value tanh_grad(Value y, Value dy) { return dy * (1 - y * y); }
 Value softsign(Value x) { return x / (abs(x) + 1); }
+
+constexpr Attr<double> kKeepProb{"keep_prob"};
+
+Value dropout_grad(const Attributes& attrs, Value dy, Value mask) {
+  return dy * cast(mask, dy.dtype()) * (1 / attrs[kKeepProb]);
+}
 
 Ints softmax_axes(const Attributes& attrs, Value x) {
   return attrs[attr::kAxes].empty() ? axis_range(0, x.rank()) : attrs[attr::kAxes];
@@ -87,6 +93,10 @@ std::vector<OpDef> activation_ops() {
       {.name = "SigmoidGrad", .operands = {"y", "dy"}, .formula = formula(sigmoid_grad)},
       {.name = "TanhGrad", .operands = {"y", "dy"}, .formula = formula(tanh_grad)},
       {.name = "Softsign", .operands = {"x"}, .formula = formula(softsign)},
+      {.name = "DropoutGrad",
+       .operands = {"dy", "mask"},
+       .attrs = {kKeepProb.required()},
+       .formula = formula(dropout_grad)},
       {.name = "Softmax", .operands = {"x"}, .attrs = axis, .formula = formula(softmax)},
       {.name = "SoftmaxBackward", .operands = {"dy", "y"}, .attrs = axis, .formula = formula(softmax_backward)},
       {.name = "SoftmaxGrad", .operands = {"y", "dy"}, .attrs = axis, .formula = formula(softmax_grad)},

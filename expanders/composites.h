@@ -11,6 +11,7 @@ std::vector<OpDef> activation_ops();
 std::vector<OpDef> arithmetic_ops();
 std::vector<OpDef> array_ops();
 std::vector<OpDef> loss_ops();
+std::vector<OpDef> mindspore_cpu_ops();
 std::vector<OpDef> normalization_ops();
 std::vector<OpDef> optimizer_ops();
 std::vector<OpDef> product_ops();

@@ -133,6 +133,7 @@ class Simplifier {
   }
 
   std::optional<Value> structural(Op op, const Values& operands, const Attributes& attrs, const TensorType& type) {
+    if (op == Op::kConstant) return uniform(attrs[attr::kValue], type);
     if (operands.empty()) return std::nullopt;
     const Value x = operands[0];
     const Extent count = x.type().stored_count();
@@ -145,6 +146,12 @@ class Simplifier {
       return filled(Scalar::wrap(type.dtype, splat(x)->bits * (count.value() / type.stored_count().value())), type);
     }
     return std::nullopt;
+  }
+
+  std::optional<Value> uniform(const Tensor& tensor, const TensorType& type) {
+    const std::string_view bytes = tensor.chars();
+    const bool repeats = tensor.size() > 1 && bytes.starts_with(bytes.substr(byte_size(type.dtype)));
+    return repeats ? std::optional(filled(tensor.at(0), type)) : std::nullopt;
   }
 
   std::optional<Value> reshape(Value x, const Attributes& attrs, const TensorType& type) {

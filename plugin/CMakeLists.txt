@@ -1,3 +1,5 @@
 gkfuse_layer(plugin PUBLIC gkfuse_backends gkfuse_expanders gkfuse_formats Threads::Threads PRIVATE spdlog::spdlog)
 
 add_subdirectory(api)
+add_subdirectory(mindspore)
+install(DIRECTORY python/gkfuse DESTINATION . COMPONENT python PATTERN __pycache__ EXCLUDE)

@@ -55,6 +55,13 @@ int gkfuse_compiler_set(gkfuse_compiler* compiler, const char* option, const cha
   });
 }
 
+int gkfuse_compiler_warn(gkfuse_compiler* compiler, const char* message) {
+  return guarded([&]() -> int {
+    not_null(compiler, "compiler")->compiler->journal().warn(not_null(message, "message"));
+    return GKFUSE_OK;
+  });
+}
+
 double gkfuse_compiler_statistic(const gkfuse_compiler* compiler, const char* name) {
   return guarded([&] { return not_null(compiler, "compiler")->compiler->journal().statistic(not_null(name, "name")); });
 }

@@ -56,6 +56,9 @@ void gkfuse_compiler_destroy(gkfuse_compiler* compiler);
  *   fast_math           1: skip roundings between operators, and divide by multiplying */
 int gkfuse_compiler_set(gkfuse_compiler* compiler, const char* option, const char* value);
 
+/* Passes on a warning of the host's own, unless the same has been given before. */
+int gkfuse_compiler_warn(gkfuse_compiler* compiler, const char* message);
+
 /* One of graphs, operators, fused_operators, regions, failed_regions, kernels, launches, checks, mismatches and
  * compile_seconds. */
 double gkfuse_compiler_statistic(const gkfuse_compiler* compiler, const char* name);

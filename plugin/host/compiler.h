@@ -22,7 +22,7 @@ class HostCompiler {
   /// In an order in which they can run. One that fails is left out, with a warning and a reproducer.
   Regions fuse(const HostGraph& host);
 
-  const Journal& journal() const { return *journal_; }
+  Journal& journal() const { return *journal_; }
 
  private:
   void attempt(std::optional<Subgraph>& subgraph, const Graph& source, const HostOptions& options,

@@ -19,6 +19,13 @@ int parse_count(std::string_view text) {
   return count;
 }
 
+/// Variables in the environment are often set to a word.
+int parse_switch(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (text == "true" || text == "yes" || text == "on") return 1;
+  return text == "false" || text == "no" || text == "off" ? 0 : parse_count(text);
+}
+
 std::set<std::string> parse_list(std::string text) {
   std::ranges::replace(text, ',', ' ');
   std::istringstream words(text);
@@ -50,11 +57,11 @@ void HostOptions::set(std::string_view name, std::string_view value) {
     // clang-format off
     if (name == "dump_dir") dump_dir = parse_folder(value);
     else if (name == "capture_dir") capture_dir = parse_folder(value);
-    else if (name == "check") check = parse_count(value);
+    else if (name == "check") check = parse_switch(std::string(value));
     else if (name == "disabled_operators") disabled_operators = parse_list(std::string(value));
     else if (name == "disabled_passes") disabled_passes = parse_passes(value);
     else if (name == "threads") threads = parse_count(value);
-    else if (name == "fast_math") fast_math = parse_count(value) != 0;
+    else if (name == "fast_math") fast_math = parse_switch(std::string(value)) != 0;
     else throw BadInput("there is no such option");
     // clang-format on
   });

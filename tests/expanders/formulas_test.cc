@@ -30,6 +30,18 @@ TEST_F(Formula, Activations) {
   EXPECT_THAT(one("LogSoftmax", {of({0, 0, -500})}), is_near({-ln2, -ln2, -500 - ln2}, 1e-4));
 }
 
+TEST_F(Formula, AsMindSporesCpuKernels) {
+  const Value x = of({kNaN, 1, 7});
+  EXPECT_THAT(one("OrderedMaximum", {x, of({2, kNaN, 2})}), is_near({2, kNaN, 7}));
+  EXPECT_THAT(one("OrderedMinimum", {x, of({2, kNaN, 2})}), is_near({2, kNaN, 2}));
+  EXPECT_THAT(one("OrderedClamp", {x, of({2}), of({6})}), ElementsAre(2, 2, 6));
+  EXPECT_THAT(one("GuardedDiv", {x, of({0, -0.0, 2})}), ElementsAre(-kInf, kInf, 3.5));
+  const Value rows = g.given({2, 3}, {kNaN, 1, 7, 1, kNaN, 7});
+  EXPECT_THAT(one("OrderedReduceMax", {rows}, {attr::kAxes({1})}), is_near({kNaN, 7}));
+  EXPECT_THAT(one("OrderedReduceMin", {rows}, {attr::kAxes({1})}), is_near({kNaN, 1}));
+  EXPECT_THAT(one("DropoutGrad", {of({3, 4}), of({1, 0})}, {{"keep_prob", 0.5}}), ElementsAre(6, 0));
+}
+
 TEST_F(Formula, Arithmetic) {
   const Value x = g.given({2, 2}, {1, 4, 16, 64});
   EXPECT_THAT(one("Rsqrt", {x}), ElementsAre(1, 0.5, 0.25, 0.125));

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+
+#include "anf.h"
+
+namespace gkfuse::adapter {
+
+/// Where MindSpore holds a value: in a node, or in one item of a node's tuple.
+struct Outlet {
+  AnfNodePtr node;
+  std::optional<size_t> item = {};
+};
+
+/// What gkfuse's ids stand for.
+struct Imported {
+  struct Node {
+    CNodePtr anf;
+    std::vector<gkfuse_value> results;
+  };
+
+  std::map<gkfuse_node, Node> nodes;
+  std::map<gkfuse_value, Outlet> outlets;
+};
+
+/// Describes the whole of `source` in `graph`, and changes nothing.
+Imported import_graph(const mindspore::FuncGraphPtr& source, gkfuse_graph* graph);
+
+}  // namespace gkfuse::adapter

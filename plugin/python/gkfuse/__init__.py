@@ -1,0 +1,1 @@
+"""gkfuse, a graph-kernel fusion optimizer. `gkfuse.mindspore` loads it into MindSpore."""

@@ -1,0 +1,158 @@
+"""Loads gkfuse into MindSpore as a compiler pass.
+
+import gkfuse.mindspore
+gkfuse.mindspore.enable()    # before the first call of a jitted function or a graph-mode network
+"""
+
+import atexit
+import ctypes
+import functools
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict, cast
+
+import mindspore
+
+from gkfuse._compiler import LIBRARIES, Compiler, Tally
+
+__all__ = ["Report", "Stats", "Tally", "disable", "enable", "report", "stats"]
+
+# The adapter is built against this wheel's internal headers, which promise nothing to any other.
+_MINDSPORE_VERSION = "2.10.0"
+
+_Option = str | os.PathLike[str] | int | Iterable[str] | None
+
+
+class Stats(TypedDict):
+    """Totals for this process."""
+
+    graphs: int
+    operators: int
+    fused_operators: int
+    regions: int
+    failed_regions: int
+    kernels: int
+    launches: int
+    checks: int
+    mismatches: int
+    compile_seconds: float
+
+
+@dataclass(frozen=True)
+class Report:
+    """What became of MindSpore's operators. Each list has the most memory traffic first. Print it for a table."""
+
+    fused: list[Tally]
+    left_out: list[Tally]
+
+    def __str__(self) -> str:
+        fused, left_out = (sum(tally.count for tally in tallies) for tallies in (self.fused, self.left_out))
+        lines = [f"gkfuse fused {fused} of {fused + left_out} operators."]
+        if self.left_out:
+            width = max(len("left out"), *(len(tally.op) for tally in self.left_out))
+            lines.append(f"{'left out':{width}}  count  MB a run  reason")
+            lines += [f"{t.op:{width}}  {t.count:5}  {t.bytes / 1e6:8.1f}  {t.reason}" for t in self.left_out]
+        return "\n".join(lines)
+
+
+class _Plugin:
+    def __init__(self) -> None:
+        path = str(LIBRARIES / "libgkfuse_mindspore.so")
+        self.adapter = ctypes.CDLL(path)
+        if not mindspore.graph.register_custom_pass("gkfuse", path, "all"):
+            raise RuntimeError(f"gkfuse: MindSpore could not load {path}; its log says why")
+        self.is_enabled = False
+        atexit.register(self.warn_if_idle, os.getpid())
+
+    def switch(self, is_enabled: bool) -> None:
+        self.is_enabled = is_enabled
+        self.adapter.gkfuse_mindspore_use(_compiler().handle if is_enabled else None)
+
+    def warn_if_idle(self, process: int) -> None:
+        if self.is_enabled and process == os.getpid() and self.adapter.gkfuse_mindspore_graphs_seen() == 0:
+            _compiler().warn(
+                "no graph reached gkfuse, so nothing was fused. Put the step under @mindspore.jit or use graph mode, "
+                "call enable() before its first run, and leave MindSpore's compile cache (MS_COMPILER_CACHE_ENABLE) off"
+            )
+
+
+_compiler = functools.cache(Compiler)
+_plugin = functools.cache(_Plugin)
+
+
+def _text_of(name: str, argument: _Option, default: str) -> str:
+    if argument is None:
+        argument = os.environ.get(f"GKFUSE_{name.upper()}") or default
+    if isinstance(argument, int):
+        return str(int(argument))
+    if not isinstance(argument, str | os.PathLike):
+        return ",".join(argument)
+    text = os.fspath(argument)
+    # msrun sets this for each of its workers, which would otherwise write the same files.
+    worker = os.environ.get("MS_NODE_ID")
+    return str(Path(text, f"rank_{worker}")) if text and worker and name.endswith("_dir") else text
+
+
+def enable(
+    *,
+    dump_dir: str | os.PathLike[str] | None = None,
+    capture_dir: str | os.PathLike[str] | None = None,
+    check: bool | int | None = None,
+    disabled_operators: Iterable[str] | None = None,
+    disabled_passes: Iterable[str] | None = None,
+    threads: int | None = None,
+    fast_math: bool | None = None,
+) -> None:
+    """Fuses each graph that MindSpore compiles from now on. Another call replaces the options.
+
+    An option that is not given comes from its variable, such as GKFUSE_DUMP_DIR.
+
+    Args:
+        dump_dir: Gets each graph before and after fusion, as dot and as a saved graph.
+        capture_dir: Gets each distinct kernel with the data of its first run, for `gkfuse replay`.
+        check: Compares each kernel with the interpreter on every run, or with a number N on every Nth.
+        disabled_operators: MindSpore's names of operators that it should keep.
+        disabled_passes: Some of "expand", "simplify" and "cluster".
+        threads: At most this many of MindSpore's threads run a kernel.
+        fast_math: Skips roundings between operators, and divides by multiplying.
+
+    Raises:
+        RuntimeError: This is not the MindSpore that gkfuse was built for.
+        ValueError: An option is wrong. The earlier ones then stay in force.
+    """
+    if mindspore.__version__ != _MINDSPORE_VERSION:
+        raise RuntimeError(
+            f"gkfuse was built for MindSpore {_MINDSPORE_VERSION}, and this is {mindspore.__version__}. "
+            f"Run: pip install mindspore=={_MINDSPORE_VERSION}"
+        )
+    options = {
+        "dump_dir": _text_of("dump_dir", dump_dir, ""),
+        "capture_dir": _text_of("capture_dir", capture_dir, ""),
+        "check": _text_of("check", check, "0"),
+        "disabled_operators": _text_of("disabled_operators", disabled_operators, ""),
+        "disabled_passes": _text_of("disabled_passes", disabled_passes, ""),
+        "threads": _text_of("threads", threads, "0"),
+        "fast_math": _text_of("fast_math", fast_math, "0"),
+    }
+    _compiler().configure(options)
+    _plugin().switch(True)
+
+
+def disable() -> None:
+    """Leaves alone the graphs that MindSpore compiles from now on. Those that are fused already stay so."""
+    if _plugin.cache_info().currsize:
+        _plugin().switch(False)
+
+
+def stats() -> Stats:
+    """What gkfuse has done so far."""
+    totals = {name: kind(_compiler().statistic(name)) for name, kind in Stats.__annotations__.items()}
+    return cast(Stats, totals)
+
+
+def report() -> Report:
+    """Which operators were left to MindSpore and why, the costliest first."""
+    tallies = _compiler().tallies()
+    return Report([tally for tally in tallies if not tally.reason], [tally for tally in tallies if tally.reason])

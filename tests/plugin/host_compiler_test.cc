@@ -1,0 +1,41 @@
+#include "formats/saved_graph.h"
+#include "plugin/host/compiler.h"
+#include "plugin/operators.h"
+#include "schedule/cpu/target.h"
+#include "tests/support/testing.h"
+
+namespace gkfuse {
+namespace {
+
+class TargetWithAFault : public CpuTarget {
+ public:
+  std::variant<Estimate, Reason> estimate(const LoopSpace& space) const override {
+    for (const Term& term : space.terms) ensure(term.op != Op::kTanh, "a planted fault");
+    return CpuTarget::estimate(space);
+  }
+};
+
+TEST(HostCompiler, ARegionThatFailsStaysUnfusedWithOneWarningAndAReproducer) {
+  const TemporaryFolder folder;
+  HostGraph host("graph", {.dump_dir = folder.path()});
+  const TensorType type{kFloat32, {8}};
+  for (const char* op : {"Tanh", "Neg", "Tanh"}) {
+    const NodeId id =
+        host.add_operator({{op, op}, {host.add_input("x", type)}, {type}}, builtin_operators().at(op), {});
+    host.add_output(host.graph().nodes()[id].result());
+  }
+  Strings warnings;
+  const TargetWithAFault target;
+  HostCompiler compiler(target, [&](const std::string& warning) { warnings.push_back(warning); });
+
+  const HostCompiler::Regions regions = compiler.fuse(host);
+  ASSERT_EQ(regions.size(), 1);
+  EXPECT_EQ(regions[0]->name(), "Fused_Neg_1");
+  EXPECT_EQ(compiler.journal().statistic("failed_regions"), 2);
+  const std::filesystem::path reproducer = folder / "Fused_Tanh_0.reproducer.gkf";
+  EXPECT_THAT(warnings, ElementsAre(testing::AllOf(HasSubstr("a planted fault"), HasSubstr(reproducer.string()))));
+  EXPECT_TRUE(load_case(reproducer, builtin_operators()).graph.nodes().at(0).is(Op::kTanh));
+}
+
+}  // namespace
+}  // namespace gkfuse

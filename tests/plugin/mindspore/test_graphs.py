@@ -1,0 +1,184 @@
+"""Graphs of every shape that MindSpore makes give the same results with gkfuse."""
+
+import os
+import subprocess
+
+import mindspore as ms
+import numpy as np
+import pytest
+from host import both_ways
+
+import gkfuse.mindspore
+from networks import JOBS
+
+X, Y = np.random.default_rng(0).normal(size=(2, 6, 20)).astype(np.float32)
+
+WEIGHTS = """
+class Base(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.w, self.v = (ms.Parameter(np.full((6, 20), 1.5, "f"), name) for name in "wv")
+"""
+
+
+def same_results(source, *arrays, **options):
+    outcome = both_ways(source, *(arrays or (X, Y)), **options)
+    for expected, found in zip(outcome.expected, outcome.found, strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)
+    return outcome
+
+
+def stateful(body):
+    """Runs `body` twice as the method of a cell with two weights, and returns those too."""
+    lines = "".join(f"        {line.strip()}\n" for line in body.split(";"))
+    return same_results(
+        f"{WEIGHTS}    @ms.jit\n    def construct(self, x, y):\n{lines}"
+        "def run(x, y):\n    net = Base()\n    return net(x, y).copy(), net(y, x), net.w, net.v\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a = self.w * x; ops.assign(self.w, y * 2); return a + self.w",
+        "a = self.w + 0; ops.assign(self.w, self.v * x); ops.assign(self.v, a); return self.w - self.v",
+        "ops.assign(self.w, x * 2); ops.assign_add(self.w, y); ops.assign_sub(self.w, self.w * x); return self.w * 1",
+        "a = ops.matmul(self.w, x.transpose(1, 0)); ops.assign(self.w, -y); return ops.matmul(a, self.w) + x",
+        "ops.assign(self.w, self.w.reshape(20, 6).transpose(1, 0) * x); return self.w + y",
+        "a = self.w * x; ops.scatter_add(self.w, ms.Tensor([1]), y[:1]); return a + self.w * x",
+        "return ops.matmul(ops.assign_add(self.w, x * y), y.transpose(1, 0))",
+        "ops.assign(self.w, x + y); ops.assign(self.v, x + y); return x + y",
+    ],
+)
+def test_reads_and_updates_keep_their_order(body):
+    assert stateful(body).fused
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a = x * y; b = a.T; a.add_(y); return b * 2 + 1",
+        "a = x * y; a[1:3].mul_(y[0] + 1); return a * 2 + 1",
+        "b = self.w.T; ops.assign(self.w, x * y); return b * 2 + 1",
+        "a = x * y; b = a + 1; a.mul_(x); return (a + 1) * b",
+        "return (x * y + 1).T",
+    ],
+)
+def test_views_and_tensors_updated_in_place_keep_their_meaning(body):
+    assert stateful(body).fused
+
+
+def test_an_input_may_be_a_view_with_strides():
+    source = """
+    @ms.jit
+    def step(x, y):
+        return x * y + x
+
+    def run(x, y):
+        return step(mint.transpose(x, 0, 1)[2:8], y[:, 3:15:2])
+    """
+    assert same_results(source).fused == {"Mul", "Add"}
+
+
+def test_a_region_never_closes_a_cycle_through_mindspores_nodes():
+    source = """
+    @ms.jit
+    def run(x, y):
+        a = x * y
+        b = ops.depend(x + 1, ops.cumsum(a, 0))
+        return a + b + ops.cumsum(a - y, 1)
+    """
+    assert set(same_results(source).left_out) == {"CumSum"}
+
+
+def test_tuples_nest_repeat_and_pass_through():
+    source = """
+    @ms.jit
+    def step(pair, scale):
+        parts = ops.split(pair[0] * pair[1], 2)
+        return parts, (parts[1] + 1, pair[0], 3), parts[0], parts[0], ops.concat(parts) * scale
+
+    def run(x, y):
+        return step((x, y), 2), step(ms.mutable((x, y)), ms.mutable(3.0))
+    """
+    assert {"Mul", "Split", "Concat"} <= same_results(source).fused
+
+
+def test_branches_and_loops():
+    source = """
+    @ms.jit
+    def step(x, y):
+        count = ms.Tensor(0)
+        while count < 3:
+            x = x * y + 1 if (x * y).max() > 4 else x - y * 2
+            count = count + 1
+        return x * 2
+
+    def run(x, y):
+        return step(x, y), step(x * 0, y)
+    """
+    assert {"Mul", "Add", "Sub"} <= same_results(source).fused
+
+
+def test_the_gradient_of_a_jitted_function_taken_in_eager_code():
+    source = """
+    @ms.jit
+    def forward(x, y):
+        return ops.relu(x * y + x) * y
+
+    run = ms.value_and_grad(forward, (0, 1))
+    """
+    assert {"ReLU", "ReluGrad"} <= same_results(source).fused
+
+
+def test_graph_mode():
+    source = """
+    class Net(nn.Cell):
+        def construct(self, x, y):
+            return x * y + x
+
+    def run(x, y):
+        ms.set_context(mode=ms.GRAPH_MODE)
+        try:
+            return Net()(x, y)
+        finally:
+            ms.set_context(mode=ms.PYNATIVE_MODE)
+    """
+    assert same_results(source).fused == {"Mul", "Add"}
+
+
+def test_dynamic_shapes_one_of_which_turns_out_to_be_1():
+    source = """
+    class Net(nn.Cell):
+        @ms.jit
+        def construct(self, x, y, z):
+            return (x * y + x).reshape(-1), (z * 2 + 1) * y
+
+    def run(x, y):
+        net = Net()
+        net.set_inputs(*[ms.Tensor(shape=[None, 20], dtype=ms.float32)] * 2, y[0].copy())
+        return [net(x[:m].copy(), y[:n].copy(), y[0].copy()) for m, n in ((6, 6), (3, 3), (1, 4), (5, 1))]
+    """
+    assert "Add" in same_results(source).fused
+
+
+def test_empty_tensors_stay_with_mindspore():
+    outcome = same_results("@ms.jit\ndef run(x, y):\n    return x * y + x", X[:0], Y[:0])
+    assert not outcome.fused
+
+
+@pytest.mark.parametrize("network", JOBS)
+def test_a_network_trains_alike_and_its_kernels_replay(network, tmp_path):
+    def losses():
+        ms.set_seed(0)
+        job, random = JOBS[network](8), np.random.default_rng(0)
+        step = job.compile_step()
+        return [step(*map(ms.Tensor, job.batch(random))).item() for _ in range(3)]
+
+    expected, before = losses(), gkfuse.mindspore.stats()
+    gkfuse.mindspore.enable(check=True, capture_dir=tmp_path / "kernels")
+    np.testing.assert_allclose(losses(), expected, rtol=1e-4)
+    new = {name: count - before[name] for name, count in gkfuse.mindspore.stats().items()}
+    assert new["checks"] == new["launches"] == 3 * new["kernels"] > 0
+    assert new["mismatches"] == new["failed_regions"] == 0
+    subprocess.run([os.environ["GKFUSE"], "replay", "--no-fallback", tmp_path / "kernels"], check=True)

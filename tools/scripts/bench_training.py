@@ -1,0 +1,150 @@
+"""Trains six networks in MindSpore with and without gkfuse, and compares their speed, losses and memory.
+
+Each network gets a process of its own, in which its variants take their steps in turn, so that they share the noise.
+"""
+
+import argparse
+import csv
+import multiprocessing
+import os
+import statistics
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
+from dataclasses import dataclass, field
+from pathlib import Path
+
+os.environ.setdefault("GLOG_v", "3")
+# With AVX-512, MindSpore's oneDNN picks reference code for some convolutions, which would hide everything else.
+os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX2")
+
+import mindspore as ms
+import numpy as np
+
+import gkfuse.mindspore
+from networks import JOBS
+
+WARM_UP_STEPS = 2
+PROFILED_STEPS = 4
+LIBRARY_WORDS = ("MatMul", "Conv2D", "Dense")
+# What is not an elementwise, broadcast or reduce operator, besides the above.
+OTHER_KINDS = {"Gather", "GatherD", "GatherDGradV2", "UnsortedSegmentSum", "SparseSoftmaxCrossEntropyWithLogits"}
+OTHER_KINDS |= {"Reshape", "ExpandDims", "Squeeze", "Transpose", "Split", "Concat", "Stack", "Unstack", "StridedSlice"}
+
+
+@dataclass
+class Record:
+    losses: list[float] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    peak_bytes: int = 0
+    other_seconds: float = 0
+
+    def step_seconds(self) -> float:
+        return statistics.median(self.seconds[WARM_UP_STEPS:])
+
+    def distance(self, other: "Record") -> float:
+        return max(abs(a - b) / abs(b) for a, b in zip(self.losses, other.losses, strict=True))
+
+
+class Trainer:
+    """`variant` is unfused, gkfuse, builtin (MindSpore's own fusion) or nudged (unfused, with weights 1 ULP away)."""
+
+    def __init__(self, network: str, variant: str, check: int) -> None:
+        ms.set_seed(0)
+        np.random.seed(0)
+        self.job = JOBS[network](1)
+        if variant == "nudged":
+            for weight in self.job.network.trainable_params():
+                weight.set_data(ms.Tensor(np.nextafter(weight.asnumpy(), np.float32(np.inf))))
+        self.step = self.job.compile_step()
+        self.random = np.random.default_rng(0)
+        self.record = Record()
+        if variant == "gkfuse":
+            gkfuse.mindspore.enable(check=check)
+        ms.set_context(enable_graph_kernel=variant == "builtin")
+        self.train()
+        ms.set_context(enable_graph_kernel=False)
+        gkfuse.mindspore.disable()
+
+    def batch(self) -> list[ms.Tensor]:
+        return [ms.Tensor(array) for array in self.job.batch(self.random)]
+
+    def train(self) -> None:
+        batch = self.batch()
+        ms.runtime.reset_peak_memory_stats()
+        held = ms.runtime.memory_allocated()
+        start = time.perf_counter()
+        self.record.losses.append(float(self.step(*batch).asnumpy()))
+        ms.runtime.synchronize()
+        self.record.seconds.append(time.perf_counter() - start)
+        self.record.peak_bytes = ms.runtime.max_memory_allocated() - held
+
+    def profile(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            handler = ms.profiler.tensorboard_trace_handler(folder)
+            with ms.profiler.profile(activities=[ms.profiler.ProfilerActivity.CPU], on_trace_ready=handler):
+                for _ in range(PROFILED_STEPS):
+                    self.step(*self.batch()).asnumpy()
+            rows = csv.DictReader(next(Path(folder).rglob("cpu_op_type_info_*.csv")).read_text().splitlines())
+            times = {row["op_type"]: float(row["total_compute_time"]) / 1e3 / PROFILED_STEPS for row in rows}
+        self.record.other_seconds = sum(seconds for op, seconds in times.items() if not is_library(op))
+
+
+def is_library(op: str) -> bool:
+    return any(word in op for word in LIBRARY_WORDS)
+
+
+def fused_share() -> float:
+    report = gkfuse.mindspore.report()
+    fused, left_out = (
+        sum(tally.count for tally in tallies if tally.op not in OTHER_KINDS and not is_library(tally.op))
+        for tallies in (report.fused, report.left_out)
+    )
+    return fused / (fused + left_out)
+
+
+def measure(network: str, options: argparse.Namespace) -> tuple[dict[str, Record], gkfuse.mindspore.Stats, float]:
+    # MindSpore's own fusion leaves files where it runs.
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        trainers = {name: Trainer(network, name, options.check) for name in ["unfused", "gkfuse", *options.also]}
+        for _ in range(options.steps - 1):
+            for trainer in trainers.values():
+                trainer.train()
+        trainers["unfused"].profile()
+        trainers["gkfuse"].profile()
+    return {name: trainer.record for name, trainer in trainers.items()}, gkfuse.mindspore.stats(), fused_share()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("networks", nargs="*", default=list(JOBS), help=f"some of {', '.join(JOBS)}")
+    parser.add_argument("--steps", type=int, default=50)
+    parser.add_argument("--check", type=int, default=0, help="compare kernels with the interpreter every N steps")
+    parser.add_argument("--also", nargs="*", choices=["builtin", "nudged"], default=["builtin", "nudged"])
+    options = parser.parse_args()
+
+    ratios: dict[str, list[float]] = {}
+    for network in options.networks:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            records, stats, share = process.submit(measure, network, options).result()
+        unfused, fused = records["unfused"], records["gkfuse"]
+        print(f"{network}: {share:.0%} fused, {stats['kernels']} kernels compiled in {stats['compile_seconds']:.1f} s")
+        for name, record in records.items():
+            others = f", {record.other_seconds * 1e3:.1f} ms outside products" if record.other_seconds else ""
+            print(
+                f"  {name:8} {record.step_seconds() * 1e3:7.1f} ms a step, {record.peak_bytes / 1e6:6.1f} MB at the "
+                f"peak, losses within {record.distance(unfused):.1e}{others}",
+                flush=True,
+            )
+            if name in ("unfused", "builtin"):
+                ratios.setdefault(f"{name} step", []).append(record.step_seconds() / fused.step_seconds())
+        ratios.setdefault("unfused time outside products", []).append(unfused.other_seconds / fused.other_seconds)
+        if options.check:
+            print(f"  {stats['mismatches']} of {stats['checks']} checks found a difference")
+    for name, values in ratios.items():
+        print(f"{name} over gkfuse's: {statistics.geometric_mean(values):.2f}, at the least {min(values):.2f}")
+
+
+if __name__ == "__main__":
+    main()
