@@ -2,11 +2,13 @@ CMAKE := .venv/bin/cmake
 GKFUSE := build/bin/gkfuse
 EXAMPLE := examples/residual_block.json
 SITE_PACKAGES = $(wildcard .venv/lib/python3*/site-packages)
+# A Python that has tools/requirements-bench.txt.
+PEERS ?= build/peers/bin/python
 JOBS ?= $(shell nproc)
 # Lets another clone use what this one compiled.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build run test lint sanitize clean
+.PHONY: build run test lint sanitize bench clean
 
 # Leaves the program in build/bin, and the Python package in .venv.
 build: build/build.ninja
@@ -33,12 +35,19 @@ sanitize: .venv/.ready
 	$(CMAKE) --build build/sanitize --parallel $(JOBS) --target gkfuse gkfuse_tests gkfuse_api_tests softmax
 	.venv/bin/ctest --test-dir build/sanitize --exclude-regex ^MindSpore --parallel $(JOBS) --output-on-failure --no-tests=error
 
+bench: build $(PEERS)
+	$(PEERS) tools/scripts/bench_kernels.py
+
 clean:
 	rm -rf build
 
 build/build.ninja: .venv/.ready CMakePresets.json
 	$(CMAKE) --preset default
 	@touch $@
+
+build/peers/bin/python: tools/requirements-bench.txt
+	python3 -m venv --copies build/peers
+	build/peers/bin/pip install --quiet --requirement $< || (rm $@ && false)
 
 .venv/.ready: tools/setup.sh tools/requirements.txt
 	tools/setup.sh

@@ -1,1 +1,5 @@
-gkfuse_layer(backends PUBLIC gkfuse_schedule PRIVATE Halide::Halide)
+pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET libxxhash)
+
+gkfuse_layer(backends PUBLIC gkfuse_schedule PRIVATE gkfuse_formats Halide::Halide PkgConfig::xxHash)
+# The cache on disk is keyed by it.
+target_link_options(gkfuse_backends INTERFACE LINKER:--build-id)

@@ -18,6 +18,11 @@ Shape channel_shape(Value x, std::string_view format) {
 
 Value as_scalar(Value x) { return element_count(x.shape()) == 1 ? reshape(x, {}) : x; }
 
+Value count_like(Value x, const Extent& count) {
+  if (count.is_static()) return x.builder().constant(x.dtype(), count.value());
+  return cast(x.builder().emit(Op::kCount, {}, {attr::kShape({count})}), x.dtype());
+}
+
 Value mean(Value x, const Ints& axes) {
   if (is_integer(x.dtype()) && byte_size(x.dtype()) < 8) return cast(mean(cast(x, DType::kInt64), axes), x.dtype());
   const Value total = sum(x, axes);
@@ -27,13 +32,7 @@ Value mean(Value x, const Ints& axes) {
   for (size_t axis = 0; axis < before.size(); ++axis) {
     if (before[axis] != after[axis]) count = count * before[axis];
   }
-  if (count.is_static()) return total / count.value();
-  // A symbol has no value in the graph, so the elements are counted. The count folds once the shapes are known.
-  Shape counted = before;
-  for (size_t axis = 0; axis < before.size(); ++axis) {
-    if (before[axis] == after[axis]) counted[axis] = 1;
-  }
-  return total / cast(sum(filled(x.builder(), Scalar::of(DType::kInt64, 1), counted), axes), x.dtype());
+  return total / count_like(total, count);
 }
 
 Value sum_to_shape(Value x, const Shape& shape) {

@@ -44,6 +44,9 @@ Shape channel_shape(Value x, std::string_view format);
 /// Files give a scalar the shape [1], which must not raise the rank of a result.
 Value as_scalar(Value x);
 
+/// A scalar of the type of `x` that holds `count`.
+Value count_like(Value x, const Extent& count);
+
 /// The mean over `axes`, which stay with extent 1.
 Value mean(Value x, const Ints& axes);
 

@@ -28,7 +28,7 @@ Value weighted_sigmoid_loss_grad(const Attributes& attrs, Value dout, Value logi
                                  Value positive) {
   const Value pull = positive * labels;
   const Value grad = ((pull + (1 - labels)) * sigmoid(logits) - pull) * dout * weight;
-  return attrs[kReduction] == "mean" ? grad / element_count(logits.shape()).value() : grad;
+  return attrs[kReduction] == "mean" ? grad / count_like(grad, element_count(logits.shape())) : grad;
 }
 
 // MindSpore clamps the probability at 1e-6, which caps the loss at 13.8. Log-sum-exp needs no clamp.

@@ -58,6 +58,12 @@ class Channels {
   }
   Value sum_of(Value x) const { return reshape(sum(x, others_), {shape_[0]}); }
   Value mean_of(Value x) const { return reshape(mean(x, others_), {shape_[0]}); }
+  /// How many elements each channel has.
+  Value count_of(Value x) const {
+    Shape shape = x.shape();
+    shape.end()[-std::ssize(shape_)] = 1;
+    return count_like(x, element_count(shape));
+  }
 
  private:
   Shape shape_;
@@ -83,7 +89,7 @@ Values batch_norm_training(const Attributes& attrs, Value x, Value scale, Value 
   const Value center = channels.mean_of(x);
   const Value centered = x - channels.spread(center);
   const Value variance = channels.mean_of(centered * centered);
-  const double count = static_cast<double>(element_count(x.shape()).value()) / center.shape()[0].value();
+  const Value count = channels.count_of(x);
   const double weight = attrs[kMomentum];
   Values results = batch_norm(attrs, x, scale, bias, center, variance);
   results.push_back(moving_center * (1 - weight) + center * weight);
@@ -99,7 +105,7 @@ Values batch_norm_grad(const Attributes& attrs, Value dy, Value x, Value scale, 
   const Value along = channels.sum_of(dy * centered) * inverse;
   const Value total = channels.sum_of(dy);
   if (attrs[kIsTraining]) {
-    const int64_t count = element_count(x.shape()).value() / std::max<int64_t>(scale.shape()[0].value(), 1);
+    const Value count = channels.count_of(x);
     dy = dy - channels.spread(total / count) - centered * channels.spread(along * inverse / count);
   }
   return {dy * channels.spread(scale * inverse), along, total};

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cctype>
 #include <cerrno>
 #include <fstream>
@@ -48,7 +49,8 @@ void FileBatch::add(const fs::path& path, const std::vector<std::string_view>& p
   const fs::path target = fs::weakly_canonical(fs::absolute(path), error);
   if (!error) fs::create_directories(target.parent_path(), error);
   if (error) throw BadInput("cannot write {}: {}", path.string(), error.message());
-  pending_.push_back({target.parent_path() / fmt::format(".gkfuse-{}-{}.tmp", getpid(), pending_.size()), target});
+  static std::atomic<int64_t> files_begun = 0;
+  pending_.push_back({target.parent_path() / fmt::format(".gkfuse-{}-{}.tmp", getpid(), files_begun++), target});
   write_parts(pending_.back().temporary, parts, path);
 }
 

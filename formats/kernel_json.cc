@@ -7,10 +7,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "formats/extent_ties.h"
 #include "formats/kernel_attributes.h"
 #include "formats/kernel_description.h"
 #include "ir/errors.h"
+#include "ir/extent_ties.h"
 #include "ir/notation.h"
 
 namespace gkfuse {
@@ -319,8 +319,14 @@ class Importer {
 
 }  // namespace
 
-Graph read_kernel_json(std::string_view text, const OpTable& table) {
-  const KernelDescription kernel = parse_kernel_description(text);
+Graph read_kernel_json(std::string_view text, const OpTable& table, const std::vector<Ints>& known) {
+  KernelDescription kernel = parse_kernel_description(text);
+  for (size_t input = 0; input < known.size(); ++input) {
+    Ints& shape = kernel.inputs.at(input).shape;
+    for (size_t axis = 0; axis < shape.size() && shape.size() == known[input].size(); ++axis) {
+      if (shape[axis] == -1) shape[axis] = known[input][axis];
+    }
+  }
   return Importer(kernel, table).import();
 }
 

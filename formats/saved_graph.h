@@ -22,7 +22,8 @@ struct Case {
 };
 
 /// Reads a saved graph, binary or text, or kernel JSON, and verifies it. Throws BadInput or Unsupported.
-Case load_case(const std::filesystem::path& path, const OpTable& table);
+/// `known` is as `read_kernel_json` takes it. A saved graph says for itself which extents are equal.
+Case load_case(const std::filesystem::path& path, const OpTable& table, const std::vector<Ints>& known = {});
 
 /// Whether a file that was found in a folder is meant as a graph, by its extension or its first bytes.
 bool looks_like_graph(const std::filesystem::path& path);

@@ -189,10 +189,10 @@ Case read_saved_graph(const fs::path& path, const std::string& content, const Op
 
 }  // namespace
 
-Case load_case(const fs::path& path, const OpTable& table) {
+Case load_case(const fs::path& path, const OpTable& table, const std::vector<Ints>& known) {
   const std::string content = read_file(path);
   Case loaded =
-      is_json(path, content) ? Case{read_kernel_json(content, table)} : read_saved_graph(path, content, table);
+      is_json(path, content) ? Case{read_kernel_json(content, table, known)} : read_saved_graph(path, content, table);
   verify(loaded.graph);
   return loaded;
 }

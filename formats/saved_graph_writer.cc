@@ -18,7 +18,7 @@ void encode(const Shape& shape, proto::Shape& out) {
       }
       proto::Extent::Term& term = *message.add_terms();
       term.set_coefficient(coefficient);
-      term.mutable_symbols()->Assign(symbols.begin(), symbols.end());
+      for (const Extent::Factor& symbol : symbols) term.add_symbols(symbol.name);
     }
   }
 }

@@ -12,6 +12,8 @@
 
 #include "fusion/cluster_graph.h"
 #include "fusion/estimator.h"
+#include "fusion/launches.h"
+#include "fusion/recompute.h"
 
 namespace gkfuse {
 namespace {
@@ -35,10 +37,10 @@ struct Candidate {
 
 class Clusterer {
  public:
-  Clusterer(const Graph& graph, const Target& target)
+  Clusterer(const Graph& graph, const Target& target, Estimator& estimator)
       : graph_(graph),
         target_(target),
-        estimator_(graph, target),
+        estimator_(estimator),
         clusters_(graph),
         is_result_(graph.value_count()),
         is_updated_(graph.value_count()) {
@@ -69,17 +71,15 @@ class Clusterer {
 
   Partition partition() {
     Partition result;
-    std::vector<size_t> part_of(graph_.nodes().size());
     for (const ClusterId id : clusters_.in_order()) {
-      part_of[id] = result.parts.size();
-      result.parts.push_back({region_of(id, id), estimate_of(id).pattern});
+      result.push_back({region_of(id, id), estimate_of(id)});
       for (const NodeId member : clusters_.members(id)) {
         for (const ValueId operand : graph_.nodes()[member].operands) {
           const std::optional<NodeId> producer = graph_.producer(operand);
           if (!producer || graph_.nodes()[*producer].is(Op::kConstant)) continue;
           const ClusterId source = clusters_.cluster_of(*producer);
           const std::optional<Reason> reason = source == id ? std::nullopt : known_refusal(source, id);
-          if (reason) result.reasons[{part_of[source], part_of[id]}] = *reason;
+          if (reason) result.back().cuts[operand] = *reason;
         }
       }
     }
@@ -212,7 +212,7 @@ class Clusterer {
 
   const Graph& graph_;
   const Target& target_;
-  Estimator estimator_;
+  Estimator& estimator_;
   ClusterGraph clusters_;
   std::vector<bool> is_result_;
   std::vector<bool> is_updated_;
@@ -225,11 +225,15 @@ class Clusterer {
 }  // namespace
 
 Partition cluster(const Graph& graph, const Target& target) {
-  Clusterer clusterer(graph, target);
+  Estimator estimator(graph, target);
+  Clusterer clusterer(graph, target, estimator);
   clusterer.merge_all();
-  return clusterer.partition();
+  return share_launches(graph, recompute_producers(graph, clusterer.partition(), target, estimator));
 }
 
-Partition one_kernel_each(const Graph& graph, const Target& target) { return Clusterer(graph, target).partition(); }
+Partition one_kernel_each(const Graph& graph, const Target& target) {
+  Estimator estimator(graph, target);
+  return Clusterer(graph, target, estimator).partition();
+}
 
 }  // namespace gkfuse

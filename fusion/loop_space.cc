@@ -62,12 +62,12 @@ std::string term_text(const Term& term) {
 
 }  // namespace
 
-int64_t LoopSpace::points(AxisSet set) const {
-  int64_t count = 1;
+Extent LoopSpace::count(AxisSet set) const {
+  Extent product = 1;
   for (size_t axis = 0; axis < axes.size(); ++axis) {
-    if (has_axis(set, axis)) count *= axes[axis].estimate();
+    if (has_axis(set, axis)) product = product * axes[axis];
   }
-  return count;
+  return product;
 }
 
 TermId LoopSpace::add(Term term) {

@@ -20,7 +20,9 @@ struct Buffer {
   DType dtype;
   Extent size;
   /// The value that owns the memory. Empty for memory that a schedule added.
-  std::optional<ValueId> value;
+  std::optional<ValueId> value = {};
+
+  Extent bytes() const { return size * byte_size(dtype); }
 };
 
 struct Term {
@@ -72,8 +74,9 @@ struct LoopSpace {
   std::vector<Store> stores;
 
   AxisSet all_axes() const { return axis_bit(axes.size()) - 1; }
-  /// How many points the axes have; an estimate if they are symbolic.
-  int64_t points(AxisSet set) const;
+  /// How many points the axes have, and an estimate of that.
+  Extent count(AxisSet set) const;
+  int64_t points(AxisSet set) const { return count(set).estimate(); }
   /// Appends a term, and works out its `axes` unless it is a reduction.
   TermId add(Term term);
   /// Which terms these roots need. It does not look beneath terms for which `stop` holds.

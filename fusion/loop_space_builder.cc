@@ -170,6 +170,7 @@ class SpaceBuilder {
     const TensorType& type = graph_.type(node.result());
     if (op == Op::kReshape || op == Op::kAssign) return value_at(node.operands.back(), point);
     if (op == Op::kIota) return number(points_[point].flat);
+    if (op == Op::kCount) return number(element_count(node.attrs[attr::kShape]));
     if (op == Op::kSegmentSum) return refuse(Reason::kScatterStandsAlone, type.dtype);
     if (is_reduction(op) || op == Op::kContract) {
       const Placement::Root& root = *placement_.roots[place];

@@ -36,17 +36,14 @@ int64_t saved_bytes(const Graph& body) {
   return std::max<int64_t>(saved, 0);
 }
 
-/// Copies a region into a graph of its own, and lists in `inputs` the values that it takes from outside.
-Graph extract_body(const Region& region, std::vector<ValueId>& inputs) {
+}  // namespace
+
+Graph extract_body(const Region& region) {
   const Graph& graph = region.graph;
   Builder body;
   std::unordered_map<ValueId, Value> mapped;
-  for (const NodeId id : region.nodes) {
-    for (const ValueId operand : graph.nodes()[id].operands) {
-      if (region.place_of(operand) || graph.scalar(operand) || mapped.contains(operand)) continue;
-      mapped[operand] = body.input(fmt::format("in{}", inputs.size()), graph.type(operand));
-      inputs.push_back(operand);
-    }
+  for (const ValueId input : region.inputs()) {
+    mapped.emplace(input, body.input(fmt::format("in{}", mapped.size()), graph.type(input)));
   }
   for (const NodeId id : region.nodes) {
     const Node& node = graph.nodes()[id];
@@ -60,8 +57,6 @@ Graph extract_body(const Region& region, std::vector<ValueId>& inputs) {
   for (size_t i = 0; i < region.outputs.size(); ++i) body.output(fmt::format("out{}", i), mapped[region.outputs[i]]);
   return body.finish();
 }
-
-}  // namespace
 
 std::string name_after_sources(const Region& region, size_t number) {
   std::vector<std::string_view> ops;
@@ -80,7 +75,6 @@ Graph outline_kernels(const Graph& graph, const Partition& partition, const Targ
   Graph fused;
   fused.name = graph.name;
   std::vector<std::optional<ValueId>> mapped(graph.value_count());
-  std::vector<size_t> part_of(graph.value_count());
   const auto add = [&](Node node, const std::vector<ValueId>& results) {
     std::vector<TensorType> types;
     for (const ValueId result : results) types.push_back(graph.type(result));
@@ -91,15 +85,16 @@ Graph outline_kernels(const Graph& graph, const Partition& partition, const Targ
 
   for (const Port& input : graph.inputs()) mapped[input.value] = fused.add_input(input.name, graph.type(input.value));
   size_t kernels = 0;
-  for (size_t part = 0; part < partition.parts.size(); ++part) {
-    const auto& [region, pattern] = partition.parts[part];
+  for (const Part& part : partition) {
+    const Region& region = part.region;
     Node node = region.node_at(0);
-    if (!pattern.empty()) {
-      node = {.op = &kernel_definition()};
-      Graph body = extract_body(region, node.operands);
+    if (part.is_kernel()) {
+      node = {.op = &kernel_definition(), .operands = region.inputs()};
+      Graph body = extract_body(region);
       node.source = {name_after_sources(region, kernels++), ""};
-      node.kernel = std::make_shared<Kernel>(
-          Kernel{node.source.op, std::string(target.name()), std::string(pattern), saved_bytes(body), std::move(body)});
+      node.kernel =
+          std::make_shared<Kernel>(Kernel{node.source.op, std::string(target.name()),
+                                          std::string(part.estimate.pattern), saved_bytes(body), std::move(body)});
     } else if (graph.scalar(node.result())) {
       continue;  // It is added below, if a node outside the kernels needs it.
     }
@@ -107,14 +102,12 @@ Graph outline_kernels(const Graph& graph, const Partition& partition, const Targ
       if (!mapped[operand]) add(graph.nodes()[*graph.producer(operand)], {operand});
     }
     for (const ValueId operand : node.operands) {
-      if (!graph.producer(operand) || graph.defined_by(operand, Op::kConstant) != nullptr) continue;
-      if (const auto reason = partition.reasons.find({part_of[operand], part}); reason != partition.reasons.end()) {
+      if (const auto reason = part.cuts.find(operand); reason != part.cuts.end()) {
         fused.cuts.push_back(
             {*mapped[operand], static_cast<NodeId>(fused.nodes().size()), std::string(to_string(reason->second))});
       }
     }
-    const std::vector<ValueId> results = pattern.empty() ? node.results : region.outputs;
-    for (const ValueId result : results) part_of[result] = part;
+    const std::vector<ValueId> results = part.is_kernel() ? region.outputs : node.results;
     add(std::move(node), results);
   }
   for (const Port& output : graph.outputs()) fused.add_output(output.name, *mapped[output.value]);

@@ -1,13 +1,16 @@
 #pragma once
 
-#include "fusion/cluster.h"
+#include "fusion/partition.h"
 
 namespace gkfuse {
 
 /// Such as "LayerNorm_Add_7": the first few source operators, then the number.
 std::string name_after_sources(const Region& region, size_t number);
 
-/// The fused graph: a kernel node for each part that has a pattern, and a cut for each edge between two parts.
+/// A region as a graph of its own, whose ports are the region's inputs and outputs.
+Graph extract_body(const Region& region);
+
+/// The fused graph: a kernel node for each part that is one, and a cut for each edge between two parts.
 Graph outline_kernels(const Graph& graph, const Partition& partition, const Target& target);
 
 }  // namespace gkfuse

@@ -34,6 +34,9 @@ struct Region {
     return found != nodes.end() && *found == *producer ? std::optional<size_t>(found - nodes.begin()) : std::nullopt;
   }
 
+  /// What it reads from memory, in the order of first use.
+  std::vector<ValueId> inputs() const;
+
   const Node& node_at(size_t place) const { return graph.nodes()[nodes[place]]; }
 };
 

@@ -134,6 +134,9 @@ class Simplifier {
 
   std::optional<Value> structural(Op op, const Values& operands, const Attributes& attrs, const TensorType& type) {
     if (op == Op::kConstant) return uniform(attrs[attr::kValue], type);
+    if (op == Op::kCount && element_count(attrs[attr::kShape]).is_static()) {
+      return constant(Scalar::wrap(type.dtype, element_count(attrs[attr::kShape]).value()));
+    }
     if (operands.empty()) return std::nullopt;
     const Value x = operands[0];
     const Extent count = x.type().stored_count();
@@ -142,9 +145,6 @@ class Simplifier {
     if (op == Op::kBroadcastTo && through(op, x)) return emit(op, {*through(op, x)}, attrs);
     const bool only_grows = op == Op::kBroadcastTo || op == Op::kPad || op == Op::kConcat;
     if (only_grows && count == type.stored_count()) return fit(x, type);
-    if (op == Op::kReduceSum && is_integer(type.dtype) && splat(x) && count.is_static()) {
-      return filled(Scalar::wrap(type.dtype, splat(x)->bits * (count.value() / type.stored_count().value())), type);
-    }
     return std::nullopt;
   }
 

@@ -116,6 +116,11 @@ TensorType iota(Types, const Attributes& attrs) {
   return {DType::kInt64, {attrs[attr::kSize]}};
 }
 
+TensorType count(Types, const Attributes& attrs) {
+  requested_shape(attrs);
+  return {DType::kInt64, {}};
+}
+
 TensorType reshape(Types operands, const Attributes& attrs) {
   TensorType result{operands[0].dtype, requested_shape(attrs), attrs[attr::kLayout]};
   if (result.stored_count() != operands[0].stored_count()) {
@@ -308,6 +313,8 @@ std::vector<OpDef> make_definitions() {
   add(Op::kConstant, "Constant", {}, constant, {attr::kValue.required()});
   // 0, 1, ..., size - 1.
   add(Op::kIota, "Iota", {}, iota, {attr::kSize.required()});
+  // The number of elements in a shape. It is how a formula reads a dynamic extent.
+  add(Op::kCount, "ElementCount", {}, count, {attr::kShape.required()});
   // Keeps the stored elements in their order, also when the layout changes.
   add(Op::kReshape, "Reshape", x, reshape, {attr::kShape.required(), attr::kLayout.or_else(Layout::kRowMajor)});
   add(Op::kTranspose, "Transpose", x, transpose, {attr::kPerm.required()});

@@ -23,14 +23,9 @@ int64_t checked_product(int64_t a, int64_t b) {
 }
 
 template <typename Lookup>
-Extent evaluate(const Extent::Polynomial& polynomial, Lookup lookup) {
-  Extent sum;
-  for (const auto& [symbols, coefficient] : polynomial) {
-    Extent product = coefficient;
-    for (const std::string& symbol : symbols) product = product * lookup(symbol);
-    sum = sum + product;
-  }
-  return sum;
+Extent replace_symbols(const Extent& extent, Lookup lookup) {
+  return extent.fold([](int64_t number) { return Extent(number); }, lookup,
+                     [](const Extent& dividend, int64_t divisor) { return ceil_div(dividend, divisor); });
 }
 
 }  // namespace
@@ -45,7 +40,7 @@ Extent::Extent(Polynomial polynomial) {
   }
 }
 
-Extent Extent::symbol(const std::string& name) { return Extent(Polynomial{{{name}, 1}}); }
+Extent Extent::symbol(const std::string& name) { return Extent(Polynomial{{std::vector{Factor{name}}, 1}}); }
 
 int64_t Extent::value() const {
   if (symbolic_) throw Unsupported("the extent {} must be a known number here", to_string(*this));
@@ -53,16 +48,31 @@ int64_t Extent::value() const {
 }
 
 int64_t Extent::estimate() const {
-  return symbolic_ ? evaluate(*symbolic_, [](const std::string&) { return kTypicalSymbol; }).number_ : number_;
+  return symbolic_ ? replace_symbols(*this, [](const std::string&) { return Extent(kTypicalSymbol); }).number_
+                   : number_;
 }
 
 std::optional<std::string> Extent::as_symbol() const {
   if (!symbolic_ || symbolic_->size() != 1) return std::nullopt;
-  const auto& [symbols, coefficient] = *symbolic_->begin();
-  return symbols.size() == 1 && coefficient == 1 ? std::optional(symbols[0]) : std::nullopt;
+  const auto& [factors, coefficient] = *symbolic_->begin();
+  return factors.size() == 1 && coefficient == 1 && !factors[0].dividend ? std::optional(factors[0].name)
+                                                                         : std::nullopt;
 }
 
 Extent::Polynomial Extent::polynomial() const { return symbolic_ ? *symbolic_ : Polynomial{{{}, number_}}; }
+
+void Extent::collect_symbols(std::vector<std::string>& names) const {
+  if (!symbolic_) return;
+  for (const auto& term : *symbolic_) {
+    for (const Factor& factor : term.first) {
+      if (factor.dividend) {
+        factor.dividend->collect_symbols(names);
+      } else if (std::ranges::find(names, factor.name) == names.end()) {
+        names.push_back(factor.name);
+      }
+    }
+  }
+}
 
 bool Extent::is_never_negative() const {
   return symbolic_ ? std::ranges::all_of(*symbolic_, [](const auto& term) { return term.second >= 0; }) : number_ >= 0;
@@ -81,7 +91,7 @@ std::optional<Extent> Extent::divided_by(const Extent& divisor) const {
   Polynomial quotient;
   for (const auto& [symbols, coefficient] : polynomial()) {
     if (coefficient % divisor_coefficient != 0 || !std::ranges::includes(symbols, divisor_symbols)) return std::nullopt;
-    std::vector<std::string> rest;
+    std::vector<Factor> rest;
     std::ranges::set_difference(symbols, divisor_symbols, std::back_inserter(rest));
     quotient[rest] = coefficient / divisor_coefficient;
   }
@@ -89,12 +99,16 @@ std::optional<Extent> Extent::divided_by(const Extent& divisor) const {
 }
 
 Extent Extent::substitute(const Bindings& bindings) const {
-  if (!symbolic_) return *this;
-  return evaluate(*symbolic_, [&](const std::string& name) {
+  const auto may_change = [&](const Factor& factor) { return factor.dividend || bindings.contains(factor.name); };
+  const auto has_such = [&](const auto& term) { return std::ranges::any_of(term.first, may_change); };
+  if (!symbolic_ || std::ranges::none_of(*symbolic_, has_such)) return *this;
+  return replace_symbols(*this, [&](const std::string& name) {
     const auto bound = bindings.find(name);
     return bound == bindings.end() ? symbol(name) : bound->second;
   });
 }
+
+int64_t Extent::value_with(const Bindings& bindings) const { return substitute(bindings).value(); }
 
 Extent Extent::sum(const Extent& a, const Extent& b) {
   Extent::Polynomial sum = a.polynomial();
@@ -106,7 +120,7 @@ Extent Extent::product(const Extent& a, const Extent& b) {
   Extent::Polynomial product;
   for (const auto& left : a.polynomial()) {
     for (const auto& right : b.polynomial()) {
-      std::vector<std::string> symbols;
+      std::vector<Factor> symbols;
       std::ranges::merge(left.first, right.first, std::back_inserter(symbols));
       product[symbols] = checked_sum(product[symbols], checked_product(left.second, right.second));
     }
@@ -114,12 +128,21 @@ Extent Extent::product(const Extent& a, const Extent& b) {
   return Extent(std::move(product));
 }
 
+Extent ceil_div(const Extent& extent, int64_t divisor) {
+  if (extent.is_static()) return ceil_div(extent.value(), divisor);
+  if (std::optional<Extent> exact = extent.divided_by(divisor)) return *std::move(exact);
+  const Extent::Factor quotient{fmt::format("ceil(({})/{})", to_string(extent), divisor), divisor,
+                                std::make_shared<const Extent>(extent)};
+  return Extent(Extent::Polynomial{{std::vector{quotient}, 1}});
+}
+
 std::string to_string(const Extent& extent) {
   if (extent.is_static()) return std::to_string(extent.value());
   std::vector<std::string> terms;
   for (const auto& [symbols, coefficient] : extent.polynomial()) {
-    std::vector<std::string> factors = symbols;
-    if (coefficient != 1 || symbols.empty()) factors.insert(factors.begin(), std::to_string(coefficient));
+    std::vector<std::string> factors;
+    if (coefficient != 1 || symbols.empty()) factors.push_back(std::to_string(coefficient));
+    for (const Extent::Factor& factor : symbols) factors.push_back(factor.name);
     terms.insert(terms.begin(), fmt::to_string(fmt::join(factors, "*")));
   }
   return fmt::to_string(fmt::join(terms, "+"));

@@ -69,6 +69,21 @@ std::vector<Port> Graph::results() const {
   return ports;
 }
 
+bool Graph::has_empty_tensor() const {
+  return std::ranges::any_of(values_, [](const ValueInfo& value) { return value.type.stored_count() == 0; });
+}
+
+std::vector<std::string> Graph::symbols() const {
+  std::vector<std::string> names;
+  for (const ValueInfo& value : values_) {
+    for (const Extent& extent : value.type.shape) extent.collect_symbols(names);
+  }
+  for (const Node& node : nodes_) {
+    if (node.is(Op::kCount)) element_count(node.attrs[attr::kShape]).collect_symbols(names);
+  }
+  return names;
+}
+
 void Graph::substitute(const Bindings& bindings) {
   for (ValueInfo& value : values_) value.type.shape = gkfuse::substitute(std::move(value.type.shape), bindings);
   for (Node& node : nodes_) {

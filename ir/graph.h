@@ -91,6 +91,9 @@ class Graph {
   /// The outputs, then the last version of each input that is updated in place: all that a run leaves behind.
   std::vector<Port> results() const;
 
+  bool has_empty_tensor() const;
+  /// In the order in which they first appear.
+  std::vector<std::string> symbols() const;
   /// Replaces symbols in every type and attribute. The graph must hold no kernels.
   void substitute(const Bindings& bindings);
 

@@ -22,7 +22,7 @@ enum class Op : uint8_t {
   kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual, kLogicalAnd, kLogicalOr, kComplex, kSelect,
   // The rest.
   kReduceSum, kReduceProd, kReduceMax, kReduceMin, kReduceAll, kReduceAny,
-  kConstant, kIota, kReshape, kTranspose, kBroadcastTo, kSlice, kPad, kConcat, kWindow, kGather,
+  kConstant, kIota, kCount, kReshape, kTranspose, kBroadcastTo, kSlice, kPad, kConcat, kWindow, kGather,
   kContract, kSegmentSum, kAssign,
 };
 // clang-format on

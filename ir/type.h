@@ -24,9 +24,6 @@ Shape broadcast(const Shape& a, const Shape& b);
 size_t normalize_axis(int64_t axis, size_t rank);
 std::string to_string(const Shape& shape);
 
-constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
-
 enum class Layout : uint8_t {
   kRowMajor,
   /// [..., M, N] is stored as [..., N/16, M/16, 16, 16], padded with zeros to whole tiles.

@@ -10,17 +10,18 @@ namespace gkfuse {
 /// A program bound to its inputs, with all its memory allocated. It may run many times.
 class Execution {
  public:
-  /// `inputs` has a tensor of the stored type for each input, each with memory of its own. Updates in place write
-  /// there.
-  Execution(const Program& program, const NamedTensors& inputs, Workers& workers, bool flushes_subnormals = false);
+  /// `inputs` has a tensor that fits each input, each with memory of its own. Updates in place write there.
+  Execution(const std::shared_ptr<const Program>& program, const NamedTensors& inputs, Workers& workers,
+            bool flushes_subnormals = false);
 
   void run() { run_program(program_, ports_, environment_); }
 
+  const SizedProgram& sized() const { return program_; }
   /// `graph.results()` by name. They share the memory that `run` writes.
   NamedTensors results() const;
 
  private:
-  const Program& program_;
+  SizedProgram program_;
   /// By port.
   std::vector<Tensor> tensors_;
   std::vector<void*> ports_;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "expanders/expand.h"
+#include "fusion/cluster.h"
 #include "fusion/isolate.h"
 #include "fusion/outline.h"
 #include "fusion/relax.h"

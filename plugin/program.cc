@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "expanders/expand.h"
+#include "fusion/launches.h"
 #include "ir/errors.h"
-#include "ir/memory.h"
 
 namespace gkfuse {
 
@@ -22,14 +22,16 @@ Program::Program(Graph fused, KernelCache& cache, bool allows_fallback)
   place_ports();
   for (const Node& node : graph_.nodes()) {
     if (!node.kernel) continue;
-    in_context("kernel " + node.kernel->name, [&] { launches_.push_back(compile(node, cache, allows_fallback)); });
+    in_context("kernel " + node.kernel->name, [&] { launches_.push_back(plan_launch(node, cache, allows_fallback)); });
   }
-  arena_ = plan_memory(lifetimes_);
 }
 
-int64_t Program::workspace_bytes(int threads) const {
-  const int64_t bytes = arena_.bytes + scratch_bytes_ * threads;
-  return bytes == 0 ? 0 : bytes + kCacheLineBytes;
+std::vector<const CpuKernel*> Program::kernels() const {
+  std::vector<const CpuKernel*> all;
+  for (const Launch& launch : launches_) {
+    for (const Call& call : launch.calls) all.push_back(call.code.get());
+  }
+  return all;
 }
 
 void Program::place_ports() {
@@ -53,44 +55,48 @@ void Program::place_ports() {
   }
 }
 
-Program::Launch Program::compile(const Node& node, KernelCache& cache, bool allows_fallback) {
+Program::Launch Program::plan_launch(const Node& node, KernelCache& cache, bool allows_fallback) {
   Launch launch{&node};
-  const Graph& body = node.kernel->body;
-  std::vector<Place> place_in_body(body.value_count());
-  for (size_t i = 0; i < node.operands.size(); ++i) {
-    launch.ports.push_back(place_in_body[body.inputs()[i].value] = place_of(node.operands[i]));
-  }
-  for (size_t i = 0; i < node.results.size(); ++i) {
-    launch.ports.push_back(place_in_body[body.outputs()[i].value] = place_of(node.results[i]));
-  }
+  for (const ValueId operand : node.operands) launch.ports.push_back(place_of(operand));
+  for (const ValueId result : node.results) launch.ports.push_back(place_of(result));
   try {
-    launch.code = cache.get(body);
+    for (const Piece& piece : pieces_of(*node.kernel)) {
+      std::vector<Place> ports;
+      ports.reserve(piece.ports.size());
+      for (const size_t port : piece.ports) ports.push_back(launch.ports[port]);
+      launch.calls.push_back(plan_call(piece.body, ports, cache));
+    }
   } catch (const Unsupported& error) {
     if (!allows_fallback) throw;
     spdlog::warn("kernel {} runs on the interpreter: {}", node.kernel->name, error.what());
-    return launch;
-  }
-  for (const Buffer& buffer : launch.code->buffers) {
-    launch.buffers.push_back(buffer.value ? place_in_body[*buffer.value]
-                                          : reserve(buffer.size.value() * byte_size(buffer.dtype)));
-  }
-  for (const CpuObject::Stage& stage : launch.code->stages) {
-    scratch_bytes_ = std::max(scratch_bytes_, stage.scratch_bytes);
+    launch.calls.clear();
   }
   return launch;
 }
 
-/// Also keeps the value alive through the launch that is being compiled.
+Program::Call Program::plan_call(const Graph& body, const std::vector<Place>& ports, KernelCache& cache) {
+  Call call{cache.get(body)};
+  const CpuPlan& plan = call.code->plan();
+  for (const std::string& symbol : body.symbols())
+    call.sizes.emplace(plan.symbols[call.sizes.size()], Extent::symbol(symbol));
+  for (const Buffer& buffer : plan.buffers()) {
+    call.buffers.push_back(buffer.value ? ports[port_of(body, *buffer.value)]
+                                        : reserve(buffer.bytes().substitute(call.sizes)));
+  }
+  return call;
+}
+
+/// Also keeps the value alive through the launch that is being planned.
 Program::Place Program::place_of(ValueId value) {
   std::optional<Place>& place = places_[owners_[value]];
-  if (!place) place = reserve(graph_.type(value).bytes().value());
-  if (place->kind == Place::Kind::kArena) lifetimes_[place->index].last = launches_.size();
+  if (!place) place = reserve(graph_.type(value).bytes());
+  if (place->kind == Place::Kind::kTemporary) temporaries_[place->index].last = launches_.size();
   return *place;
 }
 
-Program::Place Program::reserve(int64_t bytes) {
-  lifetimes_.push_back({launches_.size(), launches_.size(), bytes});
-  return {Place::Kind::kArena, lifetimes_.size() - 1};
+Program::Place Program::reserve(Extent bytes) {
+  temporaries_.push_back({launches_.size(), launches_.size(), std::move(bytes)});
+  return {Place::Kind::kTemporary, temporaries_.size() - 1};
 }
 
 }  // namespace gkfuse

@@ -4,12 +4,18 @@
 
 #include "ir/reference/interpreter.h"
 #include "plugin/float_mode.h"
+#include "plugin/specialize.h"
+#include "schedule/cpu/target.h"
 
 namespace gkfuse {
 namespace {
 
-/// A stage that is predicted to take less runs on the calling thread: handing out tasks takes about a microsecond.
+/// A wave that is predicted to take less runs on the calling thread: handing out tasks takes about a microsecond.
 constexpr double kParallelNanoseconds = 8000;
+
+int threads_for(const SizedProgram::Wave& wave, int offered) {
+  return wave.nanoseconds < kParallelNanoseconds ? 1 : std::min(wave.tasks(), offered);
+}
 
 Tensor read_tensor(const TensorType& type, const void* address) {
   Tensor tensor(type);
@@ -19,16 +25,20 @@ Tensor read_tensor(const TensorType& type, const void* address) {
 
 class Runner {
  public:
-  Runner(const Program& program, std::span<void* const> ports, const Environment& environment)
-      : program_(program),
+  Runner(const SizedProgram& sized, std::span<void* const> ports, const Environment& environment)
+      : sized_(sized),
+        program_(sized.program()),
         ports_(ports),
         environment_(environment),
         arena_(static_cast<std::byte*>(environment.workspace) +
                -reinterpret_cast<uintptr_t>(environment.workspace) % kCacheLineBytes) {}
 
   void run() {
-    for (const Program::Launch& launch : program_.launches()) {
-      const auto run_launch = [&] { launch.code ? run_code(launch) : run_interpreter(launch); };
+    for (size_t i = 0; i < program_.launches().size(); ++i) {
+      const Program::Launch& launch = program_.launches()[i];
+      const auto run_launch = [&] {
+        launch.calls.empty() ? run_interpreter(launch) : run_code(launch, sized_.launches()[i]);
+      };
       environment_.watcher ? environment_.watcher(launch, addresses(launch.ports), run_launch) : run_launch();
     }
   }
@@ -45,34 +55,41 @@ class Runner {
         case Program::Place::Kind::kConstant:
           found.push_back(program_.graph().nodes()[place.index].attrs[attr::kValue].bytes().data());
           break;
-        case Program::Place::Kind::kArena:
-          found.push_back(arena_ + program_.arena().offsets[place.index]);
+        case Program::Place::Kind::kTemporary:
+          found.push_back(arena_ + sized_.arena().offsets[place.index]);
           break;
       }
     }
     return found;
   }
 
-  void run_code(const Program::Launch& launch) const {
-    const std::vector<void*> buffers = addresses(launch.buffers);
-    std::byte* scratch = arena_ + program_.arena().bytes;
-    for (size_t i = 0; i < launch.code->stages.size(); ++i) {
-      const CpuObject::Stage& stage = launch.code->stages[i];
+  void run_code(const Program::Launch& launch, const SizedProgram::Launch& sized) const {
+    std::vector<std::vector<void*>> buffers;
+    buffers.reserve(launch.calls.size());
+    for (const Program::Call& call : launch.calls) buffers.push_back(addresses(call.buffers));
+    for (const SizedProgram::Wave& wave : sized.waves) {
       const auto work = [&](int thread, int32_t first_task, int32_t task_count) {
         const FloatMode mode(environment_.flushes_subnormals);
-        launch.code->entries[i](buffers.data(), scratch + thread * program_.scratch_bytes(), first_task, task_count);
+        std::byte* scratch = arena_ + sized_.arena().bytes + thread * sized_.scratch_bytes();
+        for (const SizedProgram::Wave::Part& part : wave.parts) {
+          const int32_t first = std::max(first_task, part.first_task);
+          const int32_t count = std::min(first_task + task_count, part.end_task) - first;
+          if (count > 0)
+            part.entry(buffers[part.call].data(), sized.sizes[part.call].data(), scratch, first - part.first_task,
+                       count);
+        }
       };
-      if (stage.tasks == 1 || environment_.workers.size() == 1 || stage.nanoseconds < kParallelNanoseconds) {
-        work(0, 0, stage.tasks);
+      if (threads_for(wave, environment_.workers.size()) == 1) {
+        work(0, 0, wave.tasks());
       } else {
-        environment_.workers.run(stage.tasks, std::cref(work));
+        environment_.workers.run(wave.tasks(), std::cref(work));
       }
     }
   }
 
   void run_interpreter(const Program::Launch& launch) const {
     const FloatMode mode;
-    const Graph& body = launch.node->kernel->body;
+    const Graph body = specialize(launch.node->kernel->body, sized_.bindings());
     const std::vector<void*> ports = addresses(launch.ports);
     const BoundedResults results = interpret(body, read_inputs(body, ports));
     auto port = ports.begin() + std::ssize(body.inputs());
@@ -81,6 +98,7 @@ class Runner {
     }
   }
 
+  const SizedProgram& sized_;
   const Program& program_;
   std::span<void* const> ports_;
   const Environment& environment_;
@@ -90,8 +108,17 @@ class Runner {
 
 }  // namespace
 
-void run_program(const Program& program, std::span<void* const> ports, const Environment& environment) {
+void run_program(const SizedProgram& program, std::span<void* const> ports, const Environment& environment) {
   Runner(program, ports, environment).run();
+}
+
+double predicted_nanoseconds(const SizedProgram& program, int threads) {
+  double total = 0;
+  for (const SizedProgram::Launch& launch : program.launches()) {
+    total += kLaunchNanoseconds;
+    for (const SizedProgram::Wave& wave : launch.waves) total += wave.nanoseconds / threads_for(wave, threads);
+  }
+  return total;
 }
 
 NamedTensors read_inputs(const Graph& graph, std::span<void* const> ports) {

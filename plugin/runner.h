@@ -4,7 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "plugin/program.h"
+#include "plugin/sized_program.h"
 #include "plugin/workers.h"
 
 namespace gkfuse {
@@ -15,14 +15,17 @@ using Watcher =
 
 struct Environment {
   Workers& workers;
-  /// `Program::workspace_bytes` of memory whose content does not matter.
+  /// `SizedProgram::workspace_bytes` of memory whose content does not matter.
   void* workspace;
   bool flushes_subnormals = false;
   Watcher watcher = {};
 };
 
 /// `ports` holds the graph's inputs, then its outputs. An output that is the last version of an input is left there.
-void run_program(const Program& program, std::span<void* const> ports, const Environment& environment);
+void run_program(const SizedProgram& program, std::span<void* const> ports, const Environment& environment);
+
+/// What the cost model expects a run to take.
+double predicted_nanoseconds(const SizedProgram& program, int threads);
 
 /// Copies of the tensors that a graph's inputs or results have in `ports`.
 NamedTensors read_inputs(const Graph& graph, std::span<void* const> ports);

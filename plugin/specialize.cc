@@ -11,13 +11,42 @@ constexpr int64_t kFirstArbitraryExtent = 19;
 
 }  // namespace
 
-Tensor fit_tensor(const Tensor& tensor, const TensorType& type, Bindings& bindings) {
-  const Shape stored = type.stored_shape();
-  const Ints& found = tensor.shape();
-  for (size_t axis = 0; axis < stored.size() && stored.size() == found.size(); ++axis) {
-    if (const std::optional<std::string> symbol = stored[axis].as_symbol()) bindings.emplace(*symbol, found[axis]);
+InputShapes shapes_of(const Graph& graph, const NamedTensors& inputs) {
+  InputShapes shapes;
+  for (const Port& input : graph.inputs()) shapes.push_back(inputs.at(input.name).shape());
+  return shapes;
+}
+
+Bindings bind_symbols(const Graph& graph, const InputShapes& shapes) {
+  Bindings bindings;
+  for (size_t input = 0; input < shapes.size(); ++input) {
+    const Shape stored = graph.type(graph.inputs()[input].value).stored_shape();
+    for (size_t axis = 0; axis < stored.size() && stored.size() == shapes[input].size(); ++axis) {
+      const std::optional<std::string> symbol = stored[axis].as_symbol();
+      if (symbol && bindings.emplace(*symbol, 1).first->second == 1) bindings[*symbol] = shapes[input][axis];
+    }
   }
-  const TensorType expected{type.dtype, substitute(stored, bindings)};
+  return bindings;
+}
+
+InputShapes broadcast_axes(const Graph& graph, const InputShapes& shapes) {
+  const Bindings bindings = bind_symbols(graph, shapes);
+  InputShapes axes = shapes;
+  bool has_any = false;
+  for (size_t input = 0; input < shapes.size(); ++input) {
+    const Shape expected = substitute(graph.type(graph.inputs()[input].value).stored_shape(), bindings);
+    for (size_t axis = 0; axis < shapes[input].size(); ++axis) {
+      const bool is_broadcast =
+          expected.size() == shapes[input].size() && shapes[input][axis] == 1 && expected[axis] != 1;
+      axes[input][axis] = is_broadcast ? 1 : -1;
+      has_any = has_any || is_broadcast;
+    }
+  }
+  return has_any ? axes : InputShapes{};
+}
+
+Tensor fit_tensor(const Tensor& tensor, const TensorType& type) {
+  const TensorType expected{type.dtype, type.stored_shape()};
   const bool is_scalar = tensor.dtype() == type.dtype && tensor.size() == 1 && expected.stored_count() == 1;
   if (!is_scalar && tensor.type() != expected)
     throw BadInput("expected {}, found {}", to_string(expected), to_string(tensor.type()));
@@ -25,14 +54,8 @@ Tensor fit_tensor(const Tensor& tensor, const TensorType& type, Bindings& bindin
 }
 
 Graph specialize(Graph graph, Bindings bindings) {
-  for (const Port& input : graph.inputs()) {
-    for (const Extent& extent : graph.type(input.value).shape) {
-      for (const auto& term : extent.polynomial()) {
-        for (const std::string& symbol : term.first)
-          bindings.emplace(symbol, kFirstArbitraryExtent + std::ssize(bindings));
-      }
-    }
-  }
+  for (const std::string& symbol : graph.symbols())
+    bindings.emplace(symbol, kFirstArbitraryExtent + std::ssize(bindings));
   if (bindings.empty()) return graph;
   graph = inline_kernels(graph);
   graph.substitute(bindings);

@@ -12,7 +12,7 @@ gtest_discover_tests(gkfuse_tests DISCOVERY_MODE PRE_TEST)
 # A program of its own, since the shared library holds another copy of all the layers.
 add_executable(gkfuse_api_tests plugin/api/api_test.cc)
 target_link_libraries(gkfuse_api_tests PRIVATE gkfuse_api GTest::gmock GTest::gtest_main)
-gtest_discover_tests(gkfuse_api_tests DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(gkfuse_api_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT GKFUSE_CACHE_MB=0)
 
 add_test(NAME CommandLine COMMAND ${GKFUSE_PYTHON} -m pytest -q tests/tools WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 foreach(subject operators graphs job)
@@ -20,8 +20,8 @@ foreach(subject operators graphs job)
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 get_directory_property(python_tests TESTS)
-set_tests_properties(${python_tests} PROPERTIES ENVIRONMENT GKFUSE=$<TARGET_FILE:gkfuse> COST 60)
+set_tests_properties(${python_tests} PROPERTIES ENVIRONMENT "GKFUSE=$<TARGET_FILE:gkfuse>;GKFUSE_CACHE_MB=0" COST 60)
 
 add_test(NAME Example.Softmax COMMAND softmax)
-set_tests_properties(Example.Softmax PROPERTIES
+set_tests_properties(Example.Softmax PROPERTIES ENVIRONMENT GKFUSE_CACHE_MB=0
   PASS_REGULAR_EXPRESSION "^Fused_Mul_Softmax_0 is 1 kernel\n0.0159 0.1173 0.8668\n0.3333 0.3333 0.3333\n$")

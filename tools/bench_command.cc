@@ -18,14 +18,32 @@ constexpr int kWarmUpCalls = 3;
 constexpr size_t kLeastCalls = 9;
 constexpr double kLeastSeconds = 0.25;
 
+/// One way to run the graph.
 struct Timing {
-  double seconds = 0;
+  std::function<void()> call;
   double compile_seconds = 0;
+  double predicted_seconds = 0;
   int64_t kernels = 0;
   int64_t temporary_bytes = 0;
+  double seconds = 0;
 };
 
-double median_seconds(const std::function<void()>& call) {
+Timing prepare(const std::function<Graph()>& make_graph, const NamedTensors& inputs, const CommonOptions& common,
+               ThreadPool& pool) {
+  const spdlog::stopwatch watch;
+  Graph graph = make_graph();
+  if (common.uses_interpreter()) return {[graph, inputs] { interpret(graph, inputs); }};
+  const std::shared_ptr<const Program> program = compile(std::move(graph), common);
+  const double compile_seconds = watch.elapsed().count();
+  const auto execution = std::make_shared<Execution>(program, clone(inputs), pool);
+  const SizedProgram& sized = execution->sized();
+  return {[execution] { execution->run(); }, compile_seconds, predicted_nanoseconds(sized, common.threads) / 1e9,
+          std::ssize(program->launches()), sized.arena().bytes + sized.scratch_bytes() * common.threads};
+}
+
+/// Takes the median. The memory of the call is freed afterwards.
+Timing measure(Timing timing) {
+  const std::function<void()> call = std::exchange(timing.call, {});
   for (int i = 0; i < kWarmUpCalls; ++i) call();
   std::vector<double> times;
   for (const spdlog::stopwatch total; times.size() < kLeastCalls || total.elapsed().count() < kLeastSeconds;) {
@@ -34,28 +52,20 @@ double median_seconds(const std::function<void()>& call) {
     times.push_back(watch.elapsed().count());
   }
   std::ranges::sort(times);
-  return times[times.size() / 2];
-}
-
-Timing measure(const std::function<Graph()>& prepare, const NamedTensors& inputs, const CommonOptions& common) {
-  const spdlog::stopwatch watch;
-  Graph graph = prepare();
-  if (common.uses_interpreter()) return {.seconds = median_seconds([&] { interpret(graph, inputs); })};
-  const Program program = compile(std::move(graph), common);
-  const double compile_seconds = watch.elapsed().count();
-  ThreadPool pool(common.threads);
-  Execution execution(program, clone(inputs), pool);
-  return {median_seconds([&] { execution.run(); }), compile_seconds, std::ssize(program.launches()),
-          program.arena().bytes + program.scratch_bytes() * common.threads};
+  timing.seconds = times[times.size() / 2];
+  return timing;
 }
 
 }  // namespace
 
 Status bench_command(const BenchOptions& options, const CommonOptions& common) {
-  const Case workload = load_workload(options.graph, options.inputs, /*seed=*/0);
-  const Timing fused = measure([&] { return fuse(workload.graph, common); }, workload.inputs, common);
-  const auto one_by_one = [&] { return optimize(workload.graph, CpuTarget(), {.fuse = false}); };
-  const Timing unfused = common.uses_interpreter() ? fused : measure(one_by_one, workload.inputs, common);
+  const Workload workload = load_workload(options.graph, options.inputs, /*seed=*/0);
+  const Graph& graph = common.uses_interpreter() ? workload.sized : workload.graph;
+  ThreadPool pool(common.threads);
+  const Timing fused = measure(prepare([&] { return fuse(graph, common); }, workload.inputs, common, pool));
+  const auto one_by_one = [&] { return optimize(graph, CpuTarget(common.machine()), {.fuse = false}); };
+  const Timing unfused =
+      common.uses_interpreter() ? fused : measure(prepare(one_by_one, workload.inputs, common, pool));
 
   if (options.json) {
     JsonWriter json;
@@ -63,10 +73,12 @@ Status bench_command(const BenchOptions& options, const CommonOptions& common) {
       json.field("seconds", fused.seconds);
       json.field("unfused_seconds", unfused.seconds);
       json.field("compile_seconds", fused.compile_seconds);
+      json.field("predicted_seconds", fused.predicted_seconds);
       json.field("kernels", fused.kernels);
       json.field("unfused_kernels", unfused.kernels);
       json.field("temporary_bytes", fused.temporary_bytes);
       json.field("threads", int64_t{common.threads});
+      json.field("cpu", common.machine().name());
     });
     json.print();
     return Status::kOk;

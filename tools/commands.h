@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "schedule/cpu/machine.h"
+
 namespace gkfuse {
 
 enum class Status : uint8_t { kOk = 0, kMismatch = 1, kBadInput = 2, kUnsupported = 3, kOurFault = 4 };
@@ -15,12 +17,15 @@ using Path = std::filesystem::path;
 
 struct CommonOptions {
   std::string target = "cpu";
+  std::string cpu = "native";
   int threads = 1;
+  bool no_cache = false;
   bool no_fallback = false;
   bool fast_math = false;
   Path dump_passes;
 
   bool uses_interpreter() const { return target == "reference"; }
+  Machine machine() const { return Machine::named(cpu); }
 };
 
 struct OptOptions {
@@ -53,10 +58,17 @@ struct BenchOptions {
   bool json = false;
 };
 
+struct CompileOptions {
+  Path graph;
+  Path output;
+  std::string name;
+};
+
 Status opt_command(const OptOptions& options, const CommonOptions& common);
 Status run_command(const RunOptions& options, const CommonOptions& common);
 Status replay_command(const ReplayOptions& options, const CommonOptions& common);
 Status bench_command(const BenchOptions& options, const CommonOptions& common);
+Status compile_command(const CompileOptions& options, const CommonOptions& common);
 Status ops_command(bool json);
 
 }  // namespace gkfuse

@@ -21,6 +21,7 @@ struct Arguments {
   RunOptions run;
   ReplayOptions replay;
   BenchOptions bench;
+  CompileOptions compile;
   bool ops_json = false;
   bool verbose = false;
 };
@@ -33,6 +34,12 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
       ->check(CLI::IsMember({"cpu", "ascend", "reference"}))
       ->capture_default_str()
       ->group(group);
+  const std::vector<std::string_view> machines = Machine::names();
+  command.add_option("--cpu", common.cpu, "The instruction set; native is the best that this processor has")
+      ->check(CLI::IsMember(std::vector<std::string>(machines.begin(), machines.end())))
+      ->envname("GKFUSE_CPU")
+      ->capture_default_str()
+      ->group(group);
   command.add_option("--threads", common.threads, "How many threads run a kernel; results do not depend on it")
       ->check(CLI::Range(1, kMaxThreads))
       ->capture_default_str()
@@ -41,9 +48,7 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
       ->group(group);
   command.add_flag("--fast-math", common.fast_math, "Skip roundings between operators, and divide by multiplying")
       ->group(group);
-  command.add_flag("--no-cache")
-      ->description("Compile every kernel afresh (gkfuse keeps none between runs yet)")
-      ->group(group);
+  command.add_flag("--no-cache", common.no_cache, "Neither read nor write the cache of kernels on disk")->group(group);
   command.add_option("--dump-passes", common.dump_passes, "Write the graph after each pass, and each kernel's loops")
       ->type_name("DIR")
       ->group(group);
@@ -92,6 +97,13 @@ void define_commands(CLI::App& app, Arguments& a) {
       ->type_name("DIR");
   bench.add_flag("--json", a.bench.json, "Print the times as JSON");
 
+  CLI::App& compile =
+      add_command(app, a, "compile", "Write an object file and a C header, to build into another program",
+                  "gkfuse compile graph.json -o generated --cpu avx2");
+  compile.add_option("GRAPH", a.compile.graph, kGraphHelp)->required()->type_name("FILE");
+  compile.add_option("-o,--output", a.compile.output, "Gets <name>.h and <name>.o")->required()->type_name("DIR");
+  compile.add_option("--name", a.compile.name, "Of the files and their functions; by default, the graph file's");
+
   add_command(app, a, "ops", "List the operator table", "gkfuse ops --json")
       .add_flag("--json", a.ops_json, "Print it as JSON");
 }
@@ -103,6 +115,8 @@ Status dispatch(const CLI::App& app, const Arguments& a) {
   if (app.got_subcommand("run")) return with_reproducer(a.run.graph, [&] { return run_command(a.run, a.common); });
   if (app.got_subcommand("bench"))
     return with_reproducer(a.bench.graph, [&] { return bench_command(a.bench, a.common); });
+  if (app.got_subcommand("compile"))
+    return with_reproducer(a.compile.graph, [&] { return compile_command(a.compile, a.common); });
   return replay_command(a.replay, a.common);
 }
 
@@ -119,7 +133,7 @@ Status run_program(int argc, char** argv) {
   define_commands(app, arguments);
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command (opt, run, replay, bench or ops)");
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command (opt, run, replay, bench, compile or ops)");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? Status::kOk : Status::kBadInput;
   }

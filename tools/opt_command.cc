@@ -99,7 +99,13 @@ Status opt_command(const OptOptions& options, const CommonOptions& common) {
   files.commit();
 
   if (options.print) fmt::print("{}", to_string(fused));
-  options.json ? print_json(fused) : print_summary(fused, options.explain);
+  if (options.json) {
+    print_json(fused);
+  } else if (common.uses_interpreter()) {
+    fmt::print("{} for the interpreter, which fuses none\n", count_of(fused.nodes().size(), "basic operator"));
+  } else {
+    print_summary(fused, options.explain);
+  }
   require_expanded(fused);  // Last, because a graph that cannot run is still worth seeing.
   return Status::kOk;
 }

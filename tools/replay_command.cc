@@ -79,12 +79,12 @@ class Replayer {
 
  private:
   Status check(const Entry& entry, std::string& message) {
-    Case workload = load_workload(entry.file, {}, options_.seed);
+    Workload workload = load_workload(entry.file, {}, options_.seed);
     CommonOptions common = common_;
     if (!common.dump_passes.empty()) common.dump_passes /= entry.relative;
     const NamedTensors found = evaluate(workload, common, pool_);
     const BoundedResults reference =
-        interpret(reference_form(workload.graph, common.fast_math), workload.inputs, workload.flushes_subnormals);
+        interpret(reference_form(workload.sized, common.fast_math), workload.inputs, workload.flushes_subnormals);
     const Comparison comparison = compare(reference, found, workload.expected);
     total_.elements += comparison.elements;
     total_.unchecked += comparison.unchecked;

@@ -1,10 +1,10 @@
 #include "tools/workload.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "formats/npy.h"
+#include "fusion/launches.h"
 #include "ir/errors.h"
 #include "ir/printer.h"
 #include "ir/reference/interpreter.h"
@@ -18,64 +18,84 @@
 namespace gkfuse {
 namespace {
 
-void load_inputs(Case& workload, const Path& folder, Bindings& bindings) {
-  NamedTensors fitted;
-  for (const Port& input : workload.graph.inputs()) {
-    const TensorType& type = workload.graph.type(input.value);
-    const Path file = npy_path(folder, input.name);
-    in_context(fmt::format("input '{}'{}", input.name, folder.empty() ? "" : " in " + file.string()), [&] {
-      if (folder.empty() && !workload.inputs.contains(input.name))
-        throw BadInput("it has no data; give a folder with --inputs");
-      const Tensor tensor = folder.empty() ? workload.inputs[input.name] : parse_npy(read_file(file), type.dtype);
-      fitted[input.name] = fit_tensor(tensor, type, bindings);
-    });
+template <typename Action>
+void for_each_input(const Graph& graph, const Path& folder, Action action) {
+  for (const Port& input : graph.inputs()) {
+    const std::string file = folder.empty() ? "" : " in " + npy_path(folder, input.name).string();
+    in_context(fmt::format("input '{}'{}", input.name, file), [&] { action(input.name, graph.type(input.value)); });
   }
-  workload.inputs = std::move(fitted);
 }
 
-void check_expected(Case& workload) {
-  const std::vector<Port> results = workload.graph.results();
-  Bindings none;
+void load_inputs(Workload& workload, const Path& file, const Path& folder) {
+  NamedTensors tensors;
+  for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
+    if (folder.empty() && !workload.inputs.contains(name))
+      throw BadInput("it has no data; give a folder with --inputs");
+    tensors[name] = folder.empty() ? workload.inputs[name] : parse_npy(read_file(npy_path(folder, name)), type.dtype);
+  });
+  const InputShapes shapes = shapes_of(workload.graph, tensors);
+  if (const InputShapes known = broadcast_axes(workload.graph, shapes); !known.empty()) {
+    workload.graph = load_case(file, builtin_operators(), known).graph;
+  }
+  const Bindings bindings = bind_symbols(workload.graph, shapes);
+  for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
+    tensors[name] = fit_tensor(tensors[name], {type.dtype, substitute(type.stored_shape(), bindings)});
+  });
+  workload.inputs = std::move(tensors);
+  workload.sized = specialize(reference_form(workload.graph), bindings);
+}
+
+void check_expected(Workload& workload) {
+  const std::vector<Port> results = workload.sized.results();
   for (auto& entry : workload.expected) {
     in_context("the recorded result '" + entry.first + "'", [&] {
       const auto result = std::ranges::find(results, entry.first, &Port::name);
       if (result == results.end()) throw BadInput("the graph has no such result");
-      entry.second = fit_tensor(entry.second, workload.graph.type(result->value), none);
+      entry.second = fit_tensor(entry.second, workload.sized.type(result->value));
     });
   }
 }
 
-void dump_kernels(const Graph& fused, const Path& folder) {
+void dump_kernels(const Graph& fused, const Path& folder, const Machine& machine) {
   for (const Node& node : fused.nodes()) {
     if (!node.kernel) continue;
-    const std::string stem = (folder / ("kernel-" + encode_file_name(node.kernel->name))).string();
-    try {
-      write_file(stem + ".txt", describe_cpu_kernel(node.kernel->body));
-      write_file(stem + ".o", generate_cpu_object(node.kernel->body).bytes);
-    } catch (const Unsupported& error) {
-      write_file(stem + ".txt", error.what());
+    const std::vector<Piece> pieces = pieces_of(*node.kernel);
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      const std::string name = encode_file_name(node.kernel->name) + (pieces.size() > 1 ? fmt::format(".{}", i) : "");
+      const std::string stem = (folder / ("kernel-" + name)).string();
+      try {
+        const CpuPlan plan = plan_cpu_kernel(pieces[i].body, machine);
+        write_file(stem + ".txt", to_string(plan));
+        write_file(stem + ".o", generate_cpu_object({{"kernel", &plan}}, machine));
+      } catch (const Unsupported& error) {
+        write_file(stem + ".txt", error.what());
+      }
     }
   }
 }
 
 }  // namespace
 
-Case load_workload(const Path& graph, const Path& inputs, std::optional<uint64_t> seed) {
-  Case workload = load_case(graph, builtin_operators());
+Workload load_workload(const Path& graph, const Path& inputs, std::optional<uint64_t> seed) {
+  Workload workload{load_case(graph, builtin_operators())};
   reference_form(workload.graph);  // An operator that cannot run matters more than a missing input.
-  const bool generates = seed && inputs.empty() && workload.inputs.empty();
   if (!inputs.empty()) workload.expected.clear();
-  Bindings bindings;
-  if (!generates) load_inputs(workload, inputs, bindings);
-  workload.graph = specialize(std::move(workload.graph), bindings);
-  if (generates) workload.inputs = random_inputs(reference_form(workload.graph), *seed);
+  if (seed && inputs.empty() && workload.inputs.empty()) {
+    workload.sized = specialize(reference_form(workload.graph), {});
+    workload.inputs = random_inputs(workload.sized, *seed);
+  } else {
+    load_inputs(workload, graph, inputs);
+  }
+  // Dynamic kernels take no empty tensor. Simplification removes those that it can see.
+  if (!workload.graph.symbols().empty() && workload.sized.has_empty_tensor()) workload.graph = workload.sized;
   check_expected(workload);
   return workload;
 }
 
 Graph fuse(Graph graph, const CommonOptions& common) {
   if (common.uses_interpreter()) return reference_form(graph, common.fast_math);
-  if (common.dump_passes.empty()) return optimize(std::move(graph), CpuTarget(), {.fast_math = common.fast_math});
+  if (common.dump_passes.empty())
+    return optimize(std::move(graph), CpuTarget(common.machine()), {.fast_math = common.fast_math});
   int number = 0;
   const auto dump = [&](std::string_view pass, const Graph& after) {
     const std::string stem = (common.dump_passes / fmt::format("{}-{}", number++, pass)).string();
@@ -85,30 +105,32 @@ Graph fuse(Graph graph, const CommonOptions& common) {
     files.commit();
   };
   dump("import", graph);
-  Graph fused = optimize(std::move(graph), CpuTarget(), {.fast_math = common.fast_math, .observer = dump});
-  dump_kernels(fused, common.dump_passes);
+  Graph fused =
+      optimize(std::move(graph), CpuTarget(common.machine()), {.fast_math = common.fast_math, .observer = dump});
+  dump_kernels(fused, common.dump_passes, common.machine());
   return fused;
 }
 
-Program compile(Graph fused, const CommonOptions& common) {
-  KernelCache cache;
-  cache.prepare(std::array{&std::as_const(fused)}, common.threads);
-  return {std::move(fused), cache, !common.no_fallback};
+std::shared_ptr<const Program> compile(Graph fused, const CommonOptions& common) {
+  KernelCache cache(common.machine(), common.no_cache ? DiskCache() : DiskCache::of_user());
+  auto program = std::make_shared<const Program>(std::move(fused), cache, !common.no_fallback);
+  load_together(program->kernels(), common.threads);
+  return program;
 }
 
-NamedTensors evaluate(const Case& workload, const CommonOptions& common, ThreadPool& pool) {
-  Graph graph = fuse(workload.graph, common);
+NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool) {
   if (common.uses_interpreter()) {
     NamedTensors values;
-    for (const auto& [name, bounded] : interpret(graph, workload.inputs)) values[name] = bounded.value;
+    for (const auto& [name, bounded] : interpret(fuse(workload.sized, common), workload.inputs))
+      values[name] = bounded.value;
     return values;
   }
+  Graph graph = fuse(workload.graph, common);
   NamedTensors inputs = workload.inputs;
   for (const Port& result : graph.results()) {
     if (inputs.contains(result.name)) inputs[result.name] = inputs[result.name].clone();
   }
-  const Program program = compile(std::move(graph), common);
-  Execution execution(program, inputs, pool, workload.flushes_subnormals);
+  Execution execution(compile(std::move(graph), common), inputs, pool, workload.flushes_subnormals);
   execution.run();
   return execution.results();
 }

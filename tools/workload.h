@@ -10,17 +10,23 @@
 
 namespace gkfuse {
 
-/// A case that can run: its shapes are static, and it has a fitting tensor for each input. Those come from the folder
-/// `inputs` if that is given, else from the file, and else from `seed` if there is one.
-Case load_workload(const Path& graph, const Path& inputs, std::optional<uint64_t> seed);
+/// A case that can run: it has a fitting tensor for each input.
+struct Workload : Case {
+  /// The graph in basic operators, with numbers for its symbols.
+  Graph sized;
+};
+
+/// The inputs come from the folder `inputs` if that is given, else from the file, and else from `seed` if there is one.
+Workload load_workload(const Path& graph, const Path& inputs, std::optional<uint64_t> seed);
 
 /// Fuses for the chosen target, with the dumps that were asked for.
 Graph fuse(Graph graph, const CommonOptions& common);
 
-Program compile(Graph fused, const CommonOptions& common);
+/// With its kernels loaded.
+std::shared_ptr<const Program> compile(Graph fused, const CommonOptions& common);
 
 /// Runs the case once on the chosen target, and leaves its inputs as they were.
-NamedTensors evaluate(const Case& workload, const CommonOptions& common, ThreadPool& pool);
+NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool);
 
 Path npy_path(const Path& folder, const std::string& tensor);
 

@@ -1,5 +1,6 @@
 #include "backends/cpu/codegen.h"
 
+#include <array>
 #include <sstream>
 
 #include "ir/errors.h"
@@ -11,18 +12,17 @@ namespace {
 
 using HalideTarget = Halide::Target;
 
-HalideTarget machine() {
-  const std::vector needed = {HalideTarget::SSE41, HalideTarget::AVX, HalideTarget::AVX2, HalideTarget::FMA,
-                              HalideTarget::F16C};
-  const HalideTarget host = Halide::get_host_target();
-  if (!host.features_all_of(needed))
-    throw Unsupported("CPU kernels need AVX2, FMA and F16C, which this processor lacks");
-  HalideTarget target(host.os, host.arch, host.bits, host.processor_tune, needed);
+HalideTarget target_of(const Machine& machine) {
+  HalideTarget target(std::array{"x86-64-linux-sse41-avx-avx2-fma-f16c",
+                                 "x86-64-linux-sse41-avx-avx2-fma-f16c-avx512-avx512_skylake",
+                                 "arm-64-linux-arm_fp16"}[static_cast<size_t>(machine.isa)]);
   // Without StrictFloat even casts get LLVM's fast-math flags. It costs no FMA, since each of those is written out.
   target.set_features(
       {HalideTarget::NoRuntime, HalideTarget::NoAsserts, HalideTarget::LargeBuffers, HalideTarget::StrictFloat});
   return target;
 }
+
+std::string numbered_symbol(size_t number) { return fmt::format("size{}", number); }
 
 template <typename Result>
 Result or_refuse(std::variant<Result, Reason> outcome) {
@@ -31,42 +31,49 @@ Result or_refuse(std::variant<Result, Reason> outcome) {
   return std::get<Result>(std::move(outcome));
 }
 
-/// Clustering makes only bodies that pass, but a saved graph may hold any.
-std::vector<Stage> stages_of(const Graph& body) {
-  const Region region = Region::of_body(body);
-  if (region.nodes.size() > CpuTarget().max_kernel_ops()) throw Unsupported("{}", to_string(Reason::kTooLarge));
-  for (ValueId value = 0; value < body.value_count(); ++value) {
-    if (body.type(value).stored_count() == 0) throw Unsupported("a kernel can hold no empty tensor");
-  }
-  return or_refuse(plan_stages(or_refuse(build_loop_space(region))));
-}
-
 }  // namespace
 
-CpuObject generate_cpu_object(const Graph& body) try {
-  const std::vector<Stage> stages = stages_of(body);
-  CpuObject object{.buffers = stages[0].space.buffers};
-  Halide::Module module("kernel", machine());
+Graph with_numbered_symbols(Graph body) {
+  Bindings renaming;
+  for (const std::string& symbol : body.symbols()) {
+    renaming.emplace(symbol, Extent::symbol(numbered_symbol(renaming.size())));
+  }
+  if (!renaming.empty()) body.substitute(renaming);
+  return body;
+}
+
+// Clustering makes only bodies that pass, but a saved graph may hold any.
+CpuPlan plan_cpu_kernel(const Graph& body, const Machine& machine) {
+  const Graph numbered = with_numbered_symbols(body);
+  const Region region = Region::of_body(numbered);
+  if (region.nodes.size() > CpuTarget(machine).max_kernel_ops()) throw Unsupported("{}", to_string(Reason::kTooLarge));
+  if (numbered.has_empty_tensor()) throw Unsupported("a kernel can hold no empty tensor");
+  CpuPlan plan{or_refuse(plan_stages(or_refuse(build_loop_space(region)), machine)), body.symbols()};
+  for (size_t i = 0; i < plan.symbols.size(); ++i) plan.symbols[i] = numbered_symbol(i);
+  return plan;
+}
+
+std::string stage_symbol(std::string_view kernel, size_t stage) { return fmt::format("{}_stage{}", kernel, stage); }
+
+std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& kernels, const Machine& machine) try {
+  Halide::Module module("kernels", target_of(machine));
   module.set_any_strict_float(true);
-  for (const Stage& stage : stages) {
-    const std::string symbol = fmt::format("stage{}", object.stages.size());
-    const StageFunction lowered = lower_stage(stage, symbol);
-    module.append(lowered.function);
-    const int64_t tasks = stage.schedule.block_count(stage.space, stage.schedule.task_axes(stage.space));
-    if (tasks > INT32_MAX) throw Unsupported("the kernel has {} tasks, which is too many", tasks);
-    object.stages.push_back({symbol, static_cast<int32_t>(tasks), lowered.scratch_bytes, nanoseconds_of(stage)});
+  for (const auto& [name, plan] : kernels) {
+    for (size_t i = 0; i < plan->stages.size(); ++i) {
+      module.append(lower_stage(plan->stages[i], plan->symbols, stage_symbol(name, i)));
+    }
   }
   const Halide::Buffer<uint8_t> code = module.compile_to_buffer();
-  object.bytes.assign(code.begin(), code.end());
-  return object;
+  return {code.begin(), code.end()};
 } catch (const Halide::Error& error) {  // It is no std::exception.
   throw std::logic_error(error.what());
 }
 
-std::string describe_cpu_kernel(const Graph& body) {
+std::string to_string(const CpuPlan& plan) {
   std::ostringstream text;
-  for (const Stage& stage : stages_of(body)) {
-    text << to_string(stage.space) << to_string(stage.schedule) << lower_stage(stage, "stage").function.body << '\n';
+  for (const Stage& stage : plan.stages) {
+    text << to_string(stage.space) << to_string(stage.schedule) << lower_stage(stage, plan.symbols, "stage").body
+         << '\n';
   }
   return text.str();
 }

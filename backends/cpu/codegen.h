@@ -1,39 +1,41 @@
 // From a kernel's body to an object file.
 #pragma once
 
-#include <optional>
+#include <map>
 #include <string>
 #include <vector>
 
-#include "fusion/loop_space.h"
+#include "schedule/cpu/stages.h"
 
 namespace gkfuse {
 
 /// Runs `task_count` tasks from `first_task` on. Calls for different tasks may overlap if each has its own scratch.
-using StageEntry = int (*)(void* const* buffers, void* scratch, int32_t first_task, int32_t task_count);
+using StageEntry = int (*)(void* const* buffers, const int64_t* sizes, void* scratch, int32_t first_task,
+                           int32_t task_count);
 
-struct CpuObject {
-  struct Stage {
-    /// The name of its StageEntry.
-    std::string symbol;
-    int32_t tasks;
-    int64_t scratch_bytes;
-    /// The predicted time on one thread.
-    double nanoseconds;
-  };
-
-  /// A relocatable ELF object that needs only the C library.
-  std::string bytes;
+struct CpuPlan {
   /// Each must finish before the next starts.
   std::vector<Stage> stages;
+  /// What `sizes` points to: the body's symbols, under the names that `with_numbered_symbols` gives them.
+  std::vector<std::string> symbols;
+
   /// What `buffers` points to. Those without a value of the body are workspace, whose content does not matter.
-  std::vector<Buffer> buffers;
+  const std::vector<Buffer>& buffers() const { return stages[0].space.buffers; }
 };
 
-/// Needs static shapes. Throws Unsupported if this processor, or the CPU's schedules, cannot run the body.
-CpuObject generate_cpu_object(const Graph& body);
+/// Renames the symbols after their places in `body.symbols()`, so that equal kernels look equal.
+Graph with_numbered_symbols(Graph body);
+
+/// Throws Unsupported if the CPU's schedules cannot run the body. Each dynamic extent is taken to be at least 1.
+CpuPlan plan_cpu_kernel(const Graph& body, const Machine& machine);
+
+/// The name of a stage's StageEntry.
+std::string stage_symbol(std::string_view kernel, size_t stage);
+
+/// A relocatable ELF object that needs only the C library. The kernels are by name, and are for one machine.
+std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& kernels, const Machine& machine);
 
 /// The loop space, the schedule and the Halide statement of each stage, for people.
-std::string describe_cpu_kernel(const Graph& body);
+std::string to_string(const CpuPlan& plan);
 
 }  // namespace gkfuse

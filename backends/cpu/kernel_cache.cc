@@ -5,14 +5,18 @@
 #include <algorithm>
 #include <atomic>
 #include <thread>
-#include <unordered_set>
+
+#include "ir/errors.h"
+#include "schedule/cpu/scratch.h"
+#include "schedule/cpu/target.h"
 
 namespace gkfuse {
 namespace {
 
-/// All of a body that shapes its code.
-std::string key_of(const Graph& body) {
-  std::string key;
+/// All that shapes a body's code, apart from gkfuse's own.
+std::string key_of(const Graph& body, const Machine& machine) {
+  std::string key = fmt::format("{} {} {} {}\n", machine.name(), machine.own_cache_bytes, machine.shared_cache_bytes,
+                                machine.favours_bypass);
   const auto out = std::back_inserter(key);
   for (const Port& input : body.inputs()) fmt::format_to(out, "{}:{} ", input.value, to_string(body.type(input.value)));
   for (const Node& node : body.nodes()) {
@@ -27,42 +31,52 @@ std::string key_of(const Graph& body) {
 
 }  // namespace
 
-CpuKernel::CpuKernel(CpuObject object)
-    : code(object.bytes), stages(std::move(object.stages)), buffers(std::move(object.buffers)) {
-  for (const CpuObject::Stage& stage : stages) {
-    entries.push_back(reinterpret_cast<StageEntry>(code.function(stage.symbol)));
+CpuKernel::CpuKernel(CpuPlan plan, std::string key, DiskCache disk)
+    : plan_(std::move(plan)),
+      code_(std::async(std::launch::deferred, &CpuKernel::load, this, std::move(key), std::move(disk))) {
+  for (const Stage& stage : plan_.stages) {
+    const Extent points = stage.space.count(stage.space.all_axes());
+    demands_.push_back({stage.schedule.task_count(stage.space), scratch_offsets(stage).back(), points,
+                        nanoseconds_of(stage) / static_cast<double>(points.estimate())});
   }
 }
 
-KernelCache::Entry KernelCache::find(const Graph& body) {
+CpuKernel::Code CpuKernel::load(const std::string& key, const DiskCache& disk) const {
+  const Machine& machine = plan_.stages[0].machine;
+  if (!machine.runs_here()) throw Unsupported("this processor cannot run {} code", machine.name());
+  std::optional<std::string> object = disk.read(key);
+  if (!object) {
+    object = generate_cpu_object({{"kernel", &plan_}}, machine);
+    disk.write(key, *object);
+  }
+  Code code{LoadedObject(*object), std::vector<StageEntry>(plan_.stages.size())};
+  for (size_t i = 0; i < plan_.stages.size(); ++i) {
+    code.second[i] = reinterpret_cast<StageEntry>(code.first.function(stage_symbol("kernel", i)));
+  }
+  return code;
+}
+
+std::shared_ptr<const CpuKernel> KernelCache::get(const Graph& body) {
+  const std::string key = key_of(with_numbered_symbols(body), machine_);
   const std::scoped_lock lock(mutex_);
-  Entry& entry = entries_[key_of(body)];
-  if (!entry.valid()) {
-    entry = std::async(std::launch::deferred,
-                       [body] { return std::make_shared<const CpuKernel>(generate_cpu_object(body)); });
-  }
-  return entry;
+  std::shared_ptr<const CpuKernel>& kernel = kernels_[key];
+  if (!kernel) kernel = std::make_shared<const CpuKernel>(plan_cpu_kernel(body, machine_), key, disk_);
+  return kernel;
 }
 
-std::shared_ptr<const CpuKernel> KernelCache::get(const Graph& body) { return find(body).get(); }
-
-void KernelCache::prepare(std::span<const Graph* const> graphs, int threads) {
-  std::unordered_set<std::string> distinct;
-  std::vector<const Graph*> bodies;
-  for (const Graph* graph : graphs) {
-    for (const Node& node : graph->nodes()) {
-      if (node.kernel && distinct.insert(key_of(node.kernel->body)).second) bodies.push_back(&node.kernel->body);
-    }
-  }
+void load_together(std::vector<const CpuKernel*> kernels, int threads) {
   // The largest first, so that no thread is left alone with one at the end.
-  std::ranges::stable_sort(bodies, std::greater(), [](const Graph* body) { return body->nodes().size(); });
+  std::ranges::sort(kernels, std::greater(), [](const CpuKernel* kernel) {
+    return std::pair(kernel->plan().stages[0].space.terms.size(), kernel);
+  });
+  kernels.erase(std::unique(kernels.begin(), kernels.end()), kernels.end());
   std::atomic<size_t> next = 0;
-  const auto compile = [&] {
-    for (size_t i = 0; (i = next++) < bodies.size();) find(*bodies[i]).wait();
+  const auto load = [&] {
+    for (size_t i = 0; (i = next++) < kernels.size();) kernels[i]->wait();
   };
   std::vector<std::jthread> helpers;
-  while (std::ssize(helpers) + 1 < std::min<int64_t>(threads, std::ssize(bodies))) helpers.emplace_back(compile);
-  compile();
+  while (std::ssize(helpers) + 1 < std::min<int64_t>(threads, std::ssize(kernels))) helpers.emplace_back(load);
+  load();
 }
 
 }  // namespace gkfuse

@@ -10,38 +10,61 @@
 #include <vector>
 
 #include "backends/cpu/codegen.h"
+#include "backends/cpu/disk_cache.h"
 #include "backends/cpu/loader.h"
 
 namespace gkfuse {
 
-/// A kernel's code, mapped into this process.
-struct CpuKernel {
-  explicit CpuKernel(CpuObject object);
+class CpuKernel {
+ public:
+  /// What it takes to run a stage, in the plan's symbols.
+  struct Demand {
+    Extent tasks;
+    Extent scratch_bytes;
+    Extent points;
+    /// The predicted time on one thread.
+    double nanoseconds_per_point;
+  };
 
-  LoadedObject code;
-  std::vector<CpuObject::Stage> stages;
+  CpuKernel(CpuPlan plan, std::string key, DiskCache disk);
+  CpuKernel(const CpuKernel&) = delete;
+  CpuKernel& operator=(const CpuKernel&) = delete;
+
+  const CpuPlan& plan() const { return plan_; }
   /// By stage.
-  std::vector<StageEntry> entries;
-  std::vector<Buffer> buffers;
+  const std::vector<Demand>& demands() const { return demands_; }
+  /// By stage. The first call compiles the code, or takes it from the disk, and maps it into this process. Throws
+  /// Unsupported if this processor cannot run it.
+  const std::vector<StageEntry>& entries() const { return code_.get().second; }
+  /// As `entries`, but it keeps a failure for that to throw.
+  void wait() const { code_.wait(); }
+
+ private:
+  using Code = std::pair<LoadedObject, std::vector<StageEntry>>;
+
+  Code load(const std::string& key, const DiskCache& disk) const;
+
+  CpuPlan plan_;
+  std::vector<Demand> demands_;
+  std::shared_future<Code> code_;
 };
 
 /// Safe to share among threads.
 class KernelCache {
  public:
-  /// Bodies that differ only in names get one kernel. Throws as `generate_cpu_object` does.
+  KernelCache(const Machine& machine, DiskCache disk) : machine_(machine), disk_(std::move(disk)) {}
+
+  /// Bodies that differ only in names get one kernel. Throws as `plan_cpu_kernel` does.
   std::shared_ptr<const CpuKernel> get(const Graph& body);
 
-  /// Compiles the kernels of these fused graphs side by side. Failures are left for `get` to throw.
-  void prepare(std::span<const Graph* const> graphs, int threads);
-
  private:
-  using Entry = std::shared_future<std::shared_ptr<const CpuKernel>>;
-
-  /// An entry compiles on the first thread that waits for it.
-  Entry find(const Graph& body);
-
+  Machine machine_;
+  DiskCache disk_;
   std::mutex mutex_;
-  std::unordered_map<std::string, Entry> entries_;
+  std::unordered_map<std::string, std::shared_ptr<const CpuKernel>> kernels_;
 };
+
+/// Waits for them side by side.
+void load_together(std::vector<const CpuKernel*> kernels, int threads);
 
 }  // namespace gkfuse

@@ -65,6 +65,9 @@ Bounded step(const Node& node, const Operands& operands, const TensorType& type)
   if (is_reduction(op)) return reference_reduction(op, operands[0], node.attrs, type);
   if (op == Op::kConstant) return Bounded::exact(node.attrs[attr::kValue]);
   if (op == Op::kIota) return iota(type);
+  if (op == Op::kCount) {
+    return Bounded::exact(Tensor(Scalar::wrap(type.dtype, element_count(node.attrs[attr::kShape]).value())));
+  }
   if (op == Op::kContract) return reference_contraction(operands[0], operands[1], type);
   if (op == Op::kSegmentSum) return reference_segment_sum(operands[0], operands[1], type);
   Bounded result = move_with_bounds(operands, [&](const auto& tensors) { return move_elements(node, tensors, type); });

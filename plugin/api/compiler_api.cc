@@ -37,11 +37,12 @@ const char* gkfuse_last_error() { return last_error.c_str(); }
 
 gkfuse_compiler* gkfuse_compiler_create(void (*warn)(void* context, const char* message), void* context) {
   return guarded([&] {
-    static const CpuTarget target;
+    const Machine machine = Machine::named("native");
     const auto sink = [warn = warn != nullptr ? warn : print_warning, context](const std::string& message) {
       warn(context, message.c_str());
     };
-    return new gkfuse_compiler{std::make_shared<HostCompiler>(target, sink)};
+    return new gkfuse_compiler{std::make_shared<HostCompiler>(
+        std::make_shared<CpuTarget>(machine), std::make_shared<KernelCache>(machine, DiskCache::of_user()), sink)};
   });
 }
 

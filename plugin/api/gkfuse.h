@@ -149,6 +149,8 @@ typedef struct gkfuse_region_description {
   /* The values that it makes for the rest of the graph. */
   gkfuse_ids outputs;
   size_t kernel_count;
+  /* One for each output. NULL if an input has an unknown extent: the region must then be bound before it can run. */
+  const gkfuse_type* output_types;
 } gkfuse_region_description;
 
 /* The host's threads. `run` calls `work(job, i)` for each i below `count`, side by side if it can, and returns when all
@@ -160,6 +162,9 @@ typedef struct gkfuse_threads {
 } gkfuse_threads;
 
 gkfuse_region* gkfuse_region_create(const gkfuse_graph* graph, int index);
+/* The region for inputs of these shapes, one for each. It shares the kernels, and so is cheap, unless an extent turns
+ * out to be 0, or a 1 that broadcasts: the first such call compiles a variant. */
+gkfuse_region* gkfuse_region_bind(const gkfuse_region* region, const gkfuse_type* inputs);
 void gkfuse_region_destroy(gkfuse_region* region);
 
 /* Valid for as long as the region lives. */
@@ -169,7 +174,7 @@ int64_t gkfuse_region_workspace(const gkfuse_region* region, int thread_count);
 
 /* Runs the kernels, on the calling thread alone if `threads` is NULL. Results do not depend on the number of threads.
  * Subnormals are kept unless the calling thread flushes them. Outputs and the workspace overlap nothing. An input that
- * overlaps an updated one is read as it was before the run. */
+ * overlaps an updated one is read as it was before the run. An empty tensor may be NULL. */
 int gkfuse_region_run(const gkfuse_region* region, void* const* inputs, void* const* outputs, void* workspace,
                       const gkfuse_threads* threads);
 

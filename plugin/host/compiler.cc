@@ -30,6 +30,10 @@ PipelineOptions pipeline_options(const HostOptions& options) {
           .fast_math = options.fast_math};
 }
 
+int compile_threads(const HostOptions& options) {
+  return options.limit_threads(static_cast<int>(std::thread::hardware_concurrency()));
+}
+
 }  // namespace
 
 HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
@@ -42,28 +46,31 @@ HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
   const std::vector<Group> groups = group_operators(host);
   std::vector<std::optional<Subgraph>> subgraphs = extract_subgraphs(host, groups);
   std::vector<std::string_view> fates(host.graph().nodes().size(), kFreeView);
-  std::vector<Graph> sources(groups.size());
-  std::vector<const Graph*> fused;
+  std::vector<std::shared_ptr<const Program>> programs(groups.size());
+  std::vector<const CpuKernel*> kernels;
   for (size_t i = 0; i < groups.size(); ++i) {
-    std::optional<Subgraph>& subgraph = subgraphs[i];
-    if (!subgraph) continue;
-    for (const NodeId id : subgraph->replaced) fates[id] = kFailed;
-    sources[i] = std::move(subgraph->graph);
-    sources[i].name = "Fused_" + name_after_sources(Region::of_body(sources[i]), named_regions_++);
-    attempt(subgraph, sources[i], options, [&] {
-      subgraph->graph = optimize(sources[i], target_, pipeline_options(options));
-      fused.push_back(&subgraph->graph);
+    if (!subgraphs[i]) continue;
+    for (const NodeId id : subgraphs[i]->replaced) fates[id] = kFailed;
+    Graph& source = subgraphs[i]->graph;
+    source.name = "Fused_" + name_after_sources(Region::of_body(source), named_regions_++);
+    attempt(subgraphs[i], options, [&] {
+      programs[i] = std::make_shared<const Program>(optimize(source, *target_, pipeline_options(options)), *cache_,
+                                                    /*allows_fallback=*/false);
+      std::ranges::copy(programs[i]->kernels(), std::back_inserter(kernels));
     });
   }
-  cache_.prepare(fused, options.limit_threads(static_cast<int>(std::thread::hardware_concurrency())));
+  load_together(kernels, compile_threads(options));
 
   Regions regions;
   for (size_t i = 0; i < groups.size(); ++i) {
     if (!subgraphs[i]) continue;
-    attempt(subgraphs[i], sources[i], options, [&] {
-      regions.push_back(std::make_shared<HostRegion>(*subgraphs[i], cache_, options, journal_));
+    attempt(subgraphs[i], options, [&] {
+      for (const CpuKernel* kernel : programs[i]->kernels()) kernel->entries();
+      regions.push_back(
+          std::make_shared<HostRegion>(*subgraphs[i], programs[i], compile_later(options), options, journal_));
       for (const NodeId id : subgraphs[i]->replaced) fates[id] = "";
-      journal_->kernels += std::ssize(regions.back()->program().launches());
+      journal_->kernels += std::ssize(programs[i]->launches());
+      subgraphs[i]->graph = programs[i]->graph();
     });
   }
   journal_->regions += std::ssize(regions);
@@ -73,12 +80,29 @@ HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
   return regions;
 }
 
+Variants::Compile HostCompiler::compile_later(const HostOptions& options) const {
+  PipelineOptions pipeline = pipeline_options(options);
+  pipeline.simplify = true;  // It is what removes empty tensors.
+  return [target = target_, cache = cache_, journal = journal_, pipeline,
+          threads = compile_threads(options)](Graph source) {
+    const FloatMode strict;
+    const spdlog::stopwatch watch;
+    auto program = std::make_shared<const Program>(optimize(std::move(source), *target, pipeline), *cache,
+                                                   /*allows_fallback=*/true);
+    load_together(program->kernels(), threads);
+    journal->kernels += std::ssize(program->launches());
+    journal->compile_seconds += watch.elapsed().count();
+    return program;
+  };
+}
+
 /// If the step fails, the subgraph's operators stay with the host.
-void HostCompiler::attempt(std::optional<Subgraph>& subgraph, const Graph& source, const HostOptions& options,
+void HostCompiler::attempt(std::optional<Subgraph>& subgraph, const HostOptions& options,
                            const std::function<void()>& step) {
   try {
     step();
   } catch (const std::exception& error) {
+    const Graph source = std::move(subgraph->graph);
     subgraph.reset();
     ++journal_->failed_regions;
     // Networks repeat their layers, and a processor that cannot run one kernel can run none.

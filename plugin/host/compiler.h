@@ -15,9 +15,8 @@ class HostCompiler {
  public:
   using Regions = std::vector<std::shared_ptr<const HostRegion>>;
 
-  /// `target` must outlive it.
-  HostCompiler(const Target& target, Journal::Sink sink)
-      : target_(target), journal_(std::make_shared<Journal>(std::move(sink))) {}
+  HostCompiler(std::shared_ptr<const Target> target, std::shared_ptr<KernelCache> cache, Journal::Sink sink)
+      : target_(std::move(target)), cache_(std::move(cache)), journal_(std::make_shared<Journal>(std::move(sink))) {}
 
   /// In an order in which they can run. One that fails is left out, with a warning and a reproducer.
   Regions fuse(const HostGraph& host);
@@ -25,13 +24,14 @@ class HostCompiler {
   Journal& journal() const { return *journal_; }
 
  private:
-  void attempt(std::optional<Subgraph>& subgraph, const Graph& source, const HostOptions& options,
-               const std::function<void()>& step);
+  Variants::Compile compile_later(const HostOptions& options) const;
+  void attempt(std::optional<Subgraph>& subgraph, const HostOptions& options, const std::function<void()>& step);
   void record(const HostGraph& host, const std::vector<std::string_view>& fates);
   void dump(const Graph& graph, const std::filesystem::path& stem);
 
-  const Target& target_;
-  KernelCache cache_;
+  // A region keeps these three for as long as it lives.
+  std::shared_ptr<const Target> target_;
+  std::shared_ptr<KernelCache> cache_;
   std::shared_ptr<Journal> journal_;
   std::atomic<int64_t> named_regions_ = 0;
 };

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "fusion/cluster_graph.h"
+#include "schedule/cpu/tiling.h"
 
 namespace gkfuse {
 namespace {
@@ -14,6 +15,9 @@ namespace {
 constexpr size_t kMaxGroupOperators = 512;
 /// Each reader of a tensor is paired with this many of the readers before it.
 constexpr size_t kSiblingReach = 3;
+
+/// Operators on tensors up to this size take less time than the host needs to launch them.
+constexpr int64_t kSmallBytes = int64_t{64} << 10;
 
 struct Pair {
   NodeId first;
@@ -73,6 +77,27 @@ void merge_all(ClusterGraph& clusters, const std::vector<Pair>& pairs) {
   }
 }
 
+/// Joins the small groups that read one scalar, such as the updates of an optimizer's biases, so that they can share a
+/// launch.
+void merge_small_groups(const HostGraph& host, ClusterGraph& clusters) {
+  const Graph& graph = host.graph();
+  const auto is_small_value = [&](ValueId value) { return at_most(graph.type(value).bytes()) <= kSmallBytes; };
+  const auto is_small = [&](NodeId id) {
+    const Node& node = graph.nodes()[id];
+    return host.is_taken(id) && std::ranges::all_of(node.operands, is_small_value) &&
+           std::ranges::all_of(node.results, is_small_value);
+  };
+  for (ValueId value = 0; value < graph.value_count(); ++value) {
+    if (graph.type(value).stored_count() != 1) continue;
+    std::optional<NodeId> previous;
+    for (const NodeId user : clusters.users(value)) {
+      if (!std::ranges::all_of(clusters.members(clusters.cluster_of(user)), is_small)) continue;
+      if (previous) try_merge(clusters, {*previous, user, 0});
+      previous = user;
+    }
+  }
+}
+
 /// By node: those that come first because of an order, an update of what it reads, or a read of what it updates.
 std::vector<std::vector<NodeId>> hidden_predecessors(const HostGraph& host, const ClusterGraph& clusters) {
   const Graph& graph = host.graph();
@@ -95,7 +120,10 @@ std::vector<std::vector<NodeId>> hidden_predecessors(const HostGraph& host, cons
 std::vector<Group> group_operators(const HostGraph& host) {
   ClusterGraph clusters(host.graph());
   for (const auto& [before, after] : host.orders()) clusters.add_edge(before, after);
-  if (!host.options().disabled_passes.contains("cluster")) merge_all(clusters, find_pairs(host, clusters));
+  if (!host.options().disabled_passes.contains("cluster")) {
+    merge_all(clusters, find_pairs(host, clusters));
+    merge_small_groups(host, clusters);
+  }
 
   const std::vector<std::vector<NodeId>> hidden = hidden_predecessors(host, clusters);
   std::vector<Group> groups;

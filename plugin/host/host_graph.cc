@@ -11,15 +11,36 @@ namespace {
 void require_sizes(const std::vector<TensorType>& types) {
   for (const TensorType& type : types) {
     if (type.stored_count() == 0) throw Unsupported("it has an empty tensor, or a value that is no tensor");
-    if (!type.stored_count().is_static()) throw Unsupported("its shapes are dynamic");
   }
+}
+
+bool is_dynamic(const TensorType& type) { return !type.stored_count().is_static(); }
+
+bool fits(const TensorType& declared, const TensorType& inferred) {
+  return declared.dtype == inferred.dtype &&
+         std::ranges::equal(declared.shape, inferred.shape, [](const Extent& a, const Extent& b) {
+           return !a.is_static() || !b.is_static() || a == b;
+         });
 }
 
 }  // namespace
 
-ValueId HostGraph::add_input(std::string name, TensorType type) {
+ValueId HostGraph::add_input(std::string name, const TensorType& type) {
   while (!input_names_.insert(name).second) name += fmt::format("_{}", input_names_.size());
-  return builder_.input(std::move(name), std::move(type)).id();
+  const Value input = builder_.input(std::move(name), type);
+  declare(input, type);
+  return input.id();
+}
+
+void HostGraph::declare(Value value, const TensorType& type) {
+  if (!is_dynamic(type) && !is_dynamic(value.type())) return;
+  Ints& shape = declared_shapes_[value.id()];
+  for (const Extent& extent : type.shape) shape.push_back(extent.is_static() ? extent.value() : -1);
+}
+
+Ints HostGraph::declared_shape(ValueId value) const {
+  const auto declared = declared_shapes_.find(graph().storage(value));
+  return declared != declared_shapes_.end() ? declared->second : static_shape(graph().type(value).shape);
 }
 
 Values HostGraph::latest(const std::vector<ValueId>& values) {
@@ -33,13 +54,13 @@ Values HostGraph::latest(const std::vector<ValueId>& values) {
 }
 
 std::vector<TensorType> HostGraph::result_types(const HostNode& node, const OpDef& op, const Values& operands,
-                                                const Attributes& attrs) const {
+                                                const Attributes& attrs, const std::vector<Tie>& ties) const {
   const bool is_disabled = options_.disabled_operators.contains(node.source.op) ||
                            (!op.basic && options_.disabled_passes.contains("expand"));
   if (is_disabled) throw Unsupported("an option leaves it out");
   require_sizes(types_of(operands));
   require_sizes(node.results);
-  std::vector<TensorType> types = infer_types(op, types_of(operands), attrs);
+  std::vector<TensorType> types = infer_types(op, tied(types_of(operands), ties), attrs);
   if (node.results.size() > types.size()) throw Unsupported("it has more results than gkfuse's {}", op.name);
 
   std::vector<bool> is_update(types.size());
@@ -54,7 +75,7 @@ std::vector<TensorType> HostGraph::result_types(const HostNode& node, const OpDe
     const TensorType& declared = node.results[i];
     const bool rounds_freely = !op.basic && op.widens && !is_update[i] && is_float(types[i].dtype);
     if (rounds_freely && widened(declared.dtype) == widened(types[i].dtype)) types[i].dtype = declared.dtype;
-    if (declared != types[i]) {
+    if (!fits(declared, types[i])) {
       throw Unsupported("it gives {} where gkfuse's {} gives {}", to_string(declared), op.name, to_string(types[i]));
     }
   }
@@ -65,15 +86,20 @@ NodeId HostGraph::add_operator(const HostNode& node, const OpDef& op, const Attr
   const Values operands = latest(node.operands);
   Attributes complete;
   std::vector<TensorType> types;
+  std::vector<Tie> ties;
   try {
     complete = op.complete(attrs);
-    types = result_types(node, op, operands, complete);
+    if (std::ranges::any_of(types_of(operands), is_dynamic)) ties = ties_needed(op, types_of(operands), complete);
+    types = result_types(node, op, operands, complete, ties);
   } catch (const std::runtime_error& refusal) {  // The host may well take operands that are bad input to us.
     return add_opaque(node, refusal.what());
   }
+  for (const Tie& tie : ties) builder_.substitute({tie});
   builder_.set_source(node.source);
   const Values results = builder_.emit_typed(op, operands, std::move(complete), std::move(types));
   builder_.set_source({});
+  for (size_t i = 0; i < results.size(); ++i)
+    declare(results[i], i < node.results.size() ? node.results[i] : results[i].type());
   for (const Update& update : op.updates) {
     latest_[graph().storage(results[update.result].id())] = results[update.result].id();
   }
@@ -83,9 +109,10 @@ NodeId HostGraph::add_operator(const HostNode& node, const OpDef& op, const Attr
 NodeId HostGraph::add_opaque(const HostNode& node, std::string reason) {
   const Values operands = latest(node.operands);
   builder_.set_source(node.source);
-  builder_.emit_typed(builtin_operators().at("Opaque"), operands, {},
-                      node.results.empty() ? std::vector{token_type()} : node.results);
+  const Values results = builder_.emit_typed(builtin_operators().at("Opaque"), operands, {},
+                                             node.results.empty() ? std::vector{token_type()} : node.results);
   builder_.set_source({});
+  for (const Value result : results) declare(result, result.type());
   return reasons_.emplace(graph().nodes().size() - 1, std::move(reason)).first->first;
 }
 

@@ -2,6 +2,9 @@
 //
 // A host names memory, not values: an operand means what its memory holds when the node runs. The graph turns that
 // into SSA form by giving each node the latest version of an input that is updated in place.
+//
+// Each unknown extent comes as a symbol of its own, and the graph ties together those that an operator needs to be
+// equal. That is a guess, since one of them may be a 1 that broadcasts, so it keeps what the host declared too.
 #pragma once
 
 #include <string>
@@ -10,6 +13,7 @@
 #include <vector>
 
 #include "ir/builder.h"
+#include "ir/extent_ties.h"
 #include "plugin/host/options.h"
 
 namespace gkfuse {
@@ -29,7 +33,7 @@ class HostGraph {
  public:
   HostGraph(std::string name, HostOptions options) : builder_(std::move(name)), options_(std::move(options)) {}
 
-  ValueId add_input(std::string name, TensorType type);
+  ValueId add_input(std::string name, const TensorType& type);
   ValueId add_constant(Tensor tensor) { return builder_.constant(std::move(tensor)).id(); }
   /// If gkfuse cannot take the node as `op` with the declared results, it becomes opaque, with the reason.
   NodeId add_operator(const HostNode& node, const OpDef& op, const Attributes& attrs);
@@ -41,19 +45,24 @@ class HostGraph {
   const HostOptions& options() const { return options_; }
   const std::vector<std::pair<NodeId, NodeId>>& orders() const { return orders_; }
   bool is_taken(NodeId id) const { return !reasons_.contains(id) && !graph().nodes()[id].is(Op::kConstant); }
+  /// With -1 for an unknown extent.
+  Ints declared_shape(ValueId value) const;
   /// For each opaque node, why it is.
   const std::map<NodeId, std::string>& reasons() const { return reasons_; }
 
  private:
   Values latest(const std::vector<ValueId>& values);
   std::vector<TensorType> result_types(const HostNode& node, const OpDef& op, const Values& operands,
-                                       const Attributes& attrs) const;
+                                       const Attributes& attrs, const std::vector<Tie>& ties) const;
+  void declare(Value value, const TensorType& type);
 
   Builder builder_;
   HostOptions options_;
   std::unordered_set<std::string> input_names_;
   /// By the input that was updated.
   std::map<ValueId, ValueId> latest_;
+  /// By value, for those with an unknown extent.
+  std::map<ValueId, Ints> declared_shapes_;
   std::vector<std::pair<NodeId, NodeId>> orders_;
   std::map<NodeId, std::string> reasons_;
 };

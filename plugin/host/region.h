@@ -9,34 +9,38 @@
 
 #include "plugin/host/journal.h"
 #include "plugin/host/subgraph.h"
+#include "plugin/host/variants.h"
 #include "plugin/runner.h"
 
 namespace gkfuse {
 
 class HostRegion {
  public:
-  /// `subgraph.graph` is fused. Throws as Program does.
-  HostRegion(Subgraph subgraph, KernelCache& cache, HostOptions options, std::shared_ptr<Journal> journal);
+  /// `program` was compiled from `subgraph.graph`, and `compile` makes those that other shapes may need.
+  HostRegion(Subgraph subgraph, const std::shared_ptr<const Program>& program, Variants::Compile compile,
+             HostOptions options, std::shared_ptr<Journal> journal);
 
-  const std::string& name() const { return program_.graph().name; }
-  /// Its `graph` is empty.
+  const std::string& name() const { return subgraph_.graph.name; }
   const Subgraph& subgraph() const { return subgraph_; }
-  const Program& program() const { return program_; }
+  size_t kernel_count() const { return kernel_count_; }
+  const Variants& variants() const { return variants_; }
   const HostOptions& options() const { return options_; }
   /// Which of the inputs it updates in place.
   const std::vector<size_t>& updated() const { return updated_; }
 
-  /// `ports` holds the inputs, then the outputs. It takes subnormals as the calling thread does.
-  void run(std::vector<void*> ports, void* workspace, Workers& workers) const;
+  /// `program` is one of the variants. `ports` holds the inputs, then the outputs. It takes subnormals as the calling
+  /// thread does.
+  void run(const SizedProgram& program, std::vector<void*> ports, void* workspace, Workers& workers) const;
 
  private:
-  std::vector<Tensor> copy_overwritten_inputs(std::vector<void*>& ports) const;
-  void watch(const Program::Launch& launch, std::span<void* const> ports, const std::function<void()>& run_launch,
-             bool checks) const;
-  void check(const Case& live, const CpuKernel& code) const;
+  std::vector<Tensor> copy_overwritten_inputs(const SizedProgram& program, std::vector<void*>& ports) const;
+  void watch(const SizedProgram& program, const Program::Launch& launch, std::span<void* const> ports,
+             const std::function<void()>& run_launch, bool checks) const;
+  void check(const Case& live, const std::string& code) const;
 
-  Program program_;
   Subgraph subgraph_;
+  size_t kernel_count_;
+  Variants variants_;
   HostOptions options_;
   std::shared_ptr<Journal> journal_;
   std::vector<size_t> updated_;

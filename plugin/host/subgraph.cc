@@ -11,7 +11,8 @@ namespace {
 class Extractor {
  public:
   Extractor(const HostGraph& host, const std::vector<Group>& groups)
-      : graph_(host.graph()),
+      : host_(host),
+        graph_(host.graph()),
         is_exported_(graph_.value_count()),
         is_updated_(graph_.value_count()),
         is_awaited_(graph_.nodes().size()) {
@@ -78,6 +79,7 @@ class Extractor {
         if (is_inner || mapped.contains(operand)) continue;
         mapped[operand] = builder.input(fmt::format("in{}", subgraph.inputs.size()), graph_.type(operand));
         subgraph.inputs.push_back(graph_.storage(operand));
+        subgraph.input_shapes.push_back(host_.declared_shape(operand));
       }
     }
     for (const NodeId id : nodes) {
@@ -98,6 +100,7 @@ class Extractor {
     subgraph.graph = builder.finish();
   }
 
+  const HostGraph& host_;
   const Graph& graph_;
   /// By value.
   std::vector<bool> is_exported_;

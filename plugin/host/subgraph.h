@@ -15,6 +15,8 @@ struct Subgraph {
   /// Values of the host's graph, in the order of `graph`'s ports. An updated input goes by its first version.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+  /// What the host said of the inputs, with -1 for an unknown extent.
+  std::vector<Ints> input_shapes;
   Graph graph;
 };
 

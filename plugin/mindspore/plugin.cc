@@ -21,7 +21,10 @@ void fuse(const KernelGraphPtr& target, gkfuse_compiler* compiler) {
   const int count = gkfuse_fuse(graph.get());
   if (count < 0) throw std::runtime_error(gkfuse_last_error());
   std::vector<RegionPtr> regions(count);
-  for (int i = 0; i < count; ++i) regions[i].reset(gkfuse_region_create(graph.get(), i), gkfuse_region_destroy);
+  for (int i = 0; i < count; ++i) {
+    regions[i].reset(gkfuse_region_create(graph.get(), i), gkfuse_region_destroy);
+    if (regions[i] == nullptr) throw std::runtime_error(gkfuse_last_error());
+  }
   replace_regions(target, graph.get(), std::move(imported), regions);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernel/cpu/cpu_kernel.h"
+#include "runtime/hardware_abstract/kernel_base/graph_fusion/graph_kernel/infershape_functor.h"
 
 namespace gkfuse::adapter {
 namespace {
@@ -18,6 +19,48 @@ void run_on_pool(void* pool, int count, void (*work)(void* job, int index), void
   static_cast<ThreadPool*>(pool)->ParallelLaunch(task, job, count);
 }
 
+bool is_dynamic(const RegionPtr& region) { return gkfuse_region_describe(region.get())->output_types == nullptr; }
+
+/// Which of the region's inputs is the `i`th that it updates.
+size_t updated_input(const gkfuse_region_description& about, size_t i) {
+  return std::find(about.inputs.ids, about.inputs.ids + about.inputs.count, about.updated.ids[i]) - about.inputs.ids;
+}
+
+/// The region for the shapes of `inputs`, which a monad may follow.
+template <typename Inputs>
+RegionPtr bound_to(const RegionPtr& region, const Inputs& inputs) {
+  std::vector<Type> types(gkfuse_region_describe(region.get())->inputs.count);
+  std::vector<gkfuse_type> views(types.size());
+  for (size_t i = 0; i < types.size(); ++i) {
+    types[i].shape = inputs[i]->GetShape()->GetShapeVector();
+    views[i] = types[i].view();
+  }
+  RegionPtr bound(gkfuse_region_bind(region.get(), views.data()), gkfuse_region_destroy);
+  if (bound == nullptr) throw std::invalid_argument(std::string("gkfuse: ") + gkfuse_last_error());
+  return bound;
+}
+
+class RegionShapes : public opt::dynamic_shape::InferShapeFunctor {
+ public:
+  explicit RegionShapes(RegionPtr region) : InferShapeFunctor("gkfuse"), region_(std::move(region)) {}
+
+  BaseShapePtr InferShape(const AbstractBasePtrList& inputs) override {
+    const RegionPtr bound = bound_to(region_, inputs);
+    const gkfuse_region_description& about = *gkfuse_region_describe(bound.get());
+    abstract::BaseShapePtrList shapes;
+    for (size_t i = 0; i < about.outputs.count; ++i) {
+      const gkfuse_type& type = about.output_types[i];
+      shapes.push_back(std::make_shared<abstract::TensorShape>(Ints(type.shape, type.shape + type.rank)));
+    }
+    for (size_t i = 0; i < about.updated.count; ++i)
+      shapes.push_back(inputs[updated_input(about, i)]->GetShape()->Clone());
+    return shapes.size() == 1 ? shapes[0] : std::make_shared<abstract::TupleShape>(shapes);
+  }
+
+ private:
+  RegionPtr region_;
+};
+
 class RegionKernel : public kernel::NativeCpuKernelMod {
  public:
   explicit RegionKernel(RegionPtr region)
@@ -26,11 +69,8 @@ class RegionKernel : public kernel::NativeCpuKernelMod {
   std::vector<kernel::KernelAttr> GetOpSupport() override {
     kernel::KernelAttr support;
     support.AddSkipCheckAttr(true);
-    const int32_t* inputs = about_.inputs.ids;
-    for (size_t i = 0; i < about_.updated.count; ++i) {
-      support.AddOutInRef(about_.outputs.count + i,
-                          std::find(inputs, inputs + about_.inputs.count, about_.updated.ids[i]) - inputs);
-    }
+    for (size_t i = 0; i < about_.updated.count; ++i)
+      support.AddOutInRef(about_.outputs.count + i, updated_input(about_, i));
     return {support};
   }
 
@@ -38,10 +78,12 @@ class RegionKernel : public kernel::NativeCpuKernelMod {
 
   int Resize(const Tensors& inputs, const Tensors& outputs) override {
     const int status = KernelMod::Resize(inputs, outputs);
+    if (status != kernel::KRET_OK) return status;
+    bound_ = is_dynamic(region_) ? bound_to(region_, inputs) : region_;
     ThreadPool* pool = pool_ != nullptr ? pool_ : kernel::GetActorMgrInnerThreadPool();
     threads_ = {static_cast<int>(pool->GetKernelThreadNum()), run_on_pool, pool};
     workspace_size_list_.clear();
-    if (const int64_t bytes = gkfuse_region_workspace(region_.get(), threads_.count); bytes > 0) {
+    if (const int64_t bytes = gkfuse_region_workspace(bound_.get(), threads_.count); bytes > 0) {
       workspace_size_list_.push_back(bytes);
     }
     return status;
@@ -49,7 +91,7 @@ class RegionKernel : public kernel::NativeCpuKernelMod {
 
   using NativeCpuKernelMod::Launch;
   bool Launch(const Tensors& inputs, const Tensors& workspace, const Tensors& outputs) override {
-    const int status = gkfuse_region_run(region_.get(), addresses(inputs).data(), addresses(outputs).data(),
+    const int status = gkfuse_region_run(bound_.get(), addresses(inputs).data(), addresses(outputs).data(),
                                          workspace.empty() ? nullptr : workspace[0]->device_ptr(), &threads_);
     if (status != GKFUSE_OK) throw std::runtime_error(std::string("gkfuse: ") + gkfuse_last_error());
     return true;
@@ -64,6 +106,7 @@ class RegionKernel : public kernel::NativeCpuKernelMod {
   }
 
   RegionPtr region_;
+  RegionPtr bound_;
   const gkfuse_region_description& about_;
   gkfuse_threads threads_{};
 };
@@ -75,6 +118,8 @@ PrimitivePtr register_operator(const RegionPtr& region) {
   auto primitive = std::make_shared<Primitive>(name);
   // The graph owns the region, so that it goes when the graph does. The factory lives for ever.
   primitive->set_user_data("gkfuse", std::make_shared<RegionPtr>(region));
+  if (is_dynamic(region))
+    primitive->AddAttr(opt::dynamic_shape::kAttrInferShapeFunctor, std::make_shared<RegionShapes>(region));
   kernel::Factory<kernel::NativeCpuKernelMod>::Instance().Register(
       name, [weak = std::weak_ptr(region)] { return std::make_shared<RegionKernel>(RegionPtr(weak)); });
   return primitive;

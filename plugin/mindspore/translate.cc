@@ -36,6 +36,12 @@ void require(bool holds, const char* otherwise) {
   if (!holds) throw Declined(otherwise);
 }
 
+/// For an attribute, in which -1 would mean something else.
+Ints known_shape(const Type& type) {
+  require(std::count(type.shape.begin(), type.shape.end(), -1) == 0, "it needs extents that are dynamic");
+  return type.shape;
+}
+
 /// The first `count` arguments are the operands, and the name is the same unless one is given.
 Rule plain(size_t count, const std::string& name = "") {
   return [=](const Arguments& a) { return Translation{name.empty() ? a.op() : name, a.first(count)}; };
@@ -225,18 +231,19 @@ Translation swap_axes(const Arguments& a) {
 }
 
 Translation narrow(const Arguments& a) {
-  const Ints shape = a[0].type.shape;
+  const Ints shape = known_shape(a[0].type);
   const size_t axis = a.integer(1) + (a.integer(1) < 0 ? shape.size() : 0);
   Ints begin(shape.size(), 0);
   begin.at(axis) = a.integer(2) + (a.integer(2) < 0 ? shape.at(axis) : 0);
-  return {"Slice", {a[0]}, {{"begin", begin}, {"size", a.result().shape}}};
+  return {"Slice", {a[0]}, {{"begin", begin}, {"size", known_shape(a.result())}}};
 }
 
 Translation strided_slice(const Arguments& a) {
   const bool is_grad = a.op() == "StridedSliceGrad";
+  known_shape(a[0].type);
   size_t next = is_grad ? 2 : 1;
   Translation slice{a.op(), {a[0]}};
-  if (is_grad) slice.attributes["shape"] = a.result().shape;
+  if (is_grad) slice.attributes["shape"] = known_shape(a.result());
   for (const char* bound : {"begin", "end", "strides"}) slice.attributes[bound] = a.integers(next++);
   for (const char* mask : {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"}) {
     slice.attributes[mask] = is_grad ? a.integer(mask) : a.integer(next++);
@@ -245,12 +252,12 @@ Translation strided_slice(const Arguments& a) {
 }
 
 Translation fill(const Arguments& a, const Operand& value) {
-  return {"BroadcastTo", {value}, {{"shape", a.result().shape}}};
+  return {"BroadcastTo", {value}, {{"shape", known_shape(a.result())}}};
 }
 
 void add_arrays(Rules& rules) {
   rules.add("Reshape ExpandDims Squeeze Flatten FlattenExt ExpandDimsView", [](const Arguments& a) {
-    return Translation{"Reshape", {a[0]}, {{"shape", a.result().shape}}};
+    return Translation{"Reshape", {a[0]}, {{"shape", known_shape(a.result())}}};
   });
   rules.add("BroadcastTo BroadcastToView", [](const Arguments& a) { return fill(a, a[0]); });
   rules.add("FillV2 FillScalar", [](const Arguments& a) { return fill(a, a.filler(1)); });
@@ -263,7 +270,7 @@ void add_arrays(Rules& rules) {
   rules.add("NarrowView", narrow);
   rules.add("StridedSlice StridedSliceGrad", strided_slice);
   rules.add("Slice", [](const Arguments& a) {
-    return Translation{a.op(), {a[0]}, {{"begin", a.integers(1)}, {"size", a.result().shape}}};
+    return Translation{a.op(), {a[0]}, {{"begin", a.integers(1)}, {"size", known_shape(a.result())}}};
   });
   rules.add("Tile", [](const Arguments& a) { return Translation{a.op(), {a[0]}, {{"multiples", a.integers(1)}}}; });
   rules.add("Concat", [](const Arguments& a) { return Translation{a.op(), a.list(0), {{"axis", a.integer(1)}}}; });

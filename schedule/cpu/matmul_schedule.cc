@@ -1,6 +1,7 @@
 #include "schedule/cpu/matmul_schedule.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace gkfuse {
 namespace {
@@ -21,7 +22,7 @@ AxisSet operand_axes(const LoopSpace& space, const Term& reduction, size_t side)
 void cut_blocks(Schedule& schedule, const LoopSpace& space, AxisSet axes, int64_t points, int64_t multiple) {
   for (auto axis = schedule.tiling.order.rbegin(); axis != schedule.tiling.order.rend(); ++axis) {
     if (!has_axis(axes, *axis)) continue;
-    const int64_t extent = space.axes[*axis].estimate();
+    const int64_t extent = at_most(space.axes[*axis]);
     schedule.block[*axis] = even_block(extent, points, points >= multiple ? multiple : 1);
     points = schedule.block[*axis] == extent ? points / extent : 1;
     multiple = 1;
@@ -41,7 +42,7 @@ TermId matmul_operand(const LoopSpace& space, const Term& reduction, AxisSet axe
   return space.terms[reduction.operands[0]].operands[is_subset(axes, operand_axes(space, reduction, 0)) ? 0 : 1];
 }
 
-Schedule matmul_schedule(const LoopSpace& space, const Term& reduction) {
+Schedule matmul_schedule(const LoopSpace& space, const Term& reduction, const Machine& machine) {
   Schedule schedule{.pattern = Pattern::kMatmul, .block = Ints(space.axes.size(), 1), .swept = reduction.reduced};
   const AxisSet a = operand_axes(space, reduction, 0);
   const AxisSet b = operand_axes(space, reduction, 1);
@@ -51,28 +52,30 @@ Schedule matmul_schedule(const LoopSpace& space, const Term& reduction) {
   // The result's axes follow the stores, and the depth follows the loads.
   const std::vector<bool> no_term(space.terms.size());
   const std::vector<bool> operands = space.needed_by(reduction.operands);
-  schedule.tiling = choose_tiling(space, reduction.axes, accesses_of(space, no_term, space.stores), 1);
+  schedule.tiling = choose_tiling(space, reduction.axes, accesses_of(space, no_term, space.stores), machine, 1);
   const bool rows_are_contiguous = has_axis(schedule.rows, schedule.tiling.order.back());
-  for (const size_t axis : choose_tiling(space, reduction.reduced, accesses_of(space, operands, {}), 1).order) {
+  for (const size_t axis :
+       choose_tiling(space, reduction.reduced, accesses_of(space, operands, {}), machine, 1).order) {
     schedule.tiling.order.push_back(axis);
   }
   std::ranges::fill(schedule.tiling.tile, 1);
 
-  const int64_t panel = int64_t{kMatmulVectors} * kVectorLanes;
+  const int64_t panel = int64_t{kMatmulVectors} * machine.lanes();
   const auto fills_a_panel = [&](AxisSet axes) { return std::min(space.points(axes), panel); };
   if (std::pair(fills_a_panel(schedule.rows), rows_are_contiguous) >
       std::pair(fills_a_panel(schedule.columns), false)) {
     std::swap(schedule.rows, schedule.columns);
   }
 
-  cut_blocks(schedule, space, reduction.reduced, kBlockDepth, kVectorLanes);
-  int64_t rows = std::min(kBlockRows, space.points(schedule.rows));
-  int64_t columns = std::min(kBlockColumns, space.points(schedule.columns));
+  cut_blocks(schedule, space, reduction.reduced, kBlockDepth, machine.lanes());
+  int64_t rows = std::min(kBlockRows, at_most(space.count(schedule.rows)));
+  int64_t columns = std::min(kBlockColumns, at_most(space.count(schedule.columns)));
   while (true) {
-    cut_blocks(schedule, space, schedule.rows, rows, int64_t{4} * kMatmulRows);
+    cut_blocks(schedule, space, schedule.rows, rows, std::lcm(matmul_rows(machine), machine.lanes()));
     cut_blocks(schedule, space, schedule.columns, columns, panel);
     int64_t& larger = rows > columns ? rows : columns;
-    if (schedule.block_count(space, reduction.axes) >= kLeastTasks || larger < 2 * kSmallestBlock) return schedule;
+    if (at_most(schedule.block_count(space, reduction.axes)) >= kLeastTasks || larger < 2 * kSmallestBlock)
+      return schedule;
     larger /= 2;
   }
 }

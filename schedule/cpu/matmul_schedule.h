@@ -4,14 +4,14 @@
 
 namespace gkfuse {
 
-/// The register tile: 6 rows of 2 vectors, which with the operands fills AVX2's 16 registers.
-constexpr int kMatmulRows = 6;
+/// The register tile is a few rows of two vectors. A quarter of the registers is left for the operands.
 constexpr int kMatmulVectors = 2;
+inline int matmul_rows(const Machine& machine) { return machine.registers() * 3 / 4 / kMatmulVectors; }
 
 /// Whether a reduction multiplies two matrices of floats. Products with a vector are ordinary reductions.
 bool is_matmul(const LoopSpace& space, const Term& reduction);
 
-Schedule matmul_schedule(const LoopSpace& space, const Term& reduction);
+Schedule matmul_schedule(const LoopSpace& space, const Term& reduction, const Machine& machine);
 
 /// The operand that varies along `axes`, which are the schedule's rows or its columns.
 TermId matmul_operand(const LoopSpace& space, const Term& reduction, AxisSet axes);

@@ -22,7 +22,7 @@ constexpr int64_t kMaxStreams = 32;
 constexpr int64_t kEnoughRows = 16;
 /// A single task of more points than this runs faster as two kernels on all threads.
 constexpr int64_t kLongKernel = int64_t{1} << 20;
-/// Cycles for each vector, above which a tile of four vectors spills registers.
+/// Cycles for each vector, above which a tile of four vectors does not fit in 16 registers.
 constexpr double kHeavyWork = 16;
 
 /// For each term, whether something needs it before the kernel's last stage: a reduction, or a store of other axes.
@@ -46,7 +46,8 @@ std::vector<bool> find_awaited(const LoopSpace& space) {
 
 class Planner {
  public:
-  Planner(const LoopSpace& space, bool must_finish) : space_(space), all_(space.all_axes()), must_finish_(must_finish) {
+  Planner(const LoopSpace& space, const Machine& machine, bool must_finish)
+      : space_(space), machine_(machine), all_(space.all_axes()), must_finish_(must_finish) {
     const std::vector<bool> awaited = find_awaited(space);
     for (size_t id = 0; id < space.terms.size(); ++id) {
       const Term& term = space.terms[id];
@@ -63,7 +64,7 @@ class Planner {
       const auto has_all_kept_axes = [&](const Store& store) { return store.index.axes() == reductions_[0]->axes; };
       const bool is_alone = reductions_.size() == 1 && (reductions_[0]->axes | reductions_[0]->reduced) == all_;
       if (!is_alone || !std::ranges::all_of(space_.stores, has_all_kept_axes)) return Reason::kMatmulStandsAlone;
-      return matmul_schedule(space_, *reductions_[0]);
+      return matmul_schedule(space_, *reductions_[0], machine_);
     }
 
     choose_tiles(all_);
@@ -80,7 +81,7 @@ class Planner {
     choose_blocks();
     schedule_.pattern = pattern();
     const bool is_serial = schedule_.block_count(space_, all_) == 1;
-    if (is_serial && !must_finish_ && space_.points(all_) > kLongKernel) return Reason::kTooFewRows;
+    if (is_serial && !must_finish_ && at_most(space_.count(all_)) > kLongKernel) return Reason::kTooFewRows;
     return schedule_;
   }
 
@@ -89,9 +90,9 @@ class Planner {
     const std::vector<bool> every_term(space_.terms.size(), true);
     double work = 0;
     for (const Term& term : space_.terms) work += term.axes == all_ ? cycles_of(space_, term) : 0;
-    const int vectors = work > kHeavyWork || reductions_.size() > 2 ? 2 : 4;
-    schedule_.tiling =
-        choose_tiling(space_, axes, accesses_of(space_, every_term, space_.stores), vectors * kVectorLanes);
+    const bool is_crowded = (work > kHeavyWork && machine_.registers() < 32) || reductions_.size() > 2;
+    schedule_.tiling = choose_tiling(space_, axes, accesses_of(space_, every_term, space_.stores), machine_,
+                                     (is_crowded ? 2 : 4) * machine_.lanes());
   }
 
   /// Tasks and lanes may differ only along axes that move the target, or two would add to one element.
@@ -103,7 +104,7 @@ class Planner {
     for (size_t axis = space_.axes.size(); axis-- > 0;) {
       if (has_axis(free, axis)) continue;
       schedule_.tiling.order.insert(schedule_.tiling.order.begin(), axis);
-      schedule_.block[axis] = space_.axes[axis].estimate();
+      schedule_.block[axis] = at_most(space_.axes[axis]);
     }
     schedule_.pattern = Pattern::kScatter;
     return schedule_;
@@ -121,8 +122,9 @@ class Planner {
       for (const Term* term : reductions_) common &= term->reduced;
       schedule_.swept = worth_sweeping(common != 0 ? common : innermost_reduction());
       const AxisSet swept = schedule_.swept;
-      schedule_.has_whole_rows = space_.points(swept) <= 2 * kTaskPoints ||
-                                 space_.points(all_ & ~swept) >= kEnoughRows * schedule_.tiling.lanes(~swept);
+      const Extent rows = space_.count(all_ & ~swept);
+      schedule_.has_whole_rows = at_most(space_.count(swept)) <= 2 * kTaskPoints ||
+                                 (rows.is_static() && rows.value() >= kEnoughRows * schedule_.tiling.lanes(~swept));
     }
   }
 
@@ -143,7 +145,7 @@ class Planner {
       if (!has_axis(reduced, *axis) && space_.axes[*axis] != tiling.tile[*axis]) break;
       inner |= reduced & axis_bit(*axis);
     }
-    return space_.points(reduced & ~inner) <= kMaxStreams ? reduced : inner;
+    return at_most(space_.count(reduced & ~inner)) <= kMaxStreams ? reduced : inner;
   }
 
   void choose_blocks() {
@@ -161,18 +163,18 @@ class Planner {
     int64_t covered = 1;
     const std::vector<size_t> order = schedule_.loop_order();
     for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-      const int64_t extent = space_.axes[*axis].estimate();
+      const int64_t extent = at_most(space_.axes[*axis]);
       const int64_t tile = tiling.tile[*axis];
       int64_t wanted = kTaskPoints / covered;
       if (has_axis(tiling.transposed, *axis))
-        wanted = covered < kVectorLanes * kVectorLanes && covered > 1 ? wanted : kTransposeBlock;
+        wanted = covered < kTransposeBlock && covered > 1 ? wanted : kTransposeBlock;
       if (has_axis(across, *axis)) {
         if (kept_by_partials != 0) wanted = std::max(wanted, least_steps / steps * tile);
         wanted = std::min(wanted, kMaxSumSteps / steps * tile);
       }
       if (has_axis(schedule_.swept, *axis) && schedule_.has_whole_rows) wanted = extent;
       const int64_t block = schedule_.block[*axis] = even_block(extent, wanted, tile);
-      covered *= block;
+      covered = std::min(covered * block, kTaskPoints + 1);
       if (has_axis(across, *axis)) steps *= ceil_div(block, tile);
     }
   }
@@ -193,6 +195,7 @@ class Planner {
   }
 
   const LoopSpace& space_;
+  const Machine& machine_;
   const AxisSet all_;
   const bool must_finish_;
   std::vector<const Term*> reductions_;
@@ -214,21 +217,24 @@ std::vector<size_t> Schedule::loop_order() const {
   return order;
 }
 
-int64_t Schedule::block_count(const LoopSpace& space, AxisSet axes) const {
-  int64_t count = 1;
-  for (const size_t axis : tiling.order)
-    count *= has_axis(axes, axis) ? ceil_div(space.axes[axis].estimate(), block[axis]) : 1;
+Extent Schedule::block_count(const LoopSpace& space, AxisSet axes) const {
+  Extent count = 1;
+  for (const size_t axis : tiling.order) {
+    if (has_axis(axes, axis) && block[axis] < kEndless) count = count * ceil_div(space.axes[axis], block[axis]);
+  }
   return count;
 }
 
-std::variant<Schedule, Reason> choose_schedule(const LoopSpace& space, bool must_finish) {
-  return Planner(space, must_finish).plan();
+std::variant<Schedule, Reason> choose_schedule(const LoopSpace& space, const Machine& machine, bool must_finish) {
+  return Planner(space, machine, must_finish).plan();
 }
 
 std::string to_string(const Schedule& schedule) {
   std::string text = fmt::format("pattern {}\n", to_string(schedule.pattern));
   for (const size_t axis : schedule.loop_order()) {
-    text += fmt::format("a{}: blocks of {}, tiles of {}{}\n", axis, schedule.block[axis], schedule.tiling.tile[axis],
+    const int64_t block = schedule.block[axis];
+    text += fmt::format("a{}: {}, tiles of {}{}\n", axis,
+                        block < kEndless ? fmt::format("blocks of {}", block) : "one block", schedule.tiling.tile[axis],
                         has_axis(schedule.swept, axis) ? ", swept" : "");
   }
   return text;

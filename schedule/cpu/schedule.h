@@ -38,7 +38,7 @@ constexpr int64_t kMaxSumSteps = 64;
 struct Schedule {
   Pattern pattern = Pattern::kElementwise;
   Tiling tiling;
-  /// By axis: how much of it one task covers. For a matmul's swept axes, how much is packed at a time.
+  /// By axis: how much of it one task covers, or kEndless. For a matmul's swept axes, how much is packed at a time.
   Ints block;
   AxisSet swept = 0;
   /// Whether each task has all of the swept axes.
@@ -51,13 +51,15 @@ struct Schedule {
   std::vector<size_t> loop_order() const;
   bool finishes_in_row(const Term& reduction) const { return reduction.reduced == swept && has_whole_rows; }
   /// How many blocks these axes are cut into.
-  int64_t block_count(const LoopSpace& space, AxisSet axes) const;
+  Extent block_count(const LoopSpace& space, AxisSet axes) const;
   /// The axes whose blocks go to different tasks.
   AxisSet task_axes(const LoopSpace& space) const { return space.all_axes() & ~(has_whole_rows ? swept : 0); }
+  Extent task_count(const LoopSpace& space) const { return block_count(space, task_axes(space)); }
 };
 
 /// With `must_finish`, all reductions must be over the same axes, and none is left partial.
-std::variant<Schedule, Reason> choose_schedule(const LoopSpace& space, bool must_finish = false);
+std::variant<Schedule, Reason> choose_schedule(const LoopSpace& space, const Machine& machine,
+                                               bool must_finish = false);
 
 std::string to_string(const Schedule& schedule);
 

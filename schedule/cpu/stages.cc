@@ -22,18 +22,19 @@ std::vector<TermId> values_of(const std::vector<Store>& stores) {
 }
 
 BufferId add_workspace(LoopSpace& space, DType dtype, const Extent& size) {
-  space.buffers.push_back({dtype, size, std::nullopt});
+  space.buffers.push_back({dtype, size});
   return space.buffers.size() - 1;
 }
 
-Stage finishing_stage(LoopSpace space) {
+Stage finishing_stage(LoopSpace space, const Machine& machine) {
   merge_axes(space);
-  Schedule schedule = std::get<Schedule>(choose_schedule(space, /*must_finish=*/true));
-  return {std::move(space), std::move(schedule)};
+  Schedule schedule = std::get<Schedule>(choose_schedule(space, machine, /*must_finish=*/true));
+  return {std::move(space), machine, std::move(schedule)};
 }
 
 /// Clears a wide copy of the result, adds into that, and rounds it.
-std::vector<Stage> scatter_stages(LoopSpace space, const Schedule& schedule) {
+std::vector<Stage> scatter_stages(Stage adding) {
+  LoopSpace& space = adding.space;
   Store& store = space.stores[0];
   const BufferId result = store.buffer;
   const Buffer like = space.buffers[result];
@@ -49,7 +50,7 @@ std::vector<Stage> scatter_stages(LoopSpace space, const Schedule& schedule) {
   const TermId total = round.add({.kind = Kind::kLoad, .dtype = wide, .buffer = store.buffer, .index = each});
   round.stores = {
       {result, each, round.add({.kind = Kind::kApply, .dtype = like.dtype, .op = Op::kCast, .operands = {total}})}};
-  return {finishing_stage(clear), {std::move(space), schedule}, finishing_stage(round)};
+  return {finishing_stage(clear, adding.machine), adding, finishing_stage(round, adding.machine)};
 }
 
 std::vector<Partial> add_partials(LoopSpace& space, const Schedule& schedule) {
@@ -60,7 +61,7 @@ std::vector<Partial> add_partials(LoopSpace& space, const Schedule& schedule) {
     Partial partial{.reduction = id, .index = Index::zero(space.axes.size()), .stride = 1};
     for (auto axis = schedule.tiling.order.rbegin(); axis != schedule.tiling.order.rend(); ++axis) {
       if (has_axis(term.axes, *axis))
-        partial.index.strides[*axis] = std::exchange(partial.stride, partial.stride * space.axes[*axis].estimate());
+        partial.index.strides[*axis] = std::exchange(partial.stride, partial.stride * space.axes[*axis]);
     }
     partial.buffer = add_workspace(space, term.dtype, partial.stride * schedule.block_count(space, term.reduced));
     partials.push_back(std::move(partial));
@@ -165,7 +166,7 @@ std::variant<std::vector<Stage>, Reason> split(Stage first) {
   if (overwrites_too_early(space, stores, needed)) return Reason::kOverwrite;
   std::vector<Stage> stages(1);
   for (size_t stage = 1; stage < stores.size(); ++stage)
-    stages.push_back(finishing_stage(remainder(first, stores[stage], needed[stage])));
+    stages.push_back(finishing_stage(remainder(first, stores[stage], needed[stage]), first.machine));
   space.stores = std::move(stores[0]);
   first.computes = std::move(needed[0]);
   stages[0] = std::move(first);
@@ -174,11 +175,11 @@ std::variant<std::vector<Stage>, Reason> split(Stage first) {
 
 }  // namespace
 
-std::variant<std::vector<Stage>, Reason> plan_stages(const LoopSpace& space) {
-  std::variant<Schedule, Reason> choice = choose_schedule(space);
+std::variant<std::vector<Stage>, Reason> plan_stages(const LoopSpace& space, const Machine& machine) {
+  std::variant<Schedule, Reason> choice = choose_schedule(space, machine);
   if (const Reason* reason = std::get_if<Reason>(&choice)) return *reason;
-  const Schedule& schedule = std::get<Schedule>(choice);
-  auto plan = schedule.pattern == Pattern::kScatter ? scatter_stages(space, schedule) : split({space, schedule});
+  Stage first{space, machine, std::get<Schedule>(std::move(choice))};
+  auto plan = first.schedule.pattern == Pattern::kScatter ? scatter_stages(std::move(first)) : split(std::move(first));
   if (auto* stages = std::get_if<std::vector<Stage>>(&plan)) {
     for (Stage& stage : *stages) stage.sweeps = plan_sweeps(stage);
   }

@@ -14,7 +14,7 @@ struct Partial {
   BufferId buffer;
   /// The position within one block's results, which are `stride` elements from the next block's.
   Index index;
-  int64_t stride;
+  Extent stride;
 };
 
 /// One run through the swept axes of a row.
@@ -31,6 +31,7 @@ struct Sweep {
 struct Stage {
   /// Its stores are this stage's alone.
   LoopSpace space;
+  Machine machine;
   Schedule schedule;
   /// By term: whether this stage computes it, and not only a later one.
   std::vector<bool> computes = std::vector<bool>(space.terms.size(), true);
@@ -39,6 +40,6 @@ struct Stage {
 };
 
 /// All stages have the buffers of `space` first, and agree on the workspace buffers that follow.
-std::variant<std::vector<Stage>, Reason> plan_stages(const LoopSpace& space);
+std::variant<std::vector<Stage>, Reason> plan_stages(const LoopSpace& space, const Machine& machine);
 
 }  // namespace gkfuse

@@ -1,6 +1,7 @@
 #include "schedule/cpu/sweeps.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "schedule/cpu/work.h"
 
@@ -11,8 +12,6 @@ using Kind = Term::Kind;
 
 /// A term that takes more cycles than this for each vector is cheaper to keep than to compute again.
 constexpr double kWorthKeeping = 4;
-/// Kept rows must stay in the second-level cache.
-constexpr int64_t kScratchBytes = int64_t{256} << 10;
 
 /// For each term, how many sweeps must end before it is known.
 std::vector<size_t> first_sweeps(const LoopSpace& space) {
@@ -41,7 +40,11 @@ void choose_kept_terms(const Stage& stage, std::vector<Sweep>& sweeps) {
   const std::vector<double> cycles = cycles_from_scratch(space, stage.schedule.swept);
   std::vector<Sweep*> computed_in(space.terms.size());
   std::vector<bool> is_kept(space.terms.size());
-  int64_t bytes_left = kScratchBytes;
+  // Kept rows lie tile by tile, and the tail of a dynamic axis has tiles of another size. Along one axis that is no
+  // harm.
+  const AxisSet swept = stage.schedule.swept;
+  const bool can_keep = std::popcount(swept) == 1 || space.count(swept).is_static();
+  int64_t bytes_left = can_keep ? stage.machine.own_cache_bytes / 2 : 0;
   for (Sweep& sweep : sweeps) {
     std::vector<bool>& needed = sweep.computes = std::vector<bool>(space.terms.size());
     for (const TermId reduction : sweep.reductions) needed[space.terms[reduction].operands[0]] = true;
@@ -54,7 +57,7 @@ void choose_kept_terms(const Stage& stage, std::vector<Sweep>& sweeps) {
       if (!needed[id] || term.kind == Kind::kReduce) continue;
       if (computed_in[id] != nullptr && !is_kept[id] && cycles[id] > kWorthKeeping && is_float(term.dtype) &&
           term.axes == space.all_axes()) {
-        const int64_t bytes = kept_elements(stage, id) * byte_size(widened(term.dtype));
+        const int64_t bytes = kept_elements(stage, id).estimate() * byte_size(widened(term.dtype));
         if (bytes <= bytes_left) {
           bytes_left -= bytes;
           is_kept[id] = true;
@@ -74,11 +77,11 @@ void choose_kept_terms(const Stage& stage, std::vector<Sweep>& sweeps) {
 
 }  // namespace
 
-int64_t kept_elements(const Stage& stage, TermId term) {
+Extent kept_elements(const Stage& stage, TermId term) {
   const Tiling& tiling = stage.schedule.tiling;
-  int64_t count = tiling.lanes(stage.space.terms[term].axes);
+  Extent count = tiling.lanes(stage.space.terms[term].axes);
   for (const size_t axis : tiling.order) {
-    if (has_axis(stage.schedule.swept, axis)) count *= ceil_div(stage.space.axes[axis].estimate(), tiling.tile[axis]);
+    if (has_axis(stage.schedule.swept, axis)) count = count * ceil_div(stage.space.axes[axis], tiling.tile[axis]);
   }
   return count;
 }

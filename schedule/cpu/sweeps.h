@@ -9,6 +9,6 @@ namespace gkfuse {
 std::vector<Sweep> plan_sweeps(const Stage& stage);
 
 /// The elements of scratch memory that one kept term takes: a whole tile for each step of a sweep.
-int64_t kept_elements(const Stage& stage, TermId term);
+Extent kept_elements(const Stage& stage, TermId term);
 
 }  // namespace gkfuse

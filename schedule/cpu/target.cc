@@ -14,11 +14,10 @@ using Kind = Term::Kind;
 // Round figures for one Zen 3 core at 3 GHz, streaming from its third-level cache.
 constexpr double kNanosecondsPerByte = 0.05;
 constexpr double kNanosecondsPerCycle = 0.33;
-constexpr double kLaunchNanoseconds = 300;
 constexpr double kUnhiddenShare = 0.25;
 constexpr double kFmasPerCycle = 2;
-/// Extra cycles for a vector whose lanes are read or written one by one, and for one that is transposed.
-constexpr double kGatherCycles = 8;
+/// Extra cycles for a lane that is read or written by itself, and for a vector that is transposed.
+constexpr double kGatherCycles = 1;
 constexpr double kTransposeCycles = 2;
 /// Each sweep repeats the kernel's loops in its code.
 constexpr size_t kMaxSweeps = 8;
@@ -32,19 +31,19 @@ double vectors_of(const Stage& stage, const std::vector<size_t>& loops, AxisSet 
     tiles *= static_cast<double>(ceil_div(stage.space.axes[axis].estimate(), tiling.tile[axis]));
     if (has_axis(axes, axis)) evaluated = tiles;
   }
-  return evaluated * static_cast<double>(ceil_div(tiling.lanes(axes), kVectorLanes));
+  return evaluated * static_cast<double>(ceil_div(tiling.lanes(axes), stage.machine.lanes()));
 }
 
-double shuffle_cycles(const Tiling& tiling, const Index& index, AxisSet axes) {
+double shuffle_cycles(const Stage& stage, const Index& index, AxisSet axes) {
+  const Tiling& tiling = stage.schedule.tiling;
   if (tiling.lanes(axes) == 1) return 0;
   const auto is_contiguous = [&](size_t axis) { return tiling.tile[axis] > 1 && index.strides[axis] == 1; };
-  if (std::ranges::none_of(tiling.order, is_contiguous)) return kGatherCycles;
+  if (std::ranges::none_of(tiling.order, is_contiguous)) return kGatherCycles * stage.machine.lanes();
   return tiling.transposed != 0 && !is_contiguous(tiling.order.back()) ? kTransposeCycles : 0;
 }
 
 double loop_cycles(const Stage& stage) {
   const LoopSpace& space = stage.space;
-  const Tiling& tiling = stage.schedule.tiling;
   const std::vector<size_t> loops = stage.schedule.loop_order();
   double cycles = 0;
   for (TermId id = 0; id < space.terms.size(); ++id) {
@@ -53,12 +52,12 @@ double loop_cycles(const Stage& stage) {
     const auto sweeps = std::ranges::count_if(stage.sweeps, [&](const Sweep& sweep) { return sweep.computes[id]; });
     const bool is_swept = term.kind != Kind::kReduce && (term.axes & stage.schedule.swept) != 0;
     const double each =
-        cycles_of(space, term) + (term.kind == Kind::kLoad ? shuffle_cycles(tiling, term.index, term.axes) : 0);
+        cycles_of(space, term) + (term.kind == Kind::kLoad ? shuffle_cycles(stage, term.index, term.axes) : 0);
     cycles += each * static_cast<double>(is_swept ? sweeps : 1) * vectors_of(stage, loops, term.axes | term.reduced);
   }
   for (const Store& store : space.stores) {
     cycles +=
-        (1 + shuffle_cycles(tiling, store.index, store.index.axes())) * vectors_of(stage, loops, store.index.axes());
+        (1 + shuffle_cycles(stage, store.index, store.index.axes())) * vectors_of(stage, loops, store.index.axes());
   }
   return cycles;
 }
@@ -70,12 +69,12 @@ double matmul_cycles(const Stage& stage) {
   const auto cycles_over = [&](const std::vector<bool>& terms, AxisSet axes) {
     double each = 1;
     for (TermId id = 0; id < terms.size(); ++id) each += terms[id] ? cycles_of(space, space.terms[id]) : 0;
-    return each * static_cast<double>(space.points(axes)) / kVectorLanes;
+    return each * static_cast<double>(space.points(axes)) / stage.machine.lanes();
   };
-  double cycles = static_cast<double>(space.points(space.all_axes())) / kVectorLanes / kFmasPerCycle;
+  double cycles = static_cast<double>(space.points(space.all_axes())) / stage.machine.lanes() / kFmasPerCycle;
   for (const auto& [own, other] :
        {std::pair(schedule.rows, schedule.columns), std::pair(schedule.columns, schedule.rows)}) {
-    const auto packings = static_cast<double>(schedule.block_count(space, other));
+    const auto packings = static_cast<double>(schedule.block_count(space, other).estimate());
     cycles += packings * cycles_over(space.needed_by({matmul_operand(space, product, own)}), space.all_axes() & ~other);
   }
   std::vector<bool> epilogue = space.needed_by(product.operands);
@@ -113,7 +112,7 @@ double nanoseconds_of(const Stage& stage) {
 }
 
 std::variant<Estimate, Reason> CpuTarget::estimate(const LoopSpace& space) const {
-  const auto plan = plan_stages(space);
+  const auto plan = plan_stages(space, machine_);
   if (const Reason* reason = std::get_if<Reason>(&plan)) return *reason;
   const auto& stages = std::get<std::vector<Stage>>(plan);
   const Pattern pattern = space.stores[0].accumulates ? Pattern::kScatter : stages[0].schedule.pattern;

@@ -7,11 +7,18 @@ namespace gkfuse {
 
 class CpuTarget : public Target {
  public:
+  explicit CpuTarget(const Machine& machine) : machine_(machine) {}
+
   std::string_view name() const override { return "cpu"; }
   /// Compile time grows faster than a kernel, and so does the number of streams that it reads at once.
   size_t max_kernel_ops() const override { return 256; }
   std::variant<Estimate, Reason> estimate(const LoopSpace& space) const override;
+
+ private:
+  Machine machine_;
 };
+
+constexpr double kLaunchNanoseconds = 300;
 
 /// The predicted time of a stage on one core.
 double nanoseconds_of(const Stage& stage);

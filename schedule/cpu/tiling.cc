@@ -6,8 +6,8 @@
 namespace gkfuse {
 namespace {
 
-/// A tile of more than this many points spills most of its registers.
-constexpr int64_t kMaxTileLanes = 128;
+/// A tile of more than this many vectors spills most of its registers.
+constexpr int64_t kMaxTileVectors = 16;
 /// An access with under this share of the heaviest one's bytes may as well be gathered.
 constexpr int64_t kMinorShare = 8;
 
@@ -24,15 +24,15 @@ std::vector<size_t> memory_order(const Index& index, AxisSet axes) {
 }
 
 /// Takes short axes whole, from the innermost out, and then enough of the next to fill whole vectors.
-void widen(Tiling& tiling, const LoopSpace& space, const std::vector<size_t>& order, int64_t wanted) {
+void widen(Tiling& tiling, const LoopSpace& space, const std::vector<size_t>& order, int64_t vector, int64_t wanted) {
   int64_t lanes = 1;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    const int64_t extent = space.axes[*axis].estimate();
+    const int64_t extent = at_most(space.axes[*axis]);
     const bool is_short = lanes * extent < wanted;
-    int64_t count = kVectorLanes / std::gcd(lanes, kVectorLanes);
+    int64_t count = vector / std::gcd(lanes, vector);
     while (lanes * count * 2 <= wanted) count *= 2;
-    if (lanes * count > 2 * wanted + kVectorLanes) count = std::max<int64_t>(wanted / lanes, 1);
-    const int64_t room = kMaxTileLanes / tiling.lanes(~axis_bit(*axis));
+    if (lanes * count > 2 * wanted + vector) count = std::max<int64_t>(wanted / lanes, 1);
+    const int64_t room = kMaxTileVectors * vector / tiling.lanes(~axis_bit(*axis));
     tiling.tile[*axis] = std::max(tiling.tile[*axis], std::min({is_short ? extent : count, extent, room}));
     lanes *= extent;
     if (!is_short) return;
@@ -40,6 +40,11 @@ void widen(Tiling& tiling, const LoopSpace& space, const std::vector<size_t>& or
 }
 
 }  // namespace
+
+std::vector<size_t> only(AxisSet axes, std::vector<size_t> order) {
+  std::erase_if(order, [&](size_t axis) { return !has_axis(axes, axis); });
+  return order;
+}
 
 int64_t Tiling::lanes(AxisSet axes) const {
   int64_t count = 1;
@@ -63,7 +68,9 @@ std::vector<Access> accesses_of(const LoopSpace& space, const std::vector<bool>&
   return accesses;
 }
 
-Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Access>& accesses, int lanes) {
+Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Access>& accesses, const Machine& machine,
+                     int points) {
+  const int vector = machine.lanes();
   Tiling tiling{memory_order(Index::zero(space.axes.size()), axes), Ints(space.axes.size(), 1)};
   Ints contiguous_bytes(space.axes.size());
   const auto is_contiguous = [](const Access& access, size_t axis) { return access.index->strides[axis] == 1; };
@@ -85,14 +92,14 @@ Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Acc
   };
 
   if (std::vector<size_t> order = leading_order(0); !order.empty()) tiling.order = std::move(order);
-  widen(tiling, space, tiling.order, lanes);
+  widen(tiling, space, tiling.order, vector, points);
   if (tiling.order.empty()) return tiling;
   const std::vector<size_t> crossing = leading_order(contiguous_bytes[tiling.order.back()] / kMinorShare);
   if (crossing.empty()) return tiling;
 
   std::ranges::fill(tiling.tile, 1);
-  widen(tiling, space, tiling.order, kVectorLanes);
-  widen(tiling, space, crossing, kVectorLanes);
+  widen(tiling, space, tiling.order, vector, vector);
+  widen(tiling, space, crossing, vector, vector);
   // The tile's axes run innermost, so that both tensors use up a cache line soon after they touch it.
   std::ranges::stable_partition(tiling.order, [&](size_t axis) { return tiling.tile[axis] == 1; });
   for (const size_t axis : tiling.order) tiling.transposed |= tiling.tile[axis] > 1 ? axis_bit(axis) : 0;

@@ -4,11 +4,17 @@
 #include <vector>
 
 #include "fusion/loop_space.h"
+#include "schedule/cpu/machine.h"
 
 namespace gkfuse {
 
-/// The float32 lanes of one AVX2 register.
-constexpr int kVectorLanes = 8;
+/// Stands for a dynamic extent wherever a schedule must suit any value of it.
+constexpr int64_t kEndless = int64_t{1} << 40;
+
+inline int64_t at_most(const Extent& extent) { return extent.is_static() ? extent.value() : kEndless; }
+
+/// The axes of `order` that are in `axes`.
+std::vector<size_t> only(AxisSet axes, std::vector<size_t> order);
 
 /// A load or a store, as far as tiling cares.
 struct Access {
@@ -33,8 +39,9 @@ struct Tiling {
 std::vector<Access> accesses_of(const LoopSpace& space, const std::vector<bool>& terms,
                                 const std::vector<Store>& stores);
 
-/// Follows the memory order of the heaviest access, with about `lanes` points to a tile.
-Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Access>& accesses, int lanes);
+/// Follows the memory order of the heaviest access, with about `points` to a tile.
+Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Access>& accesses, const Machine& machine,
+                     int points);
 
 /// The size of block, a multiple of `tile` or the whole extent, that is nearest `wanted` and divides the axis evenly.
 int64_t even_block(int64_t extent, int64_t wanted, int64_t tile);

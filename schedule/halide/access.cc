@@ -1,8 +1,11 @@
 #include "schedule/halide/access.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "ir/memory.h"
 #include "schedule/halide/conversion.h"
+#include "schedule/halide/intrinsics.h"
 
 namespace gkfuse {
 namespace {
@@ -12,6 +15,8 @@ struct Runs {
   Lanes lanes;
   int length = 1;
   std::vector<Expr> starts;
+  /// By run; undefined for a whole one.
+  std::vector<Expr> masks;
 };
 
 Expr tile_origin(Scope& scope, const Address& address) {
@@ -22,14 +27,15 @@ Expr tile_origin(Scope& scope, const Address& address) {
   return scope.bind(origin);
 }
 
-int64_t offset_of(const Address& address, const Lanes& lanes, int lane) {
-  int64_t offset = 0;
-  for (const LaneAxis& entry : lanes) offset += coordinate(lanes, lane, entry.axis) * address.strides[entry.axis];
+Extent offset_of(const Address& address, const Lanes& lanes, int lane) {
+  Extent offset = 0;
+  for (const LaneAxis& entry : lanes)
+    offset = offset + coordinate(lanes, lane, entry.axis) * address.strides[entry.axis];
   return offset;
 }
 
 /// An index from a tensor may be anything, so its product must wrap, which only unsigned ones do.
-Expr plus_lookup(const Expr& sum, const Expr& value, int64_t stride) {
+Expr plus_lookup(const Expr& sum, const Expr& value, const Extent& stride) {
   const auto bits = [](const Expr& x) { return bits_as(Halide::UInt(64), x); };
   return bits_as(Halide::Int(64), bits(sum) + bits(value) * bits(splat(position(stride), lane_count(sum))));
 }
@@ -54,19 +60,44 @@ Runs find_runs(Scope& scope, const Address& address) {
                           lookup.stride);
     }
     runs.starts.push_back(scope.bind(start));
+    runs.masks.push_back(scope.mask(runs.lanes, lane, runs.length));
   }
   return runs;
 }
 
-Expr read_run(const Address& address, const Expr& start, int length, std::optional<int64_t> size) {
-  const auto read = [&](const Expr& positions) { return load(address.buffer, memory_type(address.dtype), positions); };
-  if (!size) return read(run_of(start, length));
-  const auto clamped = [](const Expr& x, int64_t low, int64_t high) {
+Expr read_run(const Address& address, const Runs& runs, size_t run, const std::optional<Extent>& size) {
+  const Expr& start = runs.starts[run];
+  const int length = runs.length;
+  const Halide::Type type = memory_type(address.dtype);
+  Expr dense = load(address.buffer, type, run_of(start, length), runs.masks[run]);
+  if (!size) return dense;
+  const auto clamped = [](const Expr& x, const Extent& low, const Extent& high) {
     return Halide::max(Halide::min(x, splat(position(high), lane_count(x))), splat(position(low), lane_count(x)));
   };
-  Expr one_by_one = read(clamped(run_of(clamped(start, -length, *size), length), 0, *size - 1));
+  Expr one_by_one = load(address.buffer, type, clamped(run_of(clamped(start, -length, *size), length), 0, *size - 1));
   if (length == 1) return one_by_one;
-  return branch(start >= position(0) && start <= position(*size - length), read(run_of(start, length)), one_by_one);
+  return branch(start >= position(0) && start <= position(*size - length), dense, one_by_one);
+}
+
+Expr run_address(const Address& address, const Expr& start, int64_t bytes_on = 0) {
+  return byte_address(address.buffer, start * position(byte_size(address.dtype)) + position(bytes_on));
+}
+
+/// Stores past the caches take vectors of 16 bytes and more, at aligned addresses.
+Stmt write_run(const Scope& scope, const Address& address, const Runs& runs, size_t run, const Expr& value,
+               const Expr& bypasses) {
+  const Expr& start = runs.starts[run];
+  Stmt plain = store(address.buffer, start, value, runs.masks[run]);
+  const int element = byte_size(address.dtype);
+  const int bytes = std::gcd(runs.length * element, scope.machine().lanes() * 4);
+  if (!bypasses.defined() || runs.masks[run].defined() || bytes < 16) return plain;
+  std::vector<Stmt> stores;
+  for (int done = 0; done < runs.length * element; done += bytes) {
+    stores.push_back(intrinsics::store_past_caches(run_address(address, start, done),
+                                                   slice(value, done / element, bytes / element)));
+  }
+  const Expr is_aligned = (run_address(address, start) & hl::make_const(Halide::UInt(64), bytes - 1)) == 0;
+  return hl::IfThenElse::make(bypasses && is_aligned, hl::Block::make(stores), plain);
 }
 
 }  // namespace
@@ -89,25 +120,37 @@ Expr positions_of(Scope& scope, const Address& address) {
   return sum;
 }
 
-Expr read_tile(Scope& scope, const Address& address, std::optional<int64_t> size) {
+Expr read_tile(Scope& scope, const Address& address, const std::optional<Extent>& size) {
   const Runs runs = find_runs(scope, address);
   // Whole vectors are converted one by one, and shorter runs together.
-  const bool converts_each = runs.length >= kVectorLanes && address.dtype != DType::kBool;
+  const bool converts_each = runs.length >= scope.machine().lanes() && address.dtype != DType::kBool;
   std::vector<Expr> pieces;
-  for (const Expr& start : runs.starts) {
-    const Expr piece = read_run(address, start, runs.length, size);
+  for (size_t run = 0; run < runs.starts.size(); ++run) {
+    const Expr piece = read_run(address, runs, run, size);
     pieces.push_back(converts_each ? from_memory(address.dtype, piece) : piece);
   }
   const Expr whole = converts_each ? concatenate(pieces) : from_memory(address.dtype, concatenate(pieces));
   return rearrange(scope.bind(whole), runs.lanes, scope.lanes(address.axes()));
 }
 
-void write_tile(Scope& scope, const Address& address, const Expr& value) {
+void write_tile(Scope& scope, const Address& address, const Expr& value, const Expr& bypasses) {
   const Runs runs = find_runs(scope, address);
   const Expr ordered = scope.bind(rearrange(scope.bind(value), scope.lanes(address.axes()), runs.lanes));
   const Expr stored = scope.bind(to_memory(address.dtype, ordered));
   for (size_t run = 0; run < runs.starts.size(); ++run) {
-    scope.add(store(address.buffer, runs.starts[run], slice(stored, static_cast<int>(run) * runs.length, runs.length)));
+    scope.add(write_run(scope, address, runs, run, slice(stored, static_cast<int>(run) * runs.length, runs.length),
+                        bypasses));
+  }
+}
+
+void prefetch_tile(Scope& scope, const Address& address) {
+  const Runs runs = find_runs(scope, address);
+  const int64_t run_bytes = int64_t{runs.length} * byte_size(address.dtype);
+  if (runs.starts.size() > 1 && run_bytes < kCacheLineBytes / 4) return;  // It would cost more than the access.
+  for (const Expr& start : runs.starts) {
+    for (int64_t done = 0; done < run_bytes; done += kCacheLineBytes) {
+      scope.add(intrinsics::prefetch(run_address(address, start, done), intrinsics::Cache::kSecondLevel));
+    }
   }
 }
 

@@ -14,14 +14,14 @@ struct Address {
   struct Lookup {
     Expr value;
     AxisSet axes;
-    int64_t stride;
+    Extent stride;
   };
 
   std::string buffer;
   DType dtype;
   /// The position at which every axis is 0.
   Expr origin;
-  Ints strides;
+  Shape strides;
   std::vector<Lookup> lookups = {};
 
   /// The axes along which the position varies.
@@ -29,15 +29,19 @@ struct Address {
 };
 
 inline std::string buffer_name(BufferId buffer) { return "buffer" + std::to_string(buffer); }
+inline std::string scratch_name(size_t piece) { return "piece" + std::to_string(piece); }
 
 /// The position of each lane, as int64.
 Expr positions_of(Scope& scope, const Address& address);
 
 /// The result has the lanes of the address's axes. If `size` is given, positions may fall outside [0, size); nothing is
 /// read there, and their lanes are meaningless.
-Expr read_tile(Scope& scope, const Address& address, std::optional<int64_t> size = std::nullopt);
+Expr read_tile(Scope& scope, const Address& address, const std::optional<Extent>& size = std::nullopt);
 
-/// `value` has the lanes of the address's axes.
-void write_tile(Scope& scope, const Address& address, const Expr& value);
+/// `value` has the lanes of the address's axes. Where `bypasses` holds, aligned runs go past the caches.
+void write_tile(Scope& scope, const Address& address, const Expr& value, const Expr& bypasses = {});
+
+/// Asks for each cache line of the tile.
+void prefetch_tile(Scope& scope, const Address& address);
 
 }  // namespace gkfuse

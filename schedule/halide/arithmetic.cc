@@ -1,11 +1,12 @@
 #include "schedule/halide/arithmetic.h"
 
+#include <bit>
 #include <cmath>
 #include <stdexcept>
 
 #include "ir/reference/scalar_ops.h"
-#include "schedule/cpu/tiling.h"
 #include "schedule/halide/conversion.h"
+#include "schedule/halide/intrinsics.h"
 #include "schedule/halide/lanes.h"
 #include "schedule/halide/vector_math.h"
 
@@ -92,7 +93,7 @@ Expr float_arithmetic(Op op, const Expr& a, const Expr& b, DType dtype) {
     case Op::kTrunc: return Halide::trunc(a);
     case Op::kMaximum: return float_extreme(true, a, b);
     case Op::kMinimum: return float_extreme(false, a, b);
-    case Op::kSqrt: return round_to(dtype, call_per_lane(dtype == DType::kFloat64 ? "sqrt_f64" : "sqrt_f32", {a}));
+    case Op::kSqrt: return round_to(dtype, intrinsics::sqrt(a));
     case Op::kAdd: return round_to(dtype, a + b);
     case Op::kSub: return round_to(dtype, a - b);
     case Op::kMul: return round_to(dtype, a * b);
@@ -183,16 +184,14 @@ Expr meaning(Op op, const std::vector<Expr>& operands, DType dtype, DType result
 
 }  // namespace
 
-Expr apply(Op op, const std::vector<Expr>& operands, DType dtype, DType result) {
+Expr apply(const Machine& machine, Op op, const std::vector<Expr>& operands, DType dtype, DType result) {
   // One register at a time. On a wider vector LLVM packs the masks of comparisons, only to unpack them again.
   const int lanes = lane_count(operands[0]);
   std::vector<Expr> registers;
-  for (int first = 0; first < lanes; first += kVectorLanes) {
-    // A ragged register may repeat its last lane. LLVM reliably makes vector FMAs only of whole registers, and its
-    // optimiser can abort on a vector whose last register is a scalar.
-    const int used = std::min(kVectorLanes, lanes - first);
-    const bool is_padded = lanes > 1 && (used == 1 || is_approximate(op));
-    std::vector<int> picks(is_padded ? kVectorLanes : used);
+  for (int first = 0; first < lanes; first += machine.lanes()) {
+    // A ragged register repeats its last lane, because LLVM's optimiser can abort on a vector that it must split.
+    const int used = std::min(machine.lanes(), lanes - first);
+    std::vector<int> picks(used == 1 && lanes > 1 ? 2 : std::bit_ceil<unsigned>(used));
     for (int lane = 0; lane < std::ssize(picks); ++lane) picks[lane] = first + std::min(lane, used - 1);
     std::vector<Expr> parts = operands;
     for (Expr& part : parts) part = shuffle({part}, picks);

@@ -6,6 +6,8 @@
 
 #include <string>
 
+#include "ir/extent.h"
+
 namespace gkfuse {
 
 namespace hl = Halide::Internal;
@@ -15,7 +17,14 @@ using hl::Stmt;
 inline int lane_count(const Expr& x) { return x.type().lanes(); }
 
 /// Positions are int64, so that no tensor is too large.
-inline Expr position(int64_t number) { return hl::make_const(Halide::Int(64), number); }
+inline Expr position(const Extent& extent) {
+  const auto number = [](int64_t value) { return hl::make_const(Halide::Int(64), value); };
+  return extent.fold(
+      number, [](const std::string& symbol) { return hl::Variable::make(Halide::Int(64), symbol); },
+      [&](const Expr& dividend, int64_t divisor) {
+        return Halide::div_round_to_zero(dividend + number(divisor - 1), number(divisor));
+      });
+}
 
 inline Expr splat(const Expr& scalar, int lanes) { return lanes == 1 ? scalar : hl::Broadcast::make(scalar, lanes); }
 
@@ -33,15 +42,24 @@ inline Expr run_of(const Expr& start, int lanes) {
   return lanes == 1 ? start : hl::Ramp::make(start, position(1), lanes);
 }
 
-/// Accesses to buffers of different names never alias, so an update in place must use one name for both.
-inline Expr load(const std::string& buffer, Halide::Type element, const Expr& positions) {
-  const int lanes = lane_count(positions);
-  return hl::Load::make(element.with_lanes(lanes), buffer, positions, {}, {}, hl::const_true(lanes), {});
+/// Accesses to buffers of different names never alias, so an update in place must use one name for both. With a
+/// `mask`, the other lanes touch no memory, and read as 0.
+inline Expr load(const std::string& buffer, Halide::Type element, const Expr& positions, const Expr& mask = {}) {
+  const Halide::Type type = element.with_lanes(lane_count(positions));
+  Expr value =
+      hl::Load::make(type, buffer, positions, {}, {}, mask.defined() ? mask : hl::const_true(type.lanes()), {});
+  return mask.defined() ? Halide::select(mask, value, hl::make_zero(type)) : value;
 }
 
-inline Stmt store(const std::string& buffer, const Expr& start, const Expr& value) {
+inline Stmt store(const std::string& buffer, const Expr& start, const Expr& value, const Expr& mask = {}) {
   const int lanes = lane_count(value);
-  return hl::Store::make(buffer, value, run_of(start, lanes), {}, hl::const_true(lanes), {});
+  return hl::Store::make(buffer, value, run_of(start, lanes), {}, mask.defined() ? mask : hl::const_true(lanes), {});
+}
+
+/// The address that lies `bytes` from the start of a buffer, as a number.
+inline Expr byte_address(const std::string& buffer, const Expr& bytes) {
+  return Halide::reinterpret(Halide::UInt(64), hl::Variable::make(Halide::Handle(), buffer)) +
+         bits_as(Halide::UInt(64), bytes);
 }
 
 /// Evaluates only one side. The condition is a scalar.

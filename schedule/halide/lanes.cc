@@ -3,35 +3,31 @@
 #include <algorithm>
 #include <numeric>
 
-#include "schedule/cpu/tiling.h"
-
 namespace gkfuse {
 namespace {
 
-/// The 24 shuffles that x86 has instructions for. LLVM needs twice as many if it is given the whole permutation.
-Expr transpose_8x8(const Expr& x) {
-  struct Round {
-    int partner;
-    std::vector<int> low;
-    std::vector<int> high;
-  };
-  const std::vector<Round> rounds = {
-      {1, {0, 8, 1, 9, 4, 12, 5, 13}, {2, 10, 3, 11, 6, 14, 7, 15}},
-      {2, {0, 1, 8, 9, 4, 5, 12, 13}, {2, 3, 10, 11, 6, 7, 14, 15}},
-      {4, {0, 1, 2, 3, 8, 9, 10, 11}, {4, 5, 6, 7, 12, 13, 14, 15}},
-  };
-  std::vector<Expr> rows(kVectorLanes);
-  for (int row = 0; row < kVectorLanes; ++row) rows[row] = slice(x, row * kVectorLanes, kVectorLanes);
-  for (const Round& round : rounds) {
-    for (int row = 0; row < kVectorLanes; ++row) {
-      if ((row & round.partner) != 0) continue;
-      const std::vector<Expr> pair = {rows[row], rows[row + round.partner]};
-      rows[row] = shuffle(pair, round.low);
-      rows[row + round.partner] = shuffle(pair, round.high);
+/// Where a lane of the low or the high row of a pair comes from, among the `side` lanes of each, in one round of a
+/// transpose. The first two rounds interleave within each four lanes, and the rest swap whole blocks.
+int source_lane(int side, int partner, bool is_high, int lane) {
+  if (partner >= 4) return (lane & ~partner) + (is_high ? partner : 0) + ((lane & partner) != 0 ? side : 0);
+  const int within = partner == 1 ? lane % 4 / 2 : lane % 2;
+  return lane / 4 * 4 + within + (is_high ? 2 : 0) + ((lane & partner) != 0 ? side : 0);
+}
+
+/// In shuffles that x86 has instructions for. LLVM needs twice as many if it is given the whole permutation.
+Expr transpose_square(const Expr& x, int side) {
+  std::vector<Expr> rows(side);
+  for (int row = 0; row < side; ++row) rows[row] = slice(x, row * side, side);
+  for (int partner = 1; partner < side; partner *= 2) {
+    const std::vector<Expr> before = rows;
+    for (int row = 0; row < side; ++row) {
+      std::vector<int> picks(side);
+      for (int lane = 0; lane < side; ++lane) picks[lane] = source_lane(side, partner, (row & partner) != 0, lane);
+      rows[row] = shuffle({before[row & ~partner], before[row | partner]}, picks);
     }
   }
-  return hl::common_subexpression_elimination(
-      concatenate({rows[0], rows[2], rows[1], rows[3], rows[4], rows[6], rows[5], rows[7]}));
+  for (int row = 0; row < side; row += 4) std::swap(rows[row + 1], rows[row + 2]);
+  return hl::common_subexpression_elimination(concatenate(rows));
 }
 
 /// The lanes whose coordinate on one axis is in [first, first + count).
@@ -107,8 +103,9 @@ Expr slice(const Expr& x, int first, int count) {
 Expr concatenate(const std::vector<Expr>& vectors) { return hl::Shuffle::make_concat(vectors); }
 
 Expr rearrange(const Expr& x, const Lanes& from, const Lanes& to) {
-  const bool is_square = from.size() == 2 && from[0].count == kVectorLanes && from[1].count == kVectorLanes;
-  if (is_square && to == Lanes{from[1], from[0]}) return transpose_8x8(x);
+  const bool is_square =
+      from.size() == 2 && from[0].count == from[1].count && (from[0].count == 8 || from[0].count == 16);
+  if (is_square && to == Lanes{from[1], from[0]}) return transpose_square(x, from[0].count);
   std::vector<int> picks(lane_count(to));
   for (int lane = 0; lane < lane_count(to); ++lane) picks[lane] = matching_lane(to, lane, from);
   return shuffle({x}, picks);

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "ir/reduction.h"
-#include "schedule/cpu/sweeps.h"
 #include "schedule/halide/arithmetic.h"
 #include "schedule/halide/conversion.h"
 #include "schedule/halide/task.h"
@@ -11,6 +10,15 @@
 
 namespace gkfuse {
 namespace {
+
+/// How far ahead a task prefetches if the next one is too far off: about what memory delivers within its latency.
+constexpr int64_t kPrefetchBytes = 2048;
+
+/// Makes the lanes past the end of a dynamic axis count for nothing.
+Expr masked(Scope& scope, const Expr& value, const Lanes& lanes, Scalar identity) {
+  const Expr mask = scope.mask(lanes, 0, lane_count(lanes));
+  return scope.bind(mask.defined() ? Halide::select(mask, value, literal(identity, lane_count(lanes))) : value);
+}
 
 /// A tile's worth of running results, in registers.
 class Accumulator {
@@ -25,9 +33,10 @@ class Accumulator {
 
   /// `lanes` may be those of a ragged tile.
   void add(Scope& scope, const Expr& value, DType dtype, const Lanes& lanes) const {
-    const Expr whole = scope.bind(
-        pad_tile(scope.bind(convert(value, dtype, dtype_)), lanes, lanes_, literal(identity_of(op_, dtype_))));
-    scope.add(store(name_, position(0), apply(op_, {read(scope), whole}, dtype_, dtype_)));
+    const Scalar identity = identity_of(op_, dtype_);
+    const Expr inside = masked(scope, convert(value, dtype, dtype_), lanes, identity);
+    const Expr whole = scope.bind(pad_tile(inside, lanes, lanes_, literal(identity)));
+    scope.add(store(name_, position(0), apply(scope.machine(), op_, {read(scope), whole}, dtype_, dtype_)));
   }
 
   Expr read(Scope& scope) const {
@@ -45,22 +54,23 @@ class Accumulator {
 
 Expr fold_lanes(Scope& scope, Op op, DType dtype, const Expr& value, const Lanes& lanes, AxisSet axes) {
   return scope.bind(fold(value, lanes, axes, [&](const Expr& a, const Expr& b) {
-    return scope.bind(apply(op, {scope.bind(a), scope.bind(b)}, dtype, dtype));
+    return scope.bind(apply(scope.machine(), op, {scope.bind(a), scope.bind(b)}, dtype, dtype));
   }));
 }
 
 class LoopTask {
  public:
-  LoopTask(const Stage& stage, const Block& block, Scratch& scratch)
+  LoopTask(const Stage& stage, const Streaming& streaming, const Block& block, const Block& next)
       : stage_(stage),
+        streaming_(streaming),
         space_(stage.space),
         tiling_(stage.schedule.tiling),
         swept_(stage.schedule.swept),
         row_axes_(space_.all_axes() & ~swept_),
-        block_(block) {
+        block_(block),
+        next_(next) {
     for (const Sweep& sweep : stage.sweeps) {
-      for (const TermId term : sweep.keeps)
-        kept_[term] = scratch.take(widened(space_.terms[term].dtype), kept_elements(stage, term));
+      for (const TermId term : sweep.keeps) kept_.emplace(term, scratch_name(kept_.size()));
     }
   }
 
@@ -128,6 +138,7 @@ class LoopTask {
 
   void emit_tile(Scope& tile, const Sweep& sweep, const std::map<TermId, Accumulator>& running) {
     const AxisSet all = space_.all_axes();
+    if (&sweep == &stage_.sweeps[streaming_.sweep]) prefetch(tile);
     for (const TermId id : sweep.recalls) {
       const Expr positions = run_of(kept_position(tile), lane_count(tile.lanes(all)));
       tile.remember(id, tile.bind(load(kept_.at(id), register_type(space_.terms[id].dtype), positions)));
@@ -141,15 +152,30 @@ class LoopTask {
         add_to_partial(tile, id, value, all);
       }
     }
-    emit_stores(tile, sweep.stores);
+    emit_stores(tile, sweep.stores, streaming_);
+  }
+
+  void prefetch(Scope& tile) const {
+    for (const Streaming::Stream& stream : streaming_.prefetched) {
+      Address ahead = address_of(tile, stream.buffer, stream.index);
+      if (!streaming_.looks_to_next_task)
+        ahead.origin = ahead.origin + position(kPrefetchBytes / byte_size(ahead.dtype));
+      for (size_t axis = 0; axis < block_.size(); ++axis) {
+        ahead.origin = ahead.origin + (next_[axis].begin - block_[axis].begin) * position(ahead.strides[axis]);
+      }
+      prefetch_tile(tile, ahead);
+    }
   }
 
   /// `value` has the lanes of `axes`.
   void add_to_partial(Scope& scope, TermId id, const Expr& value, AxisSet axes) const {
     const Term& term = space_.terms[id];
     const Address address = partial_address(*std::ranges::find(stage_.partials, id, &Partial::reduction));
-    const Expr folded = fold_lanes(scope, term.op, term.dtype, value, scope.lanes(axes), term.reduced);
-    write_tile(scope, address, apply(term.op, {scope.bind(read_tile(scope, address)), folded}, term.dtype, term.dtype));
+    const Expr inside = masked(scope, value, scope.lanes(axes), identity_of(term.op, term.dtype));
+    const Expr folded = fold_lanes(scope, term.op, term.dtype, inside, scope.lanes(axes), term.reduced);
+    write_tile(
+        scope, address,
+        apply(scope.machine(), term.op, {scope.bind(read_tile(scope, address)), folded}, term.dtype, term.dtype));
   }
 
   Address partial_address(const Partial& partial) const {
@@ -158,18 +184,17 @@ class LoopTask {
     for (const size_t axis : only(term.reduced, tiling_.order)) {
       number = number * position(stage_.schedule.block_count(space_, axis_bit(axis))) + block_[axis].number;
     }
-    return {buffer_name(partial.buffer), term.dtype, number * position(partial.stride),
-            static_shape(partial.index.strides)};
+    return {buffer_name(partial.buffer), term.dtype, number * position(partial.stride), partial.index.strides};
   }
 
   /// Kept terms lie tile by tile, as they were in registers.
   Expr kept_position(const Scope& tile) const {
     Expr offset = position(0);
-    int64_t stride = tiling_.lanes(space_.all_axes());
+    Extent stride = tiling_.lanes(space_.all_axes());
     const std::vector<size_t> axes = only(swept_, tiling_.order);
     for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-      offset = offset + tile.start(*axis) * position(stride / tiling_.tile[*axis]);
-      stride *= ceil_div(space_.axes[*axis].value(), tiling_.tile[*axis]);
+      offset = offset + tile.start(*axis) * position(*stride.divided_by(tiling_.tile[*axis]));
+      stride = stride * ceil_div(space_.axes[*axis], tiling_.tile[*axis]);
     }
     return offset;
   }
@@ -205,19 +230,22 @@ class LoopTask {
   }
 
   const Stage& stage_;
+  const Streaming& streaming_;
   const LoopSpace& space_;
   const Tiling& tiling_;
   const AxisSet swept_;
   const AxisSet row_axes_;
   const Block& block_;
+  const Block& next_;
   /// The scratch buffer of each kept term.
   std::map<TermId, std::string> kept_;
 };
 
 }  // namespace
 
-void emit_loop_task(const Stage& stage, Scope& task, const Block& block, Scratch& scratch) {
-  LoopTask(stage, block, scratch).emit(task);
+void emit_loop_task(const Stage& stage, const Streaming& streaming, Scope& task, const Block& block,
+                    const Block& next) {
+  LoopTask(stage, streaming, block, next).emit(task);
 }
 
 }  // namespace gkfuse

@@ -9,43 +9,35 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/memory.h"
 #include "schedule/cpu/matmul_schedule.h"
+#include "schedule/cpu/scratch.h"
 #include "schedule/halide/conversion.h"
+#include "schedule/halide/intrinsics.h"
 #include "schedule/halide/task.h"
 #include "schedule/halide/terms.h"
-#include "schedule/halide/vector_math.h"
 
 namespace gkfuse {
 namespace {
 
-constexpr int kCopyLanes = 2 * kVectorLanes;
-
-/// A row-major matrix in scratch memory, whose rows and columns are each a set of axes.
-struct Packed {
-  std::string buffer;
-  AxisSet rows;
-  AxisSet columns;
-  int64_t pitch;
-};
+/// How many steps of the depth ahead a panel is prefetched from the second-level cache.
+constexpr int64_t kPanelLead = 8;
 
 class MatmulTask {
  public:
-  MatmulTask(const Stage& stage, Scratch& scratch)
+  explicit MatmulTask(const Stage& stage)
       : space_(stage.space),
+        machine_(stage.machine),
         schedule_(stage.schedule),
         product_id_(stage.sweeps[0].reductions[0]),
         product_(space_.terms[product_id_]),
-        panel_(kMatmulVectors * kVectorLanes * 4 / byte_size(product_.dtype)),
-        tile_rows_(static_cast<int>(std::min<int64_t>(kMatmulRows, block_size(schedule_.rows)))),
-        left_(make_matrix(scratch, schedule_.rows, product_.reduced)),
-        right_(make_matrix(scratch, product_.reduced, schedule_.columns)),
-        sums_(make_matrix(scratch, schedule_.rows, schedule_.columns)) {}
+        packing_(packing_of(stage)) {}
 
   void emit(Scope& task, const Block& block) {
     const std::vector<size_t> depth = only(product_.reduced, schedule_.tiling.order);
     task.for_blocks(depth, schedule_.block, block, [&](Scope& scope, const Block& part) {
-      pack(scope, part, left_, schedule_.rows);
-      pack(scope, part, right_, schedule_.columns);
+      pack(scope, part, packing_.left, schedule_.rows);
+      pack(scope, part, packing_.right, schedule_.columns);
       Expr is_first = hl::const_true();
       for (const size_t axis : depth) is_first = is_first && part[axis].number == position(0);
       multiply(scope, part, scope.bind(is_first));
@@ -55,37 +47,24 @@ class MatmulTask {
     is_product[product_id_] = true;
     std::vector<TermId> values;
     for (const Store& store : space_.stores) values.push_back(store.value);
-    const Tiling tiling =
-        tiling_for(sums_, product_.axes, accesses_of(space_, space_.needed_by(values, is_product), space_.stores));
+    const Tiling tiling = tiling_for(packing_.sums, product_.axes,
+                                     accesses_of(space_, space_.needed_by(values, is_product), space_.stores));
     task.for_tiles(tiling, tiling.order, block, [&](Scope& tile) {
-      const Address sums = address(sums_, block);
+      const Address sums = address(packing_.sums, block);
       tile.remember(product_id_, tile.bind(read_tile(tile, sums)));
       emit_stores(tile, space_.stores);
     });
   }
 
  private:
-  int64_t block_size(AxisSet axes) const {
-    int64_t size = 1;
-    for (const size_t axis : only(axes, schedule_.tiling.order)) size *= schedule_.block[axis];
-    return size;
-  }
-
   Expr length_of(AxisSet axes, const Block& block) const {
     Expr length = position(1);
     for (const size_t axis : only(axes, schedule_.tiling.order)) length = length * block[axis].length;
     return length;
   }
 
-  /// Register tiles may run past the block's edge into padding, whose sums nothing reads. The pitch is an odd number of
-  /// panels, so that a column's elements do not all fall into one cache set.
-  Packed make_matrix(Scratch& scratch, AxisSet rows, AxisSet columns) const {
-    const int64_t pitch = (ceil_div(block_size(columns), panel_) | 1) * panel_;
-    return {scratch.take(product_.dtype, round_up(block_size(rows), tile_rows_) * pitch), rows, columns, pitch};
-  }
-
-  Ints strides_of(const Packed& matrix) const {
-    Ints strides(space_.axes.size());
+  Shape strides_of(const Packed& matrix) const {
+    Shape strides(space_.axes.size());
     for (auto [axes, stride] : {std::pair(matrix.columns, int64_t{1}), std::pair(matrix.rows, matrix.pitch)}) {
       const std::vector<size_t> order = only(axes, schedule_.tiling.order);
       for (auto axis = order.rbegin(); axis != order.rend(); stride *= schedule_.block[*axis++])
@@ -95,7 +74,7 @@ class MatmulTask {
   }
 
   Address address(const Packed& matrix, const Block& block) const {
-    Address result{matrix.buffer, product_.dtype, position(0), strides_of(matrix)};
+    Address result{scratch_name(matrix.piece), product_.dtype, position(0), strides_of(matrix)};
     for (size_t axis = 0; axis < block.size(); ++axis)
       result.origin = result.origin - block[axis].begin * position(result.strides[axis]);
     return result;
@@ -103,12 +82,11 @@ class MatmulTask {
 
   /// For loops that copy between `matrix` and the tensors behind `accesses`.
   Tiling tiling_for(const Packed& matrix, AxisSet axes, std::vector<Access> accesses) const {
-    const Ints strides = strides_of(matrix);
-    const Index index{0, {strides.begin(), strides.end()}, {}};
+    const Index index{0, strides_of(matrix), {}};
     int64_t heaviest = 2;
     for (const Access& access : accesses) heaviest = std::max(heaviest, access.bytes);
     accesses.push_back({&index, heaviest - 1});  // The tensors lead, because the matrix is in cache.
-    Tiling tiling = choose_tiling(space_, axes, accesses, kCopyLanes);
+    Tiling tiling = choose_tiling(space_, axes, accesses, machine_, kMatmulVectors * machine_.lanes());
     for (const size_t axis : tiling.order) {
       if (space_.axes[axis] != schedule_.block[axis])
         tiling.tile[axis] = std::gcd(tiling.tile[axis], schedule_.block[axis]);
@@ -127,9 +105,10 @@ class MatmulTask {
   void multiply(Scope& scope, const Block& block, const Expr& is_first) const {
     const auto tiles = [&](AxisSet axes, int size) { return count_parts({.length = length_of(axes, block)}, size); };
     const Expr depth = scope.bind(length_of(product_.reduced, block));
-    scope.repeat(tiles(schedule_.columns, panel_), [&](Scope& panel, const Expr& column) {
-      panel.repeat(tiles(schedule_.rows, tile_rows_), [&](Scope& tile, const Expr& row) {
-        register_tile(tile, row * position(tile_rows_), column * position(panel_), depth, is_first);
+    scope.repeat(tiles(schedule_.columns, packing_.tile_columns), [&](Scope& panel, const Expr& column) {
+      panel.repeat(tiles(schedule_.rows, packing_.tile_rows), [&](Scope& tile, const Expr& row) {
+        register_tile(tile, row * position(packing_.tile_rows), column * position(packing_.tile_columns), depth,
+                      is_first);
       });
     });
   }
@@ -137,44 +116,53 @@ class MatmulTask {
   /// Sums one block of the depth from zero, so that rounding errors do not grow with the whole depth.
   void register_tile(Scope& scope, const Expr& row, const Expr& column, const Expr& depth, const Expr& is_first) const {
     const Halide::Type type = register_type(product_.dtype);
-    const std::string registers = scope.allocate(type, tile_rows_ * panel_);
-    const auto panel_at = [&](const std::string& buffer, const Expr& start) {
-      return load(buffer, type, run_of(start, panel_));
+    const int rows = packing_.tile_rows;
+    const int width = packing_.tile_columns;
+    const std::string registers = scope.allocate(type, rows * width);
+    const auto slot = [&](int64_t y) { return position(y * width); };
+    const auto running = [&](int y) { return load(registers, type, run_of(slot(y), width)); };
+    const auto at = [](const Packed& matrix, const Expr& y, const Expr& x) { return y * position(matrix.pitch) + x; };
+    const auto read = [&](const Packed& matrix, const Expr& y, const Expr& x, int lanes) {
+      return load(scratch_name(matrix.piece), type, run_of(at(matrix, y, x), lanes));
     };
-    const auto slot = [&](int64_t y) { return position(y * panel_); };
-    const Expr zero = hl::make_zero(type.with_lanes(panel_));
+    const auto prefetch = [&](Scope& where, const Packed& matrix, const Expr& y) {
+      for (int64_t done = 0; done < int64_t{width} * type.bytes(); done += kCacheLineBytes) {
+        const Expr bytes = at(matrix, y, column) * position(type.bytes()) + position(done);
+        where.add(
+            intrinsics::prefetch(byte_address(scratch_name(matrix.piece), bytes), intrinsics::Cache::kFirstLevel));
+      }
+    };
+    const Expr zero = hl::make_zero(type.with_lanes(width));
 
-    for (int y = 0; y < tile_rows_; ++y) scope.add(store(registers, slot(y), zero));
+    for (int y = 0; y < rows; ++y) {
+      scope.add(store(registers, slot(y), zero));
+      prefetch(scope, packing_.sums, row + position(y));
+    }
     scope.repeat(depth, [&](Scope& step, const Expr& k) {
-      const Expr b = step.bind(panel_at(right_.buffer, k * position(right_.pitch) + column));
-      for (int y = 0; y < tile_rows_; ++y) {
-        const Expr a = splat(load(left_.buffer, type, (row + position(y)) * position(left_.pitch) + k), panel_);
-        step.add(store(registers, slot(y), vector_math::fma(a, b, panel_at(registers, slot(y)))));
+      prefetch(step, packing_.right, k + position(kPanelLead));
+      const Expr b = step.bind(read(packing_.right, k, column, width));
+      for (int y = 0; y < rows; ++y) {
+        const Expr a = splat(read(packing_.left, row + position(y), k, 1), width);
+        step.add(store(registers, slot(y), intrinsics::fma(a, b, running(y))));
       }
     });
-    for (int y = 0; y < tile_rows_; ++y) {
-      const Expr start = (row + position(y)) * position(sums_.pitch) + column;
-      scope.add(store(sums_.buffer, start,
-                      branch(is_first, zero, panel_at(sums_.buffer, start)) + panel_at(registers, slot(y))));
+    for (int y = 0; y < rows; ++y) {
+      const Expr earlier = branch(is_first, zero, read(packing_.sums, row + position(y), column, width));
+      scope.add(
+          store(scratch_name(packing_.sums.piece), at(packing_.sums, row + position(y), column), earlier + running(y)));
     }
   }
 
   const LoopSpace& space_;
+  const Machine& machine_;
   const Schedule& schedule_;
   const TermId product_id_;
   const Term& product_;
-  /// The columns of a register tile.
-  const int panel_;
-  const int tile_rows_;
-  const Packed left_;
-  const Packed right_;
-  const Packed sums_;
+  const Packing packing_;
 };
 
 }  // namespace
 
-void emit_matmul_task(const Stage& stage, Scope& task, const Block& block, Scratch& scratch) {
-  MatmulTask(stage, scratch).emit(task, block);
-}
+void emit_matmul_task(const Stage& stage, Scope& task, const Block& block) { MatmulTask(stage).emit(task, block); }
 
 }  // namespace gkfuse

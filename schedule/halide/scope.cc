@@ -25,7 +25,12 @@ Expr count_parts(const Interval& whole, int64_t size) {
 }
 
 Scope::Scope(Scope& parent, AxisSet axes)
-    : space_(parent.space_), parent_(&parent), own_axes_(axes), tiling_(parent.tiling_), tiles_(parent.tiles_) {}
+    : space_(parent.space_),
+      machine_(parent.machine_),
+      parent_(&parent),
+      own_axes_(axes),
+      tiling_(parent.tiling_),
+      tiles_(parent.tiles_) {}
 
 Expr Scope::bind(const Expr& value) {
   if (hl::is_const(value) || value.as<hl::Variable>() != nullptr) return value;
@@ -96,22 +101,41 @@ void Scope::for_tiles(const Tiling& tiling, std::span<const size_t> axes, const 
   if (axes.empty()) return body(*this);
   const size_t axis = axes[0];
   const Interval& interval = block[axis];
-  const auto tile_at = [&](Scope& outer, const Expr& start, int64_t count) {
+  const auto tile_at = [&](Scope& outer, const Expr& start, int64_t count, const Expr& inside = {}) {
     Scope inner(outer, axis_bit(axis));
     inner.tiling_ = &tiling;
-    inner.tiles_[axis] = {inner.bind(start), static_cast<int>(count)};
+    inner.tiles_[axis] = {inner.bind(start), static_cast<int>(count), inside};
     inner.for_tiles(tiling, axes.subspan(1), block, body);
     return inner.finish();
   };
   const int64_t tile = tiling.tile[axis];
-  repeat(quotient(interval.length, tile), [&](Scope& loop, const Expr& number) {
+  const Expr whole_tiles = bind(quotient(interval.length, tile));
+  repeat(whole_tiles, [&](Scope& loop, const Expr& number) {
     loop.add(tile_at(loop, interval.begin + number * position(tile), tile));
   });
-  const int64_t extent = space_.axes[axis].value();
-  if (const int64_t ragged = extent % tile; ragged != 0) {
-    add(hl::IfThenElse::make(interval.begin + interval.length == position(extent),
-                             tile_at(*this, position(extent - ragged), ragged)));
+  const Extent& extent = space_.axes[axis];
+  if (extent.divided_by(tile)) return;
+  const Expr end = interval.begin + interval.length;
+  if (extent.is_static()) {
+    const int64_t ragged = extent.value() % tile;
+    return add(hl::IfThenElse::make(end == position(extent), tile_at(*this, position(extent - ragged), ragged)));
   }
+  const int64_t step = axis != tiling.order.back() ? 1 : tile % machine_.lanes() == 0 ? machine_.lanes() : tile;
+  const Expr tail = bind(interval.begin + whole_tiles * position(tile));
+  repeat(count_parts({.length = end - tail}, step), [&](Scope& loop, const Expr& number) {
+    const Expr start = loop.bind(tail + number * position(step));
+    loop.add(tile_at(loop, start, step, step == 1 ? Expr() : loop.bind(converted(Halide::Int(32), end - start))));
+  });
+}
+
+Expr Scope::mask(const Lanes& lanes, int first, int count) const {
+  for (const LaneAxis& entry : lanes) {
+    if (!tiles_[entry.axis].inside.defined()) continue;
+    std::vector<Expr> coordinates(count);
+    for (int lane = 0; lane < count; ++lane) coordinates[lane] = coordinate(lanes, first + lane, entry.axis);
+    return concatenate(coordinates) < splat(tiles_[entry.axis].inside, count);
+  }
+  return {};
 }
 
 Lanes Scope::lanes(AxisSet axes) const {

@@ -32,11 +32,12 @@ class Scope {
  public:
   using Body = std::function<void(Scope&)>;
 
-  explicit Scope(const LoopSpace& space) : space_(space), tiles_(space.axes.size()) {}
+  Scope(const LoopSpace& space, const Machine& machine) : space_(space), machine_(machine), tiles_(space.axes.size()) {}
   /// A scope within `parent`, which counts as the place of the terms that vary along `axes`.
   Scope(Scope& parent, AxisSet axes);
 
   const LoopSpace& space() const { return space_; }
+  const Machine& machine() const { return machine_; }
 
   /// Computes `value` here, once, and returns an expression that is free to repeat.
   Expr bind(const Expr& value);
@@ -54,11 +55,14 @@ class Scope {
   void for_blocks(std::span<const size_t> axes, const Ints& sizes, Block block,
                   const std::function<void(Scope&, const Block&)>& body);
   /// Runs through the tiles of `block` along `axes`. A ragged last tile gets a body of its own with fewer lanes, so no
-  /// element is touched twice, and none outside the tensor. Only the last block of an axis may be ragged.
+  /// element is touched twice, and none outside the tensor. Only the last block of an axis may be ragged. A dynamic
+  /// axis ends in single steps, or if it is the innermost one in single vectors with a mask.
   void for_tiles(const Tiling& tiling, std::span<const size_t> axes, const Block& block, const Body& body);
 
   /// The lanes of a value that varies along `axes`.
   Lanes lanes(AxisSet axes) const;
+  /// Which of the `count` lanes from `first` on lie inside the tensor. Undefined if all do.
+  Expr mask(const Lanes& lanes, int first, int count) const;
   /// Where the current tile starts.
   const Expr& start(size_t axis) const { return tiles_[axis].start; }
 
@@ -74,6 +78,8 @@ class Scope {
   struct Tile {
     Expr start;
     int count = 1;
+    /// Defined if it may be less than `count`.
+    Expr inside = {};
   };
 
   /// A binding has a name and a value; an array has a name and a size; a statement has neither.
@@ -86,6 +92,7 @@ class Scope {
   };
 
   const LoopSpace& space_;
+  const Machine& machine_;
   Scope* parent_ = nullptr;
   AxisSet own_axes_ = 0;
   bool keeps_terms_ = false;

@@ -7,13 +7,8 @@
 
 namespace gkfuse {
 
-struct StageFunction {
-  /// `int name(void* const* buffers, void* scratch, int32_t first_task, int32_t task_count)`
-  hl::LoweredFunc function;
-  int64_t scratch_bytes;
-};
-
-/// Needs static shapes.
-StageFunction lower_stage(const Stage& stage, const std::string& name);
+/// `int name(void* const* buffers, const int64_t* sizes, void* scratch, int32_t first_task, int32_t task_count)`, where
+/// `sizes` has the value of each of `symbols`.
+hl::LoweredFunc lower_stage(const Stage& stage, const std::vector<std::string>& symbols, const std::string& name);
 
 }  // namespace gkfuse

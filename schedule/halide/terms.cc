@@ -1,5 +1,7 @@
 #include "schedule/halide/terms.h"
 
+#include <algorithm>
+
 #include "ir/errors.h"
 #include "schedule/halide/arithmetic.h"
 #include "schedule/halide/conversion.h"
@@ -8,11 +10,11 @@ namespace gkfuse {
 namespace {
 
 Address with_index(Scope& scope, Address address, const Index& index) {
-  address.origin = position(index.offset.value());
-  address.strides = static_shape(index.strides);
+  address.origin = position(index.offset);
+  address.strides = index.strides;
   for (const Index::Lookup& lookup : index.lookups) {
     const AxisSet axes = scope.space().terms[lookup.term].axes;
-    address.lookups.push_back({value_of(scope, lookup.term, axes), axes, lookup.stride.value()});
+    address.lookups.push_back({value_of(scope, lookup.term, axes), axes, lookup.stride});
   }
   return address;
 }
@@ -47,13 +49,13 @@ Expr compute(Scope& scope, const Term& term) {
       return positions_of(scope, with_index(scope, {}, term.index));
     case Term::Kind::kLoad:
       return read_tile(scope, address_of(scope, term.buffer, term.index),
-                       term.may_stray ? std::optional(space.buffers[term.buffer].size.value()) : std::nullopt);
+                       term.may_stray ? std::optional(space.buffers[term.buffer].size) : std::nullopt);
     case Term::Kind::kChoose:
       return choose(scope, term);
     case Term::Kind::kApply: {
       std::vector<Expr> operands;
       for (const TermId operand : term.operands) operands.push_back(value_of(scope, operand, term.axes));
-      return apply(term.op, operands, space.terms[term.operands.back()].dtype, term.dtype);
+      return apply(scope.machine(), term.op, operands, space.terms[term.operands.back()].dtype, term.dtype);
     }
     case Term::Kind::kReduce:
       break;
@@ -78,16 +80,21 @@ Address address_of(Scope& scope, BufferId buffer, const Index& index) {
   return with_index(scope, {buffer_name(buffer), scope.space().buffers[buffer].dtype}, index);
 }
 
-void emit_stores(Scope& scope, const std::vector<Store>& stores) {
+void emit_stores(Scope& scope, const std::vector<Store>& stores, const Streaming& streaming) {
   std::vector<std::pair<Address, Expr>> writes;
   for (const Store& store : stores) {
     const Address address = address_of(scope, store.buffer, store.index);
     Expr value = value_of(scope, store.value, address.axes());
     if (store.accumulates)
-      value = apply(Op::kAdd, {scope.bind(read_tile(scope, address)), value}, address.dtype, address.dtype);
+      value = apply(scope.machine(), Op::kAdd, {scope.bind(read_tile(scope, address)), value}, address.dtype,
+                    address.dtype);
     writes.emplace_back(address, value);
   }
-  for (const auto& [address, value] : writes) write_tile(scope, address, value);
+  for (size_t i = 0; i < stores.size(); ++i) {
+    const bool may_bypass = std::ranges::count(streaming.bypassing, stores[i].buffer) != 0;
+    write_tile(scope, writes[i].first, writes[i].second,
+               may_bypass ? position(streaming.spare_bytes) < position(0) : Expr());
+  }
 }
 
 }  // namespace gkfuse

@@ -1,6 +1,7 @@
 // Turns a loop space's terms into Halide expressions, each once, in the outermost loop that it can stand in.
 #pragma once
 
+#include "schedule/cpu/streaming.h"
 #include "schedule/halide/access.h"
 
 namespace gkfuse {
@@ -11,6 +12,6 @@ Expr value_of(Scope& scope, TermId term, AxisSet axes);
 Address address_of(Scope& scope, BufferId buffer, const Index& index);
 
 /// Computes every value before it writes any, since a store may replace what another value reads.
-void emit_stores(Scope& scope, const std::vector<Store>& stores);
+void emit_stores(Scope& scope, const std::vector<Store>& stores, const Streaming& streaming = {});
 
 }  // namespace gkfuse

@@ -6,6 +6,8 @@
 #include <initializer_list>
 #include <numbers>
 
+#include "schedule/halide/intrinsics.h"
+
 namespace gkfuse::vector_math {
 namespace {
 
@@ -13,6 +15,7 @@ using Halide::Float;
 using Halide::Int;
 using Halide::select;
 using Halide::UInt;
+using intrinsics::fma;
 
 /// ln 2 in two parts. The first has few bits, so its product with any exponent is exact.
 constexpr double kLn2High = 0.693359375;
@@ -127,12 +130,6 @@ Expr positive_power(const Expr& base, const Expr& y) {
 }
 
 }  // namespace
-
-// Halide 21 has no fused multiply-add, and contracts only where it also reassociates and assumes that there is no NaN.
-// So this calls LLVM's intrinsic on each lane, and LLVM's SLP pass turns the lanes back into one instruction.
-Expr fma(const Expr& a, const Expr& b, const Expr& c) {
-  return call_per_lane(a.type().bits() == 32 ? "llvm.fma.f32" : "llvm.fma.f64", {a, b, c});
-}
 
 Expr negate(const Expr& x) { return float_of(bits_of(x) ^ sign_bit(x)); }
 Expr magnitude(const Expr& x) { return float_of(bits_of(x) & ~sign_bit(x)); }

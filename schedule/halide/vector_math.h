@@ -8,9 +8,6 @@
 
 namespace gkfuse::vector_math {
 
-/// a * b + c with one rounding, for float32 or float64.
-Expr fma(const Expr& a, const Expr& b, const Expr& c);
-
 // These work on the sign bit, for float32 or float64. Halide's negation is 0 - x, which loses the sign of zero.
 Expr negate(const Expr& x);
 Expr magnitude(const Expr& x);

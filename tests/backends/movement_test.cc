@@ -5,6 +5,7 @@
 #include "backends/cpu/codegen.h"
 #include "backends/cpu/loader.h"
 #include "ir/reference/interpreter.h"
+#include "plugin/specialize.h"
 #include "tests/support/testing.h"
 
 namespace gkfuse {
@@ -54,32 +55,40 @@ class Fenced {
 };
 
 /// Runs a graph of one kernel and one output with a fence beside every buffer, and returns that output.
-Tensor run_fenced(const Graph& body, const NamedTensors& inputs, bool touches_end) {
-  const CpuObject object = generate_cpu_object(body);
-  const LoadedObject code(object.bytes);
+Tensor run_fenced(const Graph& body, const CpuKernel& kernel, const NamedTensors& inputs, bool touches_end) {
+  const Graph numbered = with_numbered_symbols(body);
+  const Bindings bindings = bind_symbols(numbered, shapes_of(body, inputs));
+  Ints sizes;
+  for (const std::string& symbol : kernel.plan().symbols) sizes.push_back(bindings.at(symbol).value());
   std::deque<Fenced> memory;
   std::vector<void*> buffers;
-  for (const Buffer& buffer : object.buffers) {
-    std::byte* data = memory.emplace_back(buffer.size.value() * byte_size(buffer.dtype), touches_end).data;
+  for (const Buffer& buffer : kernel.plan().buffers()) {
+    std::byte* data = memory.emplace_back(buffer.bytes().value_with(bindings), touches_end).data;
     buffers.push_back(data);
     const auto input = std::ranges::find(body.inputs(), buffer.value, &Port::value);
     if (input != body.inputs().end()) std::ranges::copy(inputs.at(input->name).bytes(), data);
   }
-  for (const CpuObject::Stage& stage : object.stages) {
-    const Fenced scratch(stage.scratch_bytes, touches_end);
-    reinterpret_cast<StageEntry>(code.function(stage.symbol))(buffers.data(), scratch.data, 0, stage.tasks);
+  for (size_t stage = 0; stage < kernel.demands().size(); ++stage) {
+    const CpuKernel::Demand& demand = kernel.demands()[stage];
+    const Fenced scratch(demand.scratch_bytes.value_with(bindings), touches_end);
+    kernel.entries()[stage](buffers.data(), sizes.data(), scratch.data, 0,
+                            static_cast<int32_t>(demand.tasks.value_with(bindings)));
   }
   const ValueId output = body.outputs()[0].value;
-  const Tensor result(body.type(output));
-  const auto place = std::ranges::find(object.buffers, output, &Buffer::value) - object.buffers.begin();
+  Tensor result(specialize(numbered, bindings).type(output));
+  const auto place =
+      std::ranges::find(kernel.plan().buffers(), output, &Buffer::value) - kernel.plan().buffers().begin();
   std::copy_n(memory[place].data, result.bytes().size(), result.bytes().begin());
   return result;
 }
 
 TEST(Movement, NoAccessLeavesItsBuffer) {
-  for (const DType dtype : {kInt8, kInt32}) {
+  const Shape dynamic = {Extent::symbol("rows"), Extent::symbol("columns")};
+  for (const TensorType& type :
+       {TensorType{kInt8, {11, 13}}, {kInt32, {11, 13}}, {kInt8, dynamic}, {kInt32, dynamic}}) {
     TestGraph g;
-    const Value x = g.in({11, 13}, dtype);
+    const DType dtype = type.dtype;
+    const Value x = g.in(type.shape, dtype);
     const Value stray = g.in({9}, kInt32) * 1000 - 3000;
     const Values results = {-x,
                             transpose(x, {1, 0}),
@@ -92,8 +101,12 @@ TEST(Movement, NoAccessLeavesItsBuffer) {
       const Graph graph = fused(g.with_outputs({result}));
       const Graph& body = graph.nodes().back().kernel->body;
       const NamedTensors inputs = inputs_for(body);
-      const Tensor expected = interpret(body, inputs).at("out0").value;
-      for (const bool touches_end : {false, true}) EXPECT_TRUE(run_fenced(body, inputs, touches_end) == expected);
+      const Tensor expected = interpret(specialize(body, {}), inputs).at("out0").value;
+      for (const Machine& machine : machines()) {
+        const auto kernel = KernelCache(machine, {}).get(body);
+        for (const bool touches_end : {false, true})
+          EXPECT_TRUE(run_fenced(body, *kernel, inputs, touches_end) == expected);
+      }
     }
   }
 }

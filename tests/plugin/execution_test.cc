@@ -6,7 +6,6 @@
 
 #include "ir/reference/comparison.h"
 #include "plugin/pipeline.h"
-#include "plugin/specialize.h"
 #include "plugin/thread_pool.h"
 #include "schedule/cpu/target.h"
 #include "tests/support/testing.h"
@@ -61,7 +60,7 @@ TEST(Execution, KeepsSubnormalsAndRestoresTheCallersMode) {
   TestGraph g;
   const Graph graph = g.with_outputs({g.in({100000}) * 0.25});
   const NamedTensors inputs = {{"x0", tensor(kFloat32, {100000}, {0x1p-126})}};
-  const Program program = compiled(fused(graph));
+  const auto program = compiled(fused(graph));
   const unsigned usual = _mm_getcsr();
   _mm_setcsr(usual | _MM_FLUSH_ZERO_ON);
   ThreadPool pool(2);
@@ -77,7 +76,7 @@ TEST(Program, ReusesTheMemoryOfDeadIntermediates) {
   TestGraph g;
   Value x = g.in({1000});
   for (int i = 0; i < 6; ++i) x = x * 3;
-  const Program program = compiled(optimize(g.with_outputs({x}), CpuTarget(), {.fuse = false}));
+  const SizedProgram program(compiled(optimize(g.with_outputs({x}), CpuTarget(kPlainMachine), {.fuse = false})), {});
   EXPECT_EQ(program.launches().size(), 6);
   EXPECT_EQ(program.arena().bytes, 2 * 4032);
 }
@@ -87,7 +86,7 @@ TEST(Program, KeepsNoFullSizeTemporaryInAFusedKernel) {
   const Value x = g.in({4096, 768});
   const Value row = g.in({4096, 1});
   const Values grads = g.op("LayerNormGrad", {x, g.in({4096, 768}), row, row, g.in({768})});
-  const Program program = compiled(fused(g.with_outputs(grads)));
+  const SizedProgram program(compiled(fused(g.with_outputs(grads))), {});
   EXPECT_LT(program.arena().bytes + program.scratch_bytes(), x.type().bytes().value() / 30);
 }
 
@@ -101,7 +100,7 @@ TEST(Program, InterpretsAKernelThatCannotBeScheduledOnlyIfAllowed) {
   graph.add_output("y0", graph.add_node(node, {x.type()}).result());
 
   EXPECT_THAT([&] { compiled(graph); }, throws<Unsupported>("kernel edited: it is not one kernel"));
-  const Program program = compiled(graph, true);
+  const auto program = compiled(graph, true);
   const NamedTensors inputs = inputs_for(graph);
   ThreadPool pool(1);
   Execution execution(program, inputs, pool);
@@ -131,22 +130,6 @@ TEST(ThreadPool, RunsEachTaskOnce) {
     });
     ASSERT_EQ(std::count(runs.begin(), runs.end(), 1), tasks);
   }
-}
-
-TEST(Specialize, RunsASymbolicGraphOnAnyShape) {
-  TestGraph g;
-  const Value x = g.in({Extent::symbol("rows"), Extent::symbol("columns")});
-  const Graph graph =
-      fused(g.with_outputs({x - g.op("ReduceMean", {x}, {attr::kAxes({1}), attr::kKeepDims(true)})[0]}));
-  Bindings bindings;
-  const Tensor data = fit_tensor(tensor(kFloat32, {2, 3}, {1, 2, 3, 5, 5, 8}), x.type(), bindings);
-  EXPECT_THAT(numbers_of(run_fused(specialize(graph, bindings), {{"x0", data}}).at("y0")),
-              ElementsAre(-1, 0, 1, -1, -1, 2));
-  EXPECT_THAT(
-      [&] {
-        fit_tensor(tensor(kFloat32, {2, 4}, {0}), x.type(), bindings);
-      },
-      throws<BadInput>("expected float32[2,3], found float32[2,4]"));
 }
 
 }  // namespace

@@ -9,6 +9,8 @@ namespace {
 
 class TargetWithAFault : public CpuTarget {
  public:
+  TargetWithAFault() : CpuTarget(kPlainMachine) {}
+
   std::variant<Estimate, Reason> estimate(const LoopSpace& space) const override {
     for (const Term& term : space.terms) ensure(term.op != Op::kTanh, "a planted fault");
     return CpuTarget::estimate(space);
@@ -25,8 +27,8 @@ TEST(HostCompiler, ARegionThatFailsStaysUnfusedWithOneWarningAndAReproducer) {
     host.add_output(host.graph().nodes()[id].result());
   }
   Strings warnings;
-  const TargetWithAFault target;
-  HostCompiler compiler(target, [&](const std::string& warning) { warnings.push_back(warning); });
+  HostCompiler compiler(std::make_shared<TargetWithAFault>(), std::make_shared<KernelCache>(kPlainMachine, DiskCache()),
+                        [&](const std::string& warning) { warnings.push_back(warning); });
 
   const HostCompiler::Regions regions = compiler.fuse(host);
   ASSERT_EQ(regions.size(), 1);

@@ -6,8 +6,8 @@ namespace {
 
 std::vector<Stage> stages_of(const Graph& graph) {
   const Graph result = fused(graph);
-  return std::get<0>(
-      plan_stages(std::get<LoopSpace>(build_loop_space(Region::of_body(result.nodes().back().kernel->body)))));
+  return std::get<0>(plan_stages(
+      std::get<LoopSpace>(build_loop_space(Region::of_body(result.nodes().back().kernel->body))), kPlainMachine));
 }
 
 TEST(Schedule, FillsVectorsWithSeveralShortRows) {

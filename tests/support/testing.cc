@@ -9,6 +9,7 @@
 #include "plugin/execution.h"
 #include "plugin/operators.h"
 #include "plugin/pipeline.h"
+#include "plugin/specialize.h"
 #include "plugin/thread_pool.h"
 #include "schedule/cpu/target.h"
 
@@ -57,7 +58,14 @@ std::vector<Numbers> TestGraph::run(const Values& outputs) {
   return numbers;
 }
 
-Graph fused(const Graph& graph) { return optimize(graph, CpuTarget()); }
+std::vector<Machine> machines() {
+  std::vector<Machine> all = {{Machine::Isa::kAvx2, 16 << 10, 32 << 10, true},
+                              {Machine::Isa::kAvx512, 16 << 10, 32 << 10, true}};
+  std::erase_if(all, [](const Machine& machine) { return !machine.runs_here(); });
+  return all;
+}
+
+Graph fused(const Graph& graph, const Machine& machine) { return optimize(graph, CpuTarget(machine)); }
 
 Strings patterns(const Graph& graph) {
   const Graph result = fused(graph);
@@ -74,28 +82,37 @@ Strings cut_reasons(const Graph& graph) {
   return found;
 }
 
-Program compiled(Graph fused, bool allows_fallback) {
-  KernelCache cache;
-  return {std::move(fused), cache, allows_fallback};
+std::shared_ptr<const Program> compiled(Graph fused, bool allows_fallback, const Machine& machine) {
+  KernelCache cache(machine, {});
+  return std::make_shared<const Program>(std::move(fused), cache, allows_fallback);
 }
 
-NamedTensors run_fused(const Graph& graph, const NamedTensors& inputs, int threads) {
-  const Program program = compiled(fused(graph));
+NamedTensors run_fused(const Graph& graph, const NamedTensors& inputs, int threads, const Machine& machine) {
+  const std::shared_ptr<const Program> program = compiled(fused(graph, machine), false, machine);
   ThreadPool pool(threads);
   Execution execution(program, clone(inputs), pool);
   execution.run();
   return execution.results();
 }
 
-NamedTensors inputs_for(const Graph& graph, uint64_t seed) { return random_inputs(reference_form(graph), seed); }
+NamedTensors inputs_for(const Graph& graph, uint64_t seed) {
+  return random_inputs(reference_form(specialize(graph, {})), seed);
+}
 
 testing::AssertionResult matches_interpreter(const Graph& graph, const NamedTensors& inputs, double unchecked_share) {
-  const Comparison found = compare(interpret(reference_form(graph), inputs), run_fused(graph, inputs));
-  const bool is_checked = static_cast<double>(found.unchecked) <= unchecked_share * static_cast<double>(found.elements);
-  if (found.ok() && is_checked) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << found.mismatches << " differ and " << found.unchecked << " are unchecked of "
-                                     << found.elements << "; " << found.problem << '\n'
-                                     << to_string(fused(graph));
+  const Graph sized = specialize(reference_form(graph), bind_symbols(graph, shapes_of(graph, inputs)));
+  const BoundedResults expected = interpret(sized, inputs);
+  for (const Machine& machine : machines()) {
+    const Comparison found = compare(expected, run_fused(graph, inputs, 2, machine));
+    const bool is_checked =
+        static_cast<double>(found.unchecked) <= unchecked_share * static_cast<double>(found.elements);
+    if (found.ok() && is_checked) continue;
+    return testing::AssertionFailure() << "with " << machine.name() << ", " << found.mismatches << " differ and "
+                                       << found.unchecked << " are unchecked of " << found.elements << "; "
+                                       << found.problem << '\n'
+                                       << to_string(fused(graph, machine));
+  }
+  return testing::AssertionSuccess();
 }
 
 testing::Matcher<Numbers> is_near(const Numbers& expected, double tolerance) {

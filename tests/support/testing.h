@@ -11,7 +11,7 @@
 
 #include "ir/errors.h"
 #include "ir/notation.h"
-#include "plugin/program.h"
+#include "plugin/sized_program.h"
 
 namespace gkfuse {
 
@@ -49,16 +49,23 @@ class TestGraph : public Builder {
   NamedTensors data_;
 };
 
-Graph fused(const Graph& graph);
+/// Tests of what is fused, and how, must not depend on the processor that runs them.
+constexpr Machine kPlainMachine;
+/// Each instruction set that runs here. Their caches are tiny, so that small tensors take the paths of large ones too.
+std::vector<Machine> machines();
+
+Graph fused(const Graph& graph, const Machine& machine = kPlainMachine);
 Strings patterns(const Graph& graph);
 Strings cut_reasons(const Graph& graph);
 
-Program compiled(Graph fused, bool allows_fallback = false);
+std::shared_ptr<const Program> compiled(Graph fused, bool allows_fallback = false,
+                                        const Machine& machine = kPlainMachine);
 /// Compiles with no fallback, and runs on a copy of the inputs.
-NamedTensors run_fused(const Graph& graph, const NamedTensors& inputs, int threads = 2);
+NamedTensors run_fused(const Graph& graph, const NamedTensors& inputs, int threads = 2,
+                       const Machine& machine = Machine::named("native"));
 NamedTensors inputs_for(const Graph& graph, uint64_t seed = 0);
 
-/// Fails also if more than `unchecked_share` of the elements have no bound.
+/// On each of `machines()`. Fails also if more than `unchecked_share` of the elements have no bound.
 testing::AssertionResult matches_interpreter(const Graph& graph, const NamedTensors& inputs,
                                              double unchecked_share = 0);
 inline testing::AssertionResult matches_interpreter(const Graph& graph) {

@@ -82,6 +82,100 @@ def test_dynamic_extents_come_from_the_inputs():
     np.testing.assert_array_equal(np.load("out/y.npy"), 2 * X)
 
 
+def dynamic_softmax():
+    g = KernelWriter("masked")
+    scores = g.op("Add", [g.input("x", [-1, -1]), g.input("mask", [-1, -1])])
+    return g.write(Path("g.json"), [g.op("Softmax", [scores], "y")])
+
+
+def softmax(x):
+    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+
+def test_all_sizes_share_a_kernel_and_a_broadcast_gets_one_more(monkeypatch):
+    monkeypatch.setenv("GKFUSE_CACHE_DIR", "cache")
+    monkeypatch.setenv("GKFUSE_CACHE_MB", "64")
+    for rows, mask_rows, columns in ((4, 4, 9), (1, 1, 300), (50, 50, 1), (0, 0, 5), (4, 1, 9), (7, 1, 100)):
+        x, mask = (np.random.default_rng(n).random((n, columns), np.float32) for n in (rows, mask_rows))
+        np.save("in/x.npy", x)
+        np.save("in/mask.npy", mask)
+        run(dynamic_softmax(), "--no-fallback")
+        np.testing.assert_allclose(np.load("out/y.npy"), softmax(x + mask), rtol=1e-6)
+    assert len(list(Path("cache").glob("*/*"))) == 2
+    np.save("in/mask.npy", np.zeros((3, 100), np.float32))
+    assert "expected float32[7,100], found float32[3,100]" in run(status=2).stderr
+
+
+def test_the_cache_is_used_mended_and_can_be_left_out(monkeypatch):
+    monkeypatch.setenv("GKFUSE_CACHE_DIR", "cache")
+    monkeypatch.setenv("GKFUSE_CACHE_MB", "64")
+    gkfuse("replay", doubling(), "--no-cache")
+    assert not Path("cache").exists()
+    gkfuse("replay", "g.json")
+    (entry,) = Path("cache").glob("*/*")
+    whole, inode = entry.read_bytes(), entry.stat().st_ino
+    gkfuse("replay", "g.json")
+    assert entry.stat().st_ino == inode
+    entry.write_bytes(whole[:100] + bytes(len(whole) - 100))
+    gkfuse("replay", "g.json")
+    assert entry.read_bytes() == whole
+    monkeypatch.setenv("GKFUSE_CACHE_MB", "lots")
+    assert "GKFUSE_CACHE_MB" in gkfuse("replay", "g.json", status=2).stderr
+
+
+CALLER = """
+#include <stdio.h>
+#include <stdlib.h>
+#include "my_net.h"
+
+int main(void) {
+  static float x[300 * 37], y[300 * 5], column_sums[37];
+  static uint16_t half[37];
+  void* workspace = malloc(my_net_workspace_bytes(300, 37, 3));
+  if (fread(x, sizeof x, 1, stdin) != 1 || my_net_run(x, y, column_sums, half, 0, 37, workspace, 3) != -1) return 1;
+  if (my_net_run(x, y, column_sums, half, 300, 37, workspace, 3) != 0) return 2;
+  fwrite(y, sizeof y, 1, stdout);
+  fwrite(column_sums, sizeof column_sums, 1, stdout);
+  fwrite(half, sizeof half, 1, stdout);
+  return 0;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("cpu", "compiler", "runner"),
+    [
+        ("native", ["gcc", "-std=c99", "-pedantic", "-fopenmp"], []),
+        ("avx2", ["g++"], []),
+        ("aarch64", ["aarch64-linux-gnu-gcc", "-static"], ["qemu-aarch64"]),
+    ],
+)
+def test_compile_writes_code_that_links_by_itself(cpu, compiler, runner):
+    g = KernelWriter("net")
+    x = g.input("x */ y", [-1, -1])
+    weights = g.op("Softmax", [x])
+    norms = g.op("ReduceSum", [g.op("Mul", [weights, x])], shape=[-1, 1], axis=[1], keep_dims=True)
+    scales = {**literal(0), "shape": [5], "value": [1, 2, 3, 4, 5]}
+    sums = g.op("ReduceSum", [weights], "y", shape=[-1], axis=[0], keep_dims=False)
+    half = g.op("Cast", [sums], "y?")
+    half["data_type"] = "float16"
+    g.write(Path("my net.json"), [g.op("Mul", [norms, scales], shape=[-1, 5]), sums, half])
+    gkfuse("compile", "my net.json", "-o", ".", "--cpu", cpu)
+    Path("main.c").write_text(CALLER)
+    subprocess.run([*compiler, "-Wall", "-Wextra", "-Werror", "main.c", "my_net.o", "-lm"], check=True)
+
+    data = np.random.default_rng(0).random((300, 37), np.float32)
+    output = subprocess.run([*runner, "./a.out"], input=data.tobytes(), capture_output=True, check=True).stdout
+    y, column_sums = np.split(np.frombuffer(output[:-74], np.float32), [1500])
+    np.testing.assert_allclose(y, np.outer((softmax(data) * data).sum(1), range(1, 6)).ravel(), rtol=1e-5)
+    np.testing.assert_allclose(column_sums, softmax(data).sum(0), rtol=1e-5)
+    assert output[-74:] == column_sums.astype(np.float16).tobytes()
+
+
+def test_code_for_another_processor_is_not_run():
+    assert "cannot run aarch64 code" in gkfuse("replay", doubling(), "--cpu", "aarch64", status=3).stderr
+
+
 def test_names_stay_text():
     name = '../权 <b>&"\\N'
     graph = doubling(names=("a/b", name))

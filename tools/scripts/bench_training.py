@@ -1,29 +1,35 @@
 """Trains six networks in MindSpore with and without gkfuse, and compares their speed, losses and memory.
 
 Each network gets a process of its own, in which its variants take their steps in turn, so that they share the noise.
+Memory is measured apart, with one variant to a process.
 """
 
 import argparse
 import csv
+import ctypes
 import multiprocessing
 import os
+import re
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 os.environ.setdefault("GLOG_v", "3")
-# With AVX-512, MindSpore's oneDNN picks reference code for some convolutions, which would hide everything else.
-os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX2")
+os.environ["GKFUSE_CACHE_MB"] = "0"
 
 import mindspore as ms
 import numpy as np
 
 import gkfuse.mindspore
 from networks import JOBS
+
+Result = TypeVar("Result")
 
 WARM_UP_STEPS = 2
 PROFILED_STEPS = 4
@@ -37,7 +43,6 @@ OTHER_KINDS |= {"Reshape", "ExpandDims", "Squeeze", "Transpose", "Split", "Conca
 class Record:
     losses: list[float] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
-    peak_bytes: int = 0
     other_seconds: float = 0
 
     def step_seconds(self) -> float:
@@ -72,13 +77,10 @@ class Trainer:
 
     def train(self) -> None:
         batch = self.batch()
-        ms.runtime.reset_peak_memory_stats()
-        held = ms.runtime.memory_allocated()
         start = time.perf_counter()
         self.record.losses.append(float(self.step(*batch).asnumpy()))
         ms.runtime.synchronize()
         self.record.seconds.append(time.perf_counter() - start)
-        self.record.peak_bytes = ms.runtime.max_memory_allocated() - held
 
     def profile(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -116,30 +118,49 @@ def measure(network: str, options: argparse.Namespace) -> tuple[dict[str, Record
     return {name: trainer.record for name, trainer in trainers.items()}, gkfuse.mindspore.stats(), fused_share()
 
 
+def held_bytes(network: str, variant: str) -> int:
+    """MindSpore's pool never gives memory back, so what the process holds after a few steps is its peak."""
+    trainer = Trainer(network, variant, 0)
+    for _ in range(WARM_UP_STEPS):
+        trainer.train()
+    ctypes.CDLL(None).malloc_trim(0)
+    return int(re.findall(r"RssAnon:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
+
+
+def in_new_process(network: str, function: Callable[..., Result], argument: object) -> Result:
+    # With AVX-512, MindSpore's oneDNN picks reference code for some convolutions, which would hide everything else.
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2" if network == "resnet" else "ALL"
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, network, argument).result()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="*", default=list(JOBS), help=f"some of {', '.join(JOBS)}")
     parser.add_argument("--steps", type=int, default=50)
     parser.add_argument("--check", type=int, default=0, help="compare kernels with the interpreter every N steps")
     parser.add_argument("--also", nargs="*", choices=["builtin", "nudged"], default=["builtin", "nudged"])
+    parser.add_argument("--memory", action="store_true", help="also measure memory")
     options = parser.parse_args()
 
     ratios: dict[str, list[float]] = {}
     for network in options.networks:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            records, stats, share = process.submit(measure, network, options).result()
+        records, stats, share = in_new_process(network, measure, options)
         unfused, fused = records["unfused"], records["gkfuse"]
         print(f"{network}: {share:.0%} fused, {stats['kernels']} kernels compiled in {stats['compile_seconds']:.1f} s")
         for name, record in records.items():
             others = f", {record.other_seconds * 1e3:.1f} ms outside products" if record.other_seconds else ""
             print(
-                f"  {name:8} {record.step_seconds() * 1e3:7.1f} ms a step, {record.peak_bytes / 1e6:6.1f} MB at the "
-                f"peak, losses within {record.distance(unfused):.1e}{others}",
+                f"  {name:8} {record.step_seconds() * 1e3:7.1f} ms a step, "
+                f"losses within {record.distance(unfused):.1e}{others}",
                 flush=True,
             )
             if name in ("unfused", "builtin"):
                 ratios.setdefault(f"{name} step", []).append(record.step_seconds() / fused.step_seconds())
         ratios.setdefault("unfused time outside products", []).append(unfused.other_seconds / fused.other_seconds)
+        if options.memory:
+            without, with_it = (in_new_process(network, held_bytes, name) / 1e6 for name in ("unfused", "gkfuse"))
+            print(f"  the process holds {without:.0f} MB unfused, and {with_it:.0f} MB with gkfuse")
         if options.check:
             print(f"  {stats['mismatches']} of {stats['checks']} checks found a difference")
     for name, values in ratios.items():

@@ -31,6 +31,11 @@ class Compiler:
         self._api.gkfuse_compiler_statistic.restype = c_double
         self._api.gkfuse_last_error.restype = c_char_p
         self.handle = c_void_p(self._api.gkfuse_compiler_create(None, None))
+        if not self.handle:
+            raise self._last_error()
+
+    def _last_error(self) -> ValueError:
+        return ValueError(f"gkfuse: {os.fsdecode(self._api.gkfuse_last_error())}")
 
     def configure(self, options: dict[str, str]) -> None:
         """Sets all the options or none, by trying them on a spare compiler first."""
@@ -38,7 +43,7 @@ class Compiler:
         try:
             for compiler, (option, value) in itertools.product((spare, self.handle), options.items()):
                 if self._api.gkfuse_compiler_set(compiler, option.encode(), os.fsencode(value)) != 0:
-                    raise ValueError(f"gkfuse: {os.fsdecode(self._api.gkfuse_last_error())}")
+                    raise self._last_error()
         finally:
             self._api.gkfuse_compiler_destroy(spare)
 

@@ -133,5 +133,31 @@ TEST_F(Api, AGraphRemembersItsFirstError) {
   EXPECT_EQ(gkfuse_compiler_set(compiler, "colour", "red"), GKFUSE_BAD_INPUT);
 }
 
+TEST_F(Api, ADynamicRegionRunsOnceItIsBound) {
+  length = -1;
+  ASSERT_EQ(fuse(node("Neg", {node("Add", {input(), input()})})), 1);
+  EXPECT_EQ(gkfuse_region_describe(regions[0])->output_types, nullptr);
+  EXPECT_EQ(gkfuse_region_workspace(regions[0], 1), GKFUSE_BAD_INPUT);
+  const auto sums = [&](Floats a, Floats b) {
+    const std::array<int64_t, 2> lengths = {std::ssize(a), std::ssize(b)};
+    const std::array<gkfuse_type, 2> types = {{{"float32", &lengths[0], 1}, {"float32", &lengths[1], 1}}};
+    regions.insert(regions.begin(), gkfuse_region_bind(regions.back(), types.data()));
+    if (regions[0] == nullptr) return Floats{};
+    length = gkfuse_region_describe(regions[0])->output_types[0].shape[0];
+    return run({a.data(), b.data()});
+  };
+  EXPECT_THAT(sums({1, 2}, {3, 4}), ElementsAre(-4, -6));
+  EXPECT_THAT(sums({1}, {3}), ElementsAre(-4));
+  EXPECT_EQ(gkfuse_compiler_statistic(compiler, "kernels"), 1);
+  EXPECT_THAT(sums({1}, {3, 4}), ElementsAre(-4, -5));
+  EXPECT_THAT(sums({1}, {3, 4, 5}), ElementsAre(-4, -5, -6));
+  EXPECT_THAT(sums({}, {}), ElementsAre());
+  EXPECT_NE(regions[0], nullptr);
+  EXPECT_EQ(gkfuse_compiler_statistic(compiler, "kernels"), 2);
+  sums({1, 2}, {3, 4, 5});
+  EXPECT_EQ(regions[0], nullptr);
+  EXPECT_THAT(gkfuse_last_error(), HasSubstr("Fused_Add_Neg_0: Add"));
+}
+
 }  // namespace
 }  // namespace gkfuse

@@ -159,7 +159,34 @@ def test_dynamic_shapes_one_of_which_turns_out_to_be_1():
         net.set_inputs(*[ms.Tensor(shape=[None, 20], dtype=ms.float32)] * 2, y[0].copy())
         return [net(x[:m].copy(), y[:n].copy(), y[0].copy()) for m, n in ((6, 6), (3, 3), (1, 4), (5, 1))]
     """
-    assert "Add" in same_results(source).fused
+    assert same_results(source).left_out.keys().isdisjoint({"Add", "Mul"})
+
+
+def test_any_number_of_batch_sizes_and_lengths_share_their_kernels():
+    source = """
+    class Net(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.norm, self.total = nn.LayerNorm((8,)), ms.Parameter(np.zeros(8, "f"))
+
+        @ms.jit
+        def construct(self, x, mask):
+            y = self.norm(x)
+            ops.assign_add(self.total, y.sum((0, 1)))
+            return ops.softmax(ops.matmul(y, x.swapaxes(1, 2)) + mask), self.total * 1
+
+    def run():
+        net, random = Net(), np.random.default_rng(0)
+        net.set_inputs(ms.Tensor(shape=[None, None, 8], dtype=ms.float32), ms.Tensor(shape=[None] * 3, dtype=ms.float32))
+        shapes = [((b, n, 8), (b, rows, n)) for b in (1, 2, 5) for n in (1, 3, 17, 40) for rows in (n, 1)]
+        return [net(*(ms.Tensor(random.random(shape, "f")) for shape in pair)) for pair in shapes]
+    """
+    before = gkfuse.mindspore.stats()["kernels"]
+    outcome = both_ways(source)
+    assert outcome.fused >= {"LayerNorm", "Softmax", "AssignAdd"}
+    assert gkfuse.mindspore.stats()["kernels"] - before < 10
+    for expected, found in zip(outcome.expected, outcome.found, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
 
 
 def test_empty_tensors_stay_with_mindspore():

@@ -1,4 +1,4 @@
-#include "formats/extent_ties.h"
+#include "ir/extent_ties.h"
 
 #include <algorithm>
 
@@ -23,11 +23,6 @@ bool takes(const OpDef& op, const Types& operands, const Attributes& attrs) {
     return true;
   }
   return true;
-}
-
-Types tied(Types operands, const Tie& tie) {
-  for (TensorType& type : operands) type.shape = substitute(std::move(type.shape), {tie});
-  return operands;
 }
 
 /// The ties between extents of different operands that lie `offset` axes apart, counted from the end.
@@ -55,7 +50,7 @@ class Search {
       for (const Tie& tie : candidates(operands, offset)) {
         if (tries_ >= kMaxTries) return false;
         ties.push_back(tie);
-        if (find(tied(operands, tie), count - 1, ties)) return true;
+        if (find(tied(operands, {tie}), count - 1, ties)) return true;
         ties.pop_back();
       }
     }
@@ -76,6 +71,13 @@ std::optional<Tie> tie_of(const Extent& extent, const Extent& other) {
   return Tie(*symbol, other);
 }
 
+Types tied(Types types, const std::vector<Tie>& ties) {
+  for (const Tie& tie : ties) {
+    for (TensorType& type : types) type.shape = substitute(std::move(type.shape), {tie});
+  }
+  return types;
+}
+
 std::vector<Tie> ties_needed(const OpDef& op, std::vector<TensorType> operands, const Attributes& attrs) {
   std::vector<Tie> ties;
   Search search(op, attrs);
@@ -84,9 +86,35 @@ std::vector<Tie> ties_needed(const OpDef& op, std::vector<TensorType> operands, 
     if (search.find(operands, count, ties)) return ties;
   }
   for (std::vector<Tie> open; !(open = candidates(operands, 0)).empty();) {
-    operands = tied(std::move(operands), ties.emplace_back(open[0]));
+    operands = tied(std::move(operands), {ties.emplace_back(open[0])});
   }
   return takes(op, operands, attrs) ? ties : std::vector<Tie>{};
+}
+
+Graph with_input_shapes(const Graph& graph, const std::vector<Ints>& shapes) {
+  Builder builder(graph.name);
+  Values mapped(graph.value_count());
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const Port& input = graph.inputs()[i];
+    TensorType type{graph.type(input.value).dtype, {}};
+    for (const int64_t extent : shapes[i]) {
+      type.shape.push_back(extent == -1 ? Extent::symbol(fmt::format("${}.{}", i, type.shape.size())) : extent);
+    }
+    mapped[input.value] = builder.input(input.name, type);
+  }
+  for (const Node& node : graph.nodes()) {
+    Values operands;
+    for (const ValueId operand : node.operands) operands.push_back(mapped[operand]);
+    for (const Tie& tie : ties_needed(*node.op, types_of(operands), node.attrs)) builder.substitute({tie});
+    Types types =
+        in_context(to_string(node.source), [&] { return infer_types(*node.op, types_of(operands), node.attrs); });
+    for (size_t i = 0; i < types.size(); ++i) types[i].dtype = graph.type(node.results[i]).dtype;
+    builder.set_source(node.source);
+    const Values results = builder.emit_typed(*node.op, operands, node.attrs, std::move(types));
+    for (size_t i = 0; i < results.size(); ++i) mapped[node.results[i]] = results[i];
+  }
+  for (const Port& output : graph.outputs()) builder.output(output.name, mapped[output.value]);
+  return builder.finish();
 }
 
 }  // namespace gkfuse

@@ -1,0 +1,294 @@
+#include "plugin/export.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "formats/files.h"
+#include "ir/errors.h"
+#include "ir/memory.h"
+#include "plugin/memory_plan.h"
+
+namespace gkfuse {
+namespace {
+
+using Place = Program::Place;
+using Strings = std::vector<std::string>;
+
+constexpr std::string_view kHeader =
+    R"(/* Made by gkfuse for {machine}. Link with {name}.o and -lm, and compile with -fopenmp for threads.
+ *
+ * Tensors are dense and row-major, and overlap neither each other nor the workspace.
+{legend} */
+#ifndef {name}_GKFUSE_H
+#define {name}_GKFUSE_H
+
+#include <fenv.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+/* The bytes of temporary memory that a run on this many threads needs. */
+static inline size_t {name}_workspace_bytes({sizes}int threads);
+
+/* Returns 0, or -1 without running if `threads` or an extent is below 1. Results do not depend on `threads`. */
+static inline int {name}_run({parameters}{sizes}void* workspace, int threads);
+
+/* The rest is how it is done. */
+
+typedef int {name}_stage(void* const*, const int64_t*, void*, int32_t, int32_t);
+{declarations}
+static inline void {name}_share({name}_stage* stage, void* const* buffers, const int64_t* sizes, int64_t tasks,
+    char* scratch, int64_t scratch_bytes, int threads) {{
+  int thread;
+  if (threads > tasks) threads = (int)tasks;
+#ifdef _OPENMP
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+#endif
+  for (thread = 0; thread < threads; ++thread) {{
+    const int64_t first = tasks * thread / threads;
+    fenv_t saved;
+    fegetenv(&saved);
+    fesetenv(FE_DFL_ENV);
+    stage(buffers, sizes, scratch + thread * scratch_bytes, (int32_t)first,
+          (int32_t)(tasks * (thread + 1) / threads - first));
+    fesetenv(&saved);
+  }}
+}}
+
+static inline size_t {name}_workspace_bytes({sizes}int threads) {{
+{unused}  return (size_t)({line} + {arena} + ({scratch}) * threads);
+}}
+
+static inline int {name}_run({parameters}{sizes}void* workspace, int threads) {{
+{constants}  char* const arena = (char*)workspace + (0 - (uintptr_t)workspace) % {line};
+  (void)arena;
+{unused_ports}{unused}  if (threads < 1{refusals}) return -1;
+{calls}  return 0;
+}}
+
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+)";
+
+/// Letters and digits, with one underscore for each run of anything else.
+std::string identifier_of(std::string_view text) {
+  std::string identifier;
+  for (const char c : text) {
+    const bool is_plain = static_cast<unsigned char>(c) < 128 && std::isalnum(c) != 0;
+    if (is_plain || (!identifier.empty() && identifier.back() != '_')) identifier += is_plain ? c : '_';
+  }
+  return identifier.substr(0, identifier.find_last_not_of('_') + 1);
+}
+
+std::string element_of(DType dtype) {
+  if (dtype == DType::kFloat32 || dtype == DType::kComplex64) return "float";
+  if (dtype == DType::kFloat64) return "double";
+  return fmt::format("{}int{}_t", is_signed(dtype) ? "" : "u", 8 * byte_size(dtype));
+}
+
+/// An expression of C, for Extent::fold.
+struct Formula {
+  std::string text;
+
+  Formula operator+(const Formula& other) const { return {text + " + " + other.text}; }
+  Formula operator*(const Formula& other) const { return {text == "1" ? other.text : text + " * " + other.text}; }
+};
+
+class HeaderWriter {
+ public:
+  HeaderWriter(const Program& program, std::string name)
+      : program_(program), graph_(program.graph()), name_(std::move(name)) {
+    for (const std::string& symbol : graph_.symbols()) sizes_[symbol] = fresh_name("size", symbol);
+    for (const Port& input : graph_.inputs()) add_port("in", input);
+    for (const Port& output : graph_.outputs()) add_port("out", output);
+    lay_out_temporaries();
+    for (const CpuKernel* kernel : program.kernels()) {
+      if (!names_.emplace(kernel, fmt::format("{}_kernel{}", name_, names_.size())).second) continue;
+      plans[names_[kernel]] = &kernel->plan();
+    }
+    for (const Program::Launch& launch : program.launches()) {
+      for (const Program::Call& call : launch.calls) {
+        for (const CpuKernel::Demand& demand : call.code->demands())
+          make_room(demand.scratch_bytes.substitute(call.sizes));
+      }
+    }
+  }
+
+  std::string write(const Machine& machine) {
+    std::string calls;
+    for (const Program::Launch& launch : program_.launches()) {
+      for (const Program::Call& call : launch.calls) calls += write_call(call);
+    }
+    std::string declarations;
+    for (const auto& [kernel, plan] : plans) {
+      for (size_t i = 0; i < plan->stages.size(); ++i)
+        declarations += fmt::format("{}_stage {};\n", name_, stage_symbol(kernel, i));
+    }
+    std::string sizes;
+    std::string unused;
+    for (const std::string& symbol : graph_.symbols()) {
+      sizes += fmt::format("int64_t {}, ", sizes_[symbol]);
+      unused += fmt::format("  (void){};\n", sizes_[symbol]);
+    }
+    return fmt::format(kHeader, fmt::arg("machine", machine.name()), fmt::arg("name", name_),
+                       fmt::arg("legend", legend_), fmt::arg("parameters", parameters_), fmt::arg("sizes", sizes),
+                       fmt::arg("unused", unused), fmt::arg("unused_ports", unused_ports_),
+                       fmt::arg("declarations", declarations), fmt::arg("line", kCacheLineBytes),
+                       fmt::arg("arena", text_of(arena_bytes_)), fmt::arg("scratch", text_of(scratch_bytes())),
+                       fmt::arg("constants", write_constants()), fmt::arg("refusals", fmt::join(refusals_, "")),
+                       fmt::arg("calls", calls));
+  }
+
+  std::map<std::string, const CpuPlan*> plans;
+
+ private:
+  std::string fresh_name(std::string_view kind, std::string_view text) {
+    std::string name = identifier_of(fmt::format("{}_{}", kind, text));
+    // The names of the functions and kernels start with the graph's.
+    while (name.starts_with(name_ + "_") || name == "size_t" || !taken_.insert(name).second) name.insert(0, "a");
+    return name;
+  }
+
+  std::string text_of(const Extent& extent) const {
+    const auto number = [](int64_t value) { return Formula{std::to_string(value)}; };
+    const auto symbol = [&](const std::string& name) { return Formula{sizes_.at(name)}; };
+    const auto quotient = [](const Formula& dividend, int64_t divisor) {
+      return Formula{fmt::format("(({} + {}) / {})", dividend.text, divisor - 1, divisor)};
+    };
+    return extent.fold(number, symbol, quotient).text;
+  }
+
+  void add_port(std::string_view kind, const Port& port) {
+    const bool is_input = !graph_.producer(port.value);
+    if (!is_input && graph_.storage(port.value) != port.value) {
+      legend_ += fmt::format(" *   the output {} is left in {}\n", encode_file_name(port.name),
+                             ports_[port_of(graph_, port.value)]);
+      ports_.emplace_back();
+      return;
+    }
+    const bool is_updated = is_input && std::ranges::any_of(results_, [&](const Port& result) {
+                              return graph_.storage(result.value) == port.value;
+                            });
+    const TensorType& type = graph_.type(port.value);
+    const std::string& name = ports_.emplace_back(fresh_name(kind, port.name));
+    Strings extents;
+    for (const Extent& extent : type.stored_shape()) extents.push_back(text_of(extent));
+    legend_ += fmt::format(" *   {}: {}[{}]{}\n", name, to_string(type.dtype), fmt::join(extents, ", "),
+                           is_updated ? ", updated in place" : "");
+    parameters_ += fmt::format("{}{}* {}, ", is_input && !is_updated ? "const " : "", element_of(type.dtype), name);
+    unused_ports_ += fmt::format("  (void){};\n", name);
+  }
+
+  /// Those of a fixed size share memory as they do in gkfuse. The dynamic ones follow, in slots that equal sizes share.
+  void lay_out_temporaries() {
+    std::vector<Lifetime> fixed;
+    for (const auto& [first, last, bytes] : program_.temporaries())
+      fixed.push_back({first, last, bytes.is_static() ? bytes.value() : 0});
+    const MemoryPlan plan = plan_memory(fixed);
+    arena_bytes_ = plan.bytes;
+    std::vector<std::pair<Program::Temporary, Extent>> slots;
+    for (const Program::Temporary& temporary : program_.temporaries()) {
+      Extent& offset = offsets_.emplace_back(plan.offsets[offsets_.size()]);
+      if (temporary.bytes.is_static()) continue;
+      auto slot = std::ranges::find_if(slots, [&](const auto& some) {
+        return some.first.bytes == temporary.bytes && some.first.last < temporary.first;
+      });
+      if (slot == slots.end()) {
+        slot = slots.emplace(slot, temporary, arena_bytes_);
+        arena_bytes_ = arena_bytes_ + ceil_div(temporary.bytes, kCacheLineBytes) * kCacheLineBytes;
+      }
+      slot->first = temporary;
+      offset = slot->second;
+    }
+  }
+
+  void make_room(const Extent& scratch) {
+    if (scratch.is_static()) {
+      scratch_needs_[0] = std::max(scratch_needs_[0].value(), scratch.value());
+    } else if (std::ranges::count(scratch_needs_, scratch) == 0) {
+      scratch_needs_.push_back(scratch);
+    }
+  }
+
+  Extent scratch_bytes() const { return std::accumulate(scratch_needs_.begin(), scratch_needs_.end(), Extent()); }
+
+  std::string address_of(const Place& place) {
+    if (place.kind == Place::Kind::kPort) return "(void*)" + ports_[place.index];
+    if (place.kind == Place::Kind::kTemporary) return "arena + " + text_of(offsets_[place.index]);
+    constants_.insert(place.index);
+    return fmt::format("(void*)constant{}", place.index);
+  }
+
+  /// In words of eight bytes, which are aligned for any type.
+  std::string write_constants() const {
+    std::string text;
+    for (const size_t node : constants_) {
+      const std::span<const std::byte> bytes = graph_.nodes()[node].attrs[attr::kValue].bytes();
+      std::vector<uint64_t> words(bytes.size() / sizeof(uint64_t) + 1);
+      std::ranges::copy(bytes, reinterpret_cast<std::byte*>(words.data()));
+      text += fmt::format("  static const uint64_t constant{}[] = {{{:#x}}};\n", node, fmt::join(words, ", "));
+    }
+    return text;
+  }
+
+  std::string write_call(const Program::Call& call) {
+    Strings buffers;
+    for (const Place& place : call.buffers) buffers.push_back(address_of(place));
+    Strings sizes;
+    for (const std::string& symbol : call.code->plan().symbols) sizes.push_back(text_of(call.sizes.at(symbol)));
+    std::string text = fmt::format("  {{\n    void* const buffers[] = {{{}}};\n", fmt::join(buffers, ", "));
+    if (!sizes.empty()) text += fmt::format("    const int64_t sizes[] = {{{}}};\n", fmt::join(sizes, ", "));
+    for (const std::string& size : sizes) refusals_.insert(fmt::format(" || {} < 1", size));
+    for (size_t stage = 0; stage < call.code->demands().size(); ++stage) {
+      for (const Extent& axis : call.code->plan().stages[stage].space.axes) {
+        if (!axis.is_never_negative())
+          refusals_.insert(fmt::format(" || {} < 1", text_of(axis.substitute(call.sizes))));
+      }
+      text += fmt::format("    {}_share({}, buffers, {}, {}, arena + {}, {}, threads);\n", name_,
+                          stage_symbol(names_.at(call.code.get()), stage), sizes.empty() ? "NULL" : "sizes",
+                          text_of(call.code->demands()[stage].tasks.substitute(call.sizes)), text_of(arena_bytes_),
+                          text_of(scratch_bytes()));
+    }
+    return text + "  }\n";
+  }
+
+  const Program& program_;
+  const Graph& graph_;
+  const std::vector<Port> results_ = graph_.results();
+  const std::string name_;
+  std::set<std::string> taken_;
+  /// The identifier of each symbol, port and kernel.
+  std::map<std::string, std::string> sizes_;
+  Strings ports_;
+  std::map<const CpuKernel*, std::string> names_;
+  std::string legend_;
+  std::string parameters_;
+  std::string unused_ports_;
+  /// By temporary.
+  std::vector<Extent> offsets_;
+  Extent arena_bytes_;
+  /// The largest fixed one, then each dynamic one.
+  std::vector<Extent> scratch_needs_ = {0};
+  std::set<size_t> constants_;
+  std::set<std::string> refusals_;
+};
+
+}  // namespace
+
+Exported export_program(const Program& program, std::string_view name, const Machine& machine) {
+  std::string identifier = identifier_of(name);
+  if (identifier.empty() || std::isdigit(identifier[0]) != 0) identifier = identifier_of("graph_" + identifier);
+  HeaderWriter writer(program, identifier);
+  return {identifier, writer.write(machine), generate_cpu_object(writer.plans, machine)};
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,54 @@
+#include "schedule/cpu/scratch.h"
+
+#include <algorithm>
+
+#include "ir/memory.h"
+#include "schedule/cpu/matmul_schedule.h"
+#include "schedule/cpu/sweeps.h"
+
+namespace gkfuse {
+namespace {
+
+int64_t block_size(const Schedule& schedule, AxisSet axes) {
+  int64_t size = 1;
+  for (const size_t axis : only(axes, schedule.tiling.order)) size *= schedule.block[axis];
+  return size;
+}
+
+const Term& product_of(const Stage& matmul) { return matmul.space.terms[matmul.sweeps[0].reductions[0]]; }
+
+}  // namespace
+
+Packing packing_of(const Stage& matmul) {
+  const Schedule& schedule = matmul.schedule;
+  const Term& product = product_of(matmul);
+  const int panel = kMatmulVectors * matmul.machine.lanes() * 4 / byte_size(product.dtype);
+  // The pitch is an odd number of panels, so that a column's elements do not all fall into one cache set.
+  const auto matrix = [&](size_t piece, AxisSet rows, AxisSet columns) {
+    return Packed{piece, rows, columns, (ceil_div(block_size(schedule, columns), panel) | 1) * panel};
+  };
+  return {static_cast<int>(std::min<int64_t>(matmul_rows(matmul.machine), block_size(schedule, schedule.rows))), panel,
+          matrix(0, schedule.rows, product.reduced), matrix(1, product.reduced, schedule.columns),
+          matrix(2, schedule.rows, schedule.columns)};
+}
+
+std::vector<Extent> scratch_offsets(const Stage& stage) {
+  std::vector<Extent> offsets = {0};
+  const auto add = [&](const Buffer& piece) {
+    offsets.push_back(offsets.back() + ceil_div(piece.bytes(), kCacheLineBytes) * kCacheLineBytes);
+  };
+  if (stage.schedule.pattern == Pattern::kMatmul) {
+    // Register tiles may run past a block's edge into padding, whose sums nothing reads.
+    const Packing packing = packing_of(stage);
+    for (const Packed& matrix : {packing.left, packing.right, packing.sums}) {
+      add({product_of(stage).dtype,
+           round_up(block_size(stage.schedule, matrix.rows), packing.tile_rows) * matrix.pitch});
+    }
+  }
+  for (const Sweep& sweep : stage.sweeps) {
+    for (const TermId term : sweep.keeps) add({widened(stage.space.terms[term].dtype), kept_elements(stage, term)});
+  }
+  return offsets;
+}
+
+}  // namespace gkfuse

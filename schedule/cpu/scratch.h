@@ -1,0 +1,31 @@
+// What a stage keeps in the memory that each thread has to itself.
+#pragma once
+
+#include "schedule/cpu/stages.h"
+
+namespace gkfuse {
+
+/// A row-major matrix whose rows and columns are each a set of axes.
+struct Packed {
+  size_t piece;
+  AxisSet rows;
+  AxisSet columns;
+  int64_t pitch;
+};
+
+/// A matmul's register tile, and one block of each operand and of the product.
+struct Packing {
+  int tile_rows;
+  int tile_columns;
+  Packed left;
+  Packed right;
+  Packed sums;
+};
+
+Packing packing_of(const Stage& matmul);
+
+/// A matmul's three matrices, or else the kept terms in the order of their sweeps. Each piece starts on a cache line,
+/// so the result has where each one does, in bytes, and then where the last one ends.
+std::vector<Extent> scratch_offsets(const Stage& stage);
+
+}  // namespace gkfuse

@@ -1,0 +1,26 @@
+// How a stage whose data does not fit in the caches keeps memory busy. None of it changes a result.
+#pragma once
+
+#include "schedule/cpu/stages.h"
+
+namespace gkfuse {
+
+struct Streaming {
+  struct Stream {
+    BufferId buffer;
+    Index index;
+  };
+
+  /// Each tile of one sweep prefetches these: at its own place in the next task, or else a little way ahead.
+  std::vector<Stream> prefetched;
+  size_t sweep = 0;
+  bool looks_to_next_task = false;
+
+  /// Outputs that bypass the caches, and so are not read before they are written, if `spare_bytes` is negative.
+  std::vector<BufferId> bypassing;
+  Extent spare_bytes;
+};
+
+Streaming plan_streaming(const Stage& stage);
+
+}  // namespace gkfuse

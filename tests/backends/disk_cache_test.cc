@@ -1,0 +1,87 @@
+#include "backends/cpu/disk_cache.h"
+
+#include <thread>
+
+#include "formats/files.h"
+#include "tests/support/testing.h"
+
+namespace gkfuse {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kMegabyte = 1 << 20;
+
+std::vector<fs::path> files_in(const TemporaryFolder& folder) {
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder.path())) {
+    if (entry.is_regular_file()) files.push_back(entry.path());
+  }
+  return files;
+}
+
+TEST(DiskCache, TakesADamagedEntryForAMissingOne) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), kMegabyte);
+  cache.write("key", "an object");
+  EXPECT_EQ(cache.read("key"), "an object");
+  EXPECT_EQ(cache.read("other"), std::nullopt);
+  const fs::path entry = files_in(folder).at(0);
+  const std::string whole = read_file(entry);
+  for (const std::string& damaged :
+       {std::string(), whole.substr(0, 9), whole.substr(0, whole.size() - 1), whole + "!"}) {
+    write_file(entry, damaged);
+    EXPECT_EQ(cache.read("key"), std::nullopt);
+  }
+}
+
+TEST(DiskCache, StaysWithinItsSizeAndKeepsWhatIsInUse) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), kMegabyte);
+  cache.write("favourite", "object");
+  for (int i = 0; i < 1000; ++i) {
+    cache.write(std::to_string(i), std::string(4000, 'x'));
+    ASSERT_TRUE(cache.read("favourite"));
+  }
+  uintmax_t bytes = 0;
+  for (const fs::path& file : files_in(folder)) bytes += fs::file_size(file);
+  EXPECT_THAT(bytes, testing::AllOf(testing::Le(kMegabyte), testing::Gt(kMegabyte / 2)));
+}
+
+TEST(DiskCache, ShowsAReaderNothingButWholeEntries) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), 64 * kMegabyte);
+  const std::string object(100000, 'x');
+  cache.write("key", object);
+  const auto work = [&] {
+    for (int i = 0; i < 100; ++i) {
+      cache.write("key", object);
+      EXPECT_TRUE(cache.read("key") == object);
+    }
+  };
+  const std::jthread other(work);
+  work();
+}
+
+TEST(DiskCache, DoesWithoutAFolderThatCannotBeMade) {
+  const DiskCache cache("/dev/null/cache", kMegabyte);
+  cache.write("key", "object");
+  EXPECT_EQ(cache.read("key"), std::nullopt);
+}
+
+TEST(KernelCache, KeepsAnEntryForEachThingThatShapesTheCode) {
+  const TemporaryFolder folder;
+  const auto entries_after = [&](double factor, int64_t size, const Machine& machine) {
+    TestGraph g;
+    KernelCache(machine, {folder.path(), 64 * kMegabyte}).get(g.with_outputs({g.in({size}) * factor}))->entries();
+    return files_in(folder).size();
+  };
+  EXPECT_EQ(entries_after(0.0, 5, {}), 1);
+  EXPECT_EQ(entries_after(0.0, 5, {}), 1);
+  EXPECT_EQ(entries_after(-0.0, 5, {}), 2);
+  EXPECT_EQ(entries_after(0.0, 6, {}), 3);
+  EXPECT_EQ(entries_after(0.0, 5, {.favours_bypass = true}), 4);
+}
+
+}  // namespace
+}  // namespace gkfuse

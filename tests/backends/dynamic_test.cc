@@ -1,0 +1,90 @@
+#include "ir/reference/comparison.h"
+#include "plugin/execution.h"
+#include "plugin/pipeline.h"
+#include "plugin/specialize.h"
+#include "plugin/thread_pool.h"
+#include "tests/support/testing.h"
+
+namespace gkfuse {
+namespace {
+
+const Extent kM = Extent::symbol("m");
+const Extent kN = Extent::symbol("n");
+
+/// One compilation must serve every tail, one row, one column, and more than one block of each.
+void expect_right_at_any_size(const Graph& graph) {
+  ThreadPool pool(2);
+  for (const Machine& machine : machines()) {
+    const std::shared_ptr<const Program> program = compiled(fused(graph, machine), false, machine);
+    for (const auto& [m, n] : {std::pair(1, 1), {1, 77}, {35, 1}, {3, 15}, {17, 64}, {70, 130}, {2, 9001}, {1100, 5}}) {
+      const Graph sized = specialize(reference_form(graph), {{"m", m}, {"n", n}});
+      const NamedTensors inputs = inputs_for(sized);
+      Execution execution(program, clone(inputs), pool);
+      execution.run();
+      const Comparison found = compare(interpret(sized, inputs), execution.results());
+      EXPECT_TRUE(found.ok()) << machine.name() << " at " << m << " by " << n << ": " << found.problem;
+    }
+  }
+}
+
+TEST(Dynamic, ElementwiseOperatorsBroadcastAndUpdateInPlace) {
+  TestGraph g;
+  const Value x = g.in({kM, kN}, kFloat16);
+  const Value total = g.in({kM, kN});
+  g.assign(total, total + cast(x, kFloat32) * g.in({kN}));
+  expect_right_at_any_size(g.with_outputs({x > g.in({kM, 1}, kFloat16), g.in({kM, 3}) * g.in({3})}));
+}
+
+TEST(Dynamic, ReductionsIgnoreTheLanesPastTheEnd) {
+  TestGraph g;
+  const Value x = g.in({kM, kN});
+  const auto over = [&](const char* op, Value value, const Ints& axes) {
+    return g.op(op, {value}, {attr::kAxes(axes)})[0];
+  };
+  expect_right_at_any_size(
+      g.with_outputs({sum(x + 1, {0}), over("ReduceMean", exp(x), {0, 1}), over("ReduceMax", -exp(x), {1}),
+                      over("ReduceAll", g.in({kM, kN}) < 9, {1}), sum(g.in({kM, 5, kN}), {0, 2})}));
+}
+
+TEST(Dynamic, SoftmaxAndLayerNormAreOneKernelEach) {
+  for (const std::string op : {"Softmax", "LayerNorm", "LayerNormGrad"}) {
+    TestGraph g;
+    Values operands = {g.in({kM, kN})};
+    if (op == "LayerNorm") operands.insert(operands.end(), {g.in({kN}), g.in({kN})});
+    if (op == "LayerNormGrad")
+      operands.insert(operands.end(), {g.in({kM, kN}), exp(g.in({kM, 1})), g.in({kM, 1}), g.in({kN})});
+    const Graph graph = g.with_outputs(g.op(op, operands));
+    EXPECT_EQ(patterns(graph).size(), 1) << op;
+    expect_right_at_any_size(graph);
+  }
+}
+
+TEST(Dynamic, DataMoves) {
+  TestGraph g;
+  const Value x = g.in({kM, kN});
+  const Value ids = g.in({kM}, kInt32);
+  expect_right_at_any_size(g.with_outputs(
+      {transpose(x, {1, 0}) + g.in({kN, kM}),
+       sum(exp(transpose(g.in({kN, 3, kM}), {2, 1, 0})) * g.in({kM, 3, kN}), {0, 2}),
+       g.op("Concat", {x, g.in({kM, kM})}, {attr::kAxis(1)})[0], pad(x, {1, 2}, {3, 4}), g.op("Gather", {x, ids})[0],
+       g.op("UnsortedSegmentSum", {x, ids}, {attr::kNumSegments(4)})[0], reshape(x * 2, {kM * kN})}));
+}
+
+TEST(Dynamic, MatricesMultiply) {
+  TestGraph g;
+  const Value x = g.in({kM, kN});
+  expect_right_at_any_size(g.with_outputs({g.op("MatMul", {x, g.in({kN, 20})})[0] + g.in({20}),
+                                           g.op("MatMul", {g.in({kM, 7}), transpose(g.in({kN, 7}), {1, 0})})[0]}));
+}
+
+TEST(Dynamic, KernelsThatDifferInTheNamesOfTheirSymbolsAreOne) {
+  TestGraph g;
+  const Graph graph = g.with_outputs({sum(g.in({kM, kN}), {1}), sum(g.in({kN, Extent::symbol("k")}), {1})});
+  const std::vector<const CpuKernel*> kernels = compiled(fused(graph))->kernels();
+  ASSERT_EQ(kernels.size(), 2);
+  EXPECT_EQ(kernels[0], kernels[1]);
+  EXPECT_TRUE(matches_interpreter(graph));
+}
+
+}  // namespace
+}  // namespace gkfuse
