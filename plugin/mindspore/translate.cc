@@ -221,6 +221,23 @@ void add_updates(Rules& rules) {
   rules.add("ApplyMomentum", plain(5));
 }
 
+/// gkfuse's float32 products of matrices are faster than MindSpore's at every shape that was measured.
+void add_products(Rules& rules) {
+  const auto product = [](const Arguments& a, int64_t transposes_a, int64_t transposes_b) {
+    require(std::string_view(a.result().dtype) == "float32" && a[0].type.shape.size() > 1 && a[1].type.shape.size() > 1,
+            "MindSpore's library runs all products but those of float32 matrices");
+    return Translation{"BatchMatMul", a.first(2), {{"transpose_a", transposes_a}, {"transpose_b", transposes_b}}};
+  };
+  rules.add("MatMul BatchMatMul", [=](const Arguments& a) { return product(a, a.integer(2), a.integer(3)); });
+  rules.add("MatMulExt BatchMatMulExt", [=](const Arguments& a) { return product(a, 0, 0); });
+  rules.add("Dense", [=](const Arguments& a) {
+    Translation dense = product(a, 0, 1);
+    require(a[1].type.shape.size() == 2, "its weight is no matrix");
+    if (!a.is_none(2)) dense.operands.push_back(a[2]);
+    return dense;
+  });
+}
+
 Translation swap_axes(const Arguments& a) {
   const auto rank = static_cast<int64_t>(a[0].type.shape.size());
   require(rank > 0, "its operand is a scalar");
@@ -292,12 +309,11 @@ void add_arrays(Rules& rules) {
 
 Rules make_rules() {
   Rules rules;
-  for (const auto family :
-       {add_arithmetic, add_reductions, add_activations, add_layers, add_losses, add_updates, add_arrays}) {
+  for (const auto family : {add_arithmetic, add_reductions, add_activations, add_layers, add_losses, add_updates,
+                            add_products, add_arrays}) {
     family(rules);
   }
-  rules.add("MatMul MatMulExt BatchMatMul BatchMatMulExt Dense Conv2D Conv2DBackpropInput Conv2DBackpropFilter",
-            kept("MindSpore's library runs matrix products and convolutions"));
+  rules.add("Conv2D Conv2DBackpropInput Conv2DBackpropFilter", kept("MindSpore's library runs convolutions"));
   rules.add("Gather GatherD GatherDGradV2 UnsortedSegmentSum SparseSoftmaxCrossEntropyWithLogits",
             kept("MindSpore reports an index that is out of range, which a fused kernel would not"));
   return rules;

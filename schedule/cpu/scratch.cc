@@ -27,9 +27,15 @@ Packing packing_of(const Stage& matmul) {
   const auto matrix = [&](size_t piece, AxisSet rows, AxisSet columns) {
     return Packed{piece, rows, columns, (ceil_div(block_size(schedule, columns), panel) | 1) * panel};
   };
+  // The register tile reads the left operand one element at a time, so it may lie whichever way its tensor does.
+  const LoopSpace& space = matmul.space;
+  const std::vector<Access> reads =
+      accesses_of(space, space.needed_by({matmul_operand(space, product, schedule.rows)}), {});
+  const size_t innermost = choose_tiling(space, schedule.rows | product.reduced, reads, matmul.machine, 1).order.back();
+  const Packed left = has_axis(schedule.rows, innermost) ? matrix(0, product.reduced, schedule.rows)
+                                                         : matrix(0, schedule.rows, product.reduced);
   return {static_cast<int>(std::min<int64_t>(matmul_rows(matmul.machine), block_size(schedule, schedule.rows))), panel,
-          matrix(0, schedule.rows, product.reduced), matrix(1, product.reduced, schedule.columns),
-          matrix(2, schedule.rows, schedule.columns)};
+          left, matrix(1, product.reduced, schedule.columns), matrix(2, schedule.rows, schedule.columns)};
 }
 
 std::vector<Extent> scratch_offsets(const Stage& stage) {

@@ -43,17 +43,25 @@ bool fills_whole_lines(const Stage& stage, const Stream& store) {
   });
 }
 
-/// Memory is idle while it computes, unless it prefetches.
-size_t busiest_sweep(const Stage& stage) {
-  const auto cycles = [&](const Sweep& sweep) {
-    double total = 0;
-    for (TermId id = 0; id < stage.space.terms.size(); ++id) {
-      const Term& term = stage.space.terms[id];
-      if (sweep.computes[id] && term.axes == stage.space.all_axes()) total += cycles_of(stage.space, term);
+/// Memory is idle during a sweep that prefetches nothing, so each gets streams in proportion to its length.
+void spread_over_sweeps(const Stage& stage, std::vector<Stream>& streams) {
+  const LoopSpace& space = stage.space;
+  std::vector<double> cycles(stage.sweeps.size(), 1);
+  for (size_t sweep = 0; sweep < cycles.size(); ++sweep) {
+    for (TermId id = 0; id < space.terms.size(); ++id) {
+      const Term& term = space.terms[id];
+      if (stage.sweeps[sweep].computes[id] && term.axes == space.all_axes()) cycles[sweep] += cycles_of(space, term);
     }
-    return total;
-  };
-  return std::ranges::max_element(stage.sweeps, {}, cycles) - stage.sweeps.begin();
+  }
+  std::vector<double> bytes(cycles.size());
+  for (Stream& stream : streams) {
+    const int own = byte_size(space.buffers[stream.buffer].dtype);
+    const auto load = [&](size_t sweep) { return (bytes[sweep] + own) / cycles[sweep]; };
+    for (size_t sweep = 0; sweep < cycles.size(); ++sweep) {
+      if (load(sweep) < load(stream.sweep)) stream.sweep = sweep;
+    }
+    bytes[stream.sweep] += own;
+  }
 }
 
 }  // namespace
@@ -80,7 +88,7 @@ Streaming plan_streaming(const Stage& stage) {
   }
   const int64_t task_bytes = bytes.estimate() / stage.schedule.task_count(space).estimate();
   streaming.looks_to_next_task = task_bytes <= machine.own_cache_bytes / 4;
-  if (streaming.looks_to_next_task) streaming.sweep = busiest_sweep(stage);
+  if (streaming.looks_to_next_task) spread_over_sweeps(stage, streaming.prefetched);
   return streaming;
 }
 

@@ -9,11 +9,12 @@ struct Streaming {
   struct Stream {
     BufferId buffer;
     Index index;
+    /// The sweep that prefetches it.
+    size_t sweep = 0;
   };
 
-  /// Each tile of one sweep prefetches these: at its own place in the next task, or else a little way ahead.
+  /// Each tile prefetches these: at its own place in the next task, or else a little way ahead.
   std::vector<Stream> prefetched;
-  size_t sweep = 0;
   bool looks_to_next_task = false;
 
   /// Outputs that bypass the caches, and so are not read before they are written, if `spare_bytes` is negative.

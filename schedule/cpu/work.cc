@@ -1,5 +1,7 @@
 #include "schedule/cpu/work.h"
 
+#include <algorithm>
+
 #include "ir/reference/scalar_ops.h"
 
 namespace gkfuse {
@@ -23,6 +25,18 @@ double cycles_of(Op op, DType dtype) {
 }
 
 }  // namespace
+
+DType working_type(const LoopSpace& space, const Term& term) {
+  const auto is_mask = [&](TermId id) {
+    const Term* source = &space.terms[id];
+    while (source->kind == Term::Kind::kApply && source->op == Op::kCast && source->dtype != DType::kBool) {
+      source = &space.terms[source->operands[0]];
+    }
+    return source->dtype == DType::kBool;
+  };
+  const DType dtype = space.terms[term.operands.back()].dtype;
+  return term.op == Op::kMul && std::ranges::any_of(term.operands, is_mask) ? widened(dtype) : dtype;
+}
 
 double cycles_of(const LoopSpace& space, const Term& term) {
   if (term.kind == Term::Kind::kConstant) return 0;

@@ -185,8 +185,11 @@ Expr meaning(Op op, const std::vector<Expr>& operands, DType dtype, DType result
 }  // namespace
 
 Expr apply(const Machine& machine, Op op, const std::vector<Expr>& operands, DType dtype, DType result) {
-  // One register at a time. On a wider vector LLVM packs the masks of comparisons, only to unpack them again.
   const int lanes = lane_count(operands[0]);
+  // A math function is a long chain, so its registers take each step together, which keeps several in flight.
+  if (is_approximate(op) && machine.isa == Machine::Isa::kAvx512 && lanes % machine.lanes() == 0)
+    return hl::common_subexpression_elimination(meaning(op, operands, dtype, result));
+  // Otherwise one register at a time. On a wider vector LLVM packs the masks of comparisons, only to unpack them again.
   std::vector<Expr> registers;
   for (int first = 0; first < lanes; first += machine.lanes()) {
     // A ragged register repeats its last lane, because LLVM's optimiser can abort on a vector that it must split.

@@ -138,7 +138,7 @@ class LoopTask {
 
   void emit_tile(Scope& tile, const Sweep& sweep, const std::map<TermId, Accumulator>& running) {
     const AxisSet all = space_.all_axes();
-    if (&sweep == &stage_.sweeps[streaming_.sweep]) prefetch(tile);
+    prefetch(tile, sweep);
     for (const TermId id : sweep.recalls) {
       const Expr positions = run_of(kept_position(tile), lane_count(tile.lanes(all)));
       tile.remember(id, tile.bind(load(kept_.at(id), register_type(space_.terms[id].dtype), positions)));
@@ -155,8 +155,9 @@ class LoopTask {
     emit_stores(tile, sweep.stores, streaming_);
   }
 
-  void prefetch(Scope& tile) const {
+  void prefetch(Scope& tile, const Sweep& sweep) const {
     for (const Streaming::Stream& stream : streaming_.prefetched) {
+      if (&sweep != &stage_.sweeps[stream.sweep]) continue;
       Address ahead = address_of(tile, stream.buffer, stream.index);
       if (!streaming_.looks_to_next_task)
         ahead.origin = ahead.origin + position(kPrefetchBytes / byte_size(ahead.dtype));

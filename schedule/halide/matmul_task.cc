@@ -125,24 +125,28 @@ class MatmulTask {
     const auto read = [&](const Packed& matrix, const Expr& y, const Expr& x, int lanes) {
       return load(scratch_name(matrix.piece), type, run_of(at(matrix, y, x), lanes));
     };
-    const auto prefetch = [&](Scope& where, const Packed& matrix, const Expr& y) {
-      for (int64_t done = 0; done < int64_t{width} * type.bytes(); done += kCacheLineBytes) {
-        const Expr bytes = at(matrix, y, column) * position(type.bytes()) + position(done);
+    const auto prefetch = [&](Scope& where, const Packed& matrix, const Expr& y, const Expr& x, int64_t count) {
+      for (int64_t done = 0; done < count * type.bytes(); done += kCacheLineBytes) {
+        const Expr bytes = at(matrix, y, x) * position(type.bytes()) + position(done);
         where.add(
             intrinsics::prefetch(byte_address(scratch_name(matrix.piece), bytes), intrinsics::Cache::kFirstLevel));
       }
     };
+    const bool is_left_transposed = packing_.left.rows == product_.reduced;
     const Expr zero = hl::make_zero(type.with_lanes(width));
 
     for (int y = 0; y < rows; ++y) {
       scope.add(store(registers, slot(y), zero));
-      prefetch(scope, packing_.sums, row + position(y));
+      prefetch(scope, packing_.sums, row + position(y), column, width);
     }
     scope.repeat(depth, [&](Scope& step, const Expr& k) {
-      prefetch(step, packing_.right, k + position(kPanelLead));
+      prefetch(step, packing_.right, k + position(kPanelLead), column, width);
+      if (is_left_transposed) prefetch(step, packing_.left, k + position(kPanelLead), row + position(rows - 1), 1);
       const Expr b = step.bind(read(packing_.right, k, column, width));
       for (int y = 0; y < rows; ++y) {
-        const Expr a = splat(read(packing_.left, row + position(y), k, 1), width);
+        const Expr own_row = row + position(y);
+        const Expr a =
+            splat(is_left_transposed ? read(packing_.left, k, own_row, 1) : read(packing_.left, own_row, k, 1), width);
         step.add(store(registers, slot(y), intrinsics::fma(a, b, running(y))));
       }
     });

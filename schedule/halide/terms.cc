@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/errors.h"
+#include "schedule/cpu/work.h"
 #include "schedule/halide/arithmetic.h"
 #include "schedule/halide/conversion.h"
 
@@ -55,7 +56,7 @@ Expr compute(Scope& scope, const Term& term) {
     case Term::Kind::kApply: {
       std::vector<Expr> operands;
       for (const TermId operand : term.operands) operands.push_back(value_of(scope, operand, term.axes));
-      return apply(scope.machine(), term.op, operands, space.terms[term.operands.back()].dtype, term.dtype);
+      return apply(scope.machine(), term.op, operands, working_type(space, term), term.dtype);
     }
     case Term::Kind::kReduce:
       break;

@@ -33,7 +33,9 @@ Result = TypeVar("Result")
 
 WARM_UP_STEPS = 2
 PROFILED_STEPS = 4
-LIBRARY_WORDS = ("MatMul", "Conv2D", "Dense")
+PRODUCTS = ("MatMul", "MatMulExt", "BatchMatMul", "BatchMatMulExt", "Dense")
+# Losses that differ by more are compared with what a change of 1 ULP does.
+CLOSE_LOSSES = 1e-4
 # What is not an elementwise, broadcast or reduce operator, besides the above.
 OTHER_KINDS = {"Gather", "GatherD", "GatherDGradV2", "UnsortedSegmentSum", "SparseSoftmaxCrossEntropyWithLogits"}
 OTHER_KINDS |= {"Reshape", "ExpandDims", "Squeeze", "Transpose", "Split", "Concat", "Stack", "Unstack", "StridedSlice"}
@@ -53,7 +55,8 @@ class Record:
 
 
 class Trainer:
-    """`variant` is unfused, gkfuse, builtin (MindSpore's own fusion) or nudged (unfused, with weights 1 ULP away)."""
+    """`variant` is unfused, gkfuse, partial (gkfuse, but not for matrix products), builtin (MindSpore's own fusion) or
+    nudged (unfused, with weights 1 ULP away)."""
 
     def __init__(self, network: str, variant: str, check: int) -> None:
         ms.set_seed(0)
@@ -65,8 +68,8 @@ class Trainer:
         self.step = self.job.compile_step()
         self.random = np.random.default_rng(0)
         self.record = Record()
-        if variant == "gkfuse":
-            gkfuse.mindspore.enable(check=check)
+        if variant in ("gkfuse", "partial"):
+            gkfuse.mindspore.enable(check=check, disabled_operators=PRODUCTS if variant == "partial" else [])
         ms.set_context(enable_graph_kernel=variant == "builtin")
         self.train()
         ms.set_context(enable_graph_kernel=False)
@@ -79,7 +82,6 @@ class Trainer:
         batch = self.batch()
         start = time.perf_counter()
         self.record.losses.append(float(self.step(*batch).asnumpy()))
-        ms.runtime.synchronize()
         self.record.seconds.append(time.perf_counter() - start)
 
     def profile(self) -> None:
@@ -94,7 +96,7 @@ class Trainer:
 
 
 def is_library(op: str) -> bool:
-    return any(word in op for word in LIBRARY_WORDS)
+    return op in PRODUCTS or op.startswith("Conv2D")
 
 
 def fused_share() -> float:
@@ -109,13 +111,21 @@ def fused_share() -> float:
 def measure(network: str, options: argparse.Namespace) -> tuple[dict[str, Record], gkfuse.mindspore.Stats, float]:
     # MindSpore's own fusion leaves files where it runs.
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        trainers = {name: Trainer(network, name, options.check) for name in ["unfused", "gkfuse", *options.also]}
+        trainers = {name: Trainer(network, name, options.check) for name in ("unfused", "gkfuse")}
+        stats, share = gkfuse.mindspore.stats(), fused_share()
+        trainers |= {name: Trainer(network, name, options.check) for name in options.also}
         for _ in range(options.steps - 1):
             for trainer in trainers.values():
                 trainer.train()
-        trainers["unfused"].profile()
-        trainers["gkfuse"].profile()
-    return {name: trainer.record for name, trainer in trainers.items()}, gkfuse.mindspore.stats(), fused_share()
+        if trainers["gkfuse"].record.distance(trainers["unfused"].record) > CLOSE_LOSSES:
+            trainers["nudged"] = Trainer(network, "nudged", 0)
+            for _ in range(options.steps - 1):
+                trainers["nudged"].train()
+        if "partial" in trainers:
+            trainers["unfused"].profile()
+            trainers["partial"].profile()
+    stats["checks"], stats["mismatches"] = gkfuse.mindspore.stats()["checks"], gkfuse.mindspore.stats()["mismatches"]
+    return {name: trainer.record for name, trainer in trainers.items()}, stats, share
 
 
 def held_bytes(network: str, variant: str) -> int:
@@ -139,7 +149,7 @@ def main() -> None:
     parser.add_argument("networks", nargs="*", default=list(JOBS), help=f"some of {', '.join(JOBS)}")
     parser.add_argument("--steps", type=int, default=50)
     parser.add_argument("--check", type=int, default=0, help="compare kernels with the interpreter every N steps")
-    parser.add_argument("--also", nargs="*", choices=["builtin", "nudged"], default=["builtin", "nudged"])
+    parser.add_argument("--also", nargs="*", choices=["partial", "builtin"], default=["partial", "builtin"])
     parser.add_argument("--memory", action="store_true", help="also measure memory")
     options = parser.parse_args()
 
@@ -155,9 +165,11 @@ def main() -> None:
                 f"losses within {record.distance(unfused):.1e}{others}",
                 flush=True,
             )
-            if name in ("unfused", "builtin"):
+            if name not in ("gkfuse", "nudged"):
                 ratios.setdefault(f"{name} step", []).append(record.step_seconds() / fused.step_seconds())
-        ratios.setdefault("unfused time outside products", []).append(unfused.other_seconds / fused.other_seconds)
+        if "partial" in records:
+            outside = unfused.other_seconds / records["partial"].other_seconds
+            ratios.setdefault("unfused time outside products", []).append(outside)
         if options.memory:
             without, with_it = (in_new_process(network, held_bytes, name) / 1e6 for name in ("unfused", "gkfuse"))
             print(f"  the process holds {without:.0f} MB unfused, and {with_it:.0f} MB with gkfuse")

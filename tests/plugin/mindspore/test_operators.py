@@ -70,6 +70,11 @@ EXACT = {
 
 # These may round in another way, but must agree on NaN and infinities.
 ROUNDED = {
+    "MatMul": "ops.MatMul()(x, y), ops.MatMul(True, True)(x[:7], y[:5, :7]), ops.MatMul(False, True)(x[1:2], y)",
+    "BatchMatMul": "ops.BatchMatMul(True)(t, t), ops.BatchMatMul(False, True)(t, t[:, :5])",
+    "MatMulExt": "A.MatMulExt()(t, t[0].T)",
+    "BatchMatMulExt": "A.BatchMatMulExt()(t, t.swapaxes(1, 2))",
+    "Dense": "A.Dense()(x, y, x[3]), A.Dense()(t, t[2], None)",
     **each("Sqrt Rsqrt Reciprocal Exp Log Log1p Tanh Erf Sigmoid Sin Cos", "ops.@()(y)"),
     **each("GeLU HSigmoid HSwish Softsign", "ops.@()(y)"),
     **each("SqrtGrad RsqrtGrad SiLUGrad HSigmoidGrad HSwishGrad TanhGrad", "G.@()(x, y)"),
