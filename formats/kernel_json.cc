@@ -127,7 +127,7 @@ class Importer {
       throw Unsupported("'batch_dims' other than 0 is not supported");
     }
     if (operands.empty() && def.kind != OpKind::kOpaque) throw BadInput("it has no operands");
-    if (def.basic == Op::kAssign && operands.size() == 2) operands[1] = assignable(operands[1], operands[0].type());
+    if (def.basic == Op::kAssign && operands.size() == 2) operands[1] = assignable(operands[1], operands[0]);
     // Old Ascend files keep the result of a comparison in the type of its operands.
     if (def.basic == Op::kSelect) operands[0] = cast(operands[0], DType::kBool);
 
@@ -168,7 +168,12 @@ class Importer {
     return reshape(broadcast_to(value, type.stored_shape()), type.shape, type.layout);
   }
 
-  Value assignable(Value value, const TensorType& target) {
+  Value assignable(Value value, Value into) {
+    if (symbols_ > 0) {
+      const std::vector<TensorType> pair = {{value.dtype(), into.shape()}, {value.dtype(), value.shape()}};
+      for (const Tie& tie : ties_needed(definition(Op::kEqual), pair, {})) builder_.substitute({tie});
+    }
+    const TensorType target = into.type();
     if (value.type().stored_shape() == target.stored_shape()) return reshape(value, target.shape, target.layout);
     return to_layout(broadcast_to(value, target.shape), target.layout);
   }

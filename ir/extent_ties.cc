@@ -46,7 +46,9 @@ class Search {
 
   bool find(const Types& operands, int count, std::vector<Tie>& ties) {
     if (count == 0) return tries_++ < kMaxTries && takes(op_, operands, attrs_);
-    for (const ptrdiff_t offset : {0, -1, 1}) {
+    ptrdiff_t rank = 0;
+    for (const TensorType& type : operands) rank = std::max(rank, std::ssize(type.shape));
+    for (ptrdiff_t offset = 0; offset < rank; offset = offset < 0 ? -offset : -offset - 1) {
       for (const Tie& tie : candidates(operands, offset)) {
         if (tries_ >= kMaxTries) return false;
         ties.push_back(tie);
@@ -66,9 +68,17 @@ class Search {
 }  // namespace
 
 std::optional<Tie> tie_of(const Extent& extent, const Extent& other) {
-  const std::optional<std::string> symbol = extent.as_symbol();
-  if (!symbol || other.substitute({{*symbol, 0}}) != other) return std::nullopt;
-  return Tie(*symbol, other);
+  std::vector<std::string> symbols;
+  extent.collect_symbols(symbols);
+  for (const std::string& symbol : symbols) {
+    // extent - other = slope * symbol + rest
+    const Extent rest = (extent - other).substitute({{symbol, 0}});
+    const std::optional<Extent> slope = (extent - other - rest).divided_by(Extent::symbol(symbol));
+    if (!slope || !slope->is_static() || *slope == 0) continue;
+    const std::optional<Extent> solution = rest.divided_by(*slope * -1);
+    if (solution && (!solution->is_static() || solution->value() >= 0)) return Tie(symbol, *solution);
+  }
+  return std::nullopt;
 }
 
 Types tied(Types types, const std::vector<Tie>& ties) {

@@ -11,7 +11,7 @@ namespace gkfuse {
 /// A symbol, and the extent that it turned out to be.
 using Tie = Bindings::value_type;
 
-/// Empty unless `extent` is a symbol that `other` does not hold.
+/// The value of a symbol of `extent` that makes it equal to `other`, if one can be solved for.
 std::optional<Tie> tie_of(const Extent& extent, const Extent& other);
 
 /// Few ties under which the operator takes its operands, to be applied in order. Empty if it needs none, or none help.

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "formats/files.h"
+#include "ir/builder.h"
 #include "ir/errors.h"
 #include "ir/memory.h"
 #include "plugin/memory_plan.h"
@@ -36,7 +37,8 @@ extern "C" {{
 /* The bytes of temporary memory that a run on this many threads needs. */
 static inline size_t {name}_workspace_bytes({sizes}int threads);
 
-/* Returns 0, or -1 without running if `threads` or an extent is below 1. Results do not depend on `threads`. */
+/* Returns 0, or -1 without running if `threads` is below 1, a tensor would be empty or a slice would not fit.
+ * Results do not depend on `threads`. */
 static inline int {name}_run({parameters}{sizes}void* workspace, int threads);
 
 /* The rest is how it is done. */
@@ -144,7 +146,7 @@ class HeaderWriter {
                        fmt::arg("unused", unused), fmt::arg("unused_ports", unused_ports_),
                        fmt::arg("declarations", declarations), fmt::arg("line", kCacheLineBytes),
                        fmt::arg("arena", text_of(arena_bytes_)), fmt::arg("scratch", text_of(scratch_bytes())),
-                       fmt::arg("constants", write_constants()), fmt::arg("refusals", fmt::join(refusals_, "")),
+                       fmt::arg("constants", write_constants()), fmt::arg("refusals", write_refusals()),
                        fmt::arg("calls", calls));
   }
 
@@ -240,6 +242,28 @@ class HeaderWriter {
     return text;
   }
 
+  /// What the verifier would refuse if it knew the extents, and empty tensors.
+  std::string write_refusals() const {
+    std::set<std::string> conditions;
+    const auto require_positive = [&](const Extent& extent) {
+      if (!extent.is_static()) conditions.insert(fmt::format(" || {} < 1", text_of(extent)));
+    };
+    const Graph basic = inline_kernels(graph_);
+    for (ValueId value = 0; value < basic.value_count(); ++value)
+      std::ranges::for_each(basic.type(value).shape, require_positive);
+    for (const Node& node : basic.nodes()) {
+      const Shape& shape = basic.type(node.result()).shape;
+      for (size_t axis = 0; node.is(Op::kSlice) && axis < shape.size(); ++axis) {
+        const Extent first = node.attrs[attr::kBegin][axis];
+        for (const Extent& index : {first, first + (shape[axis] - 1) * node.attrs[attr::kStrides][axis]}) {
+          require_positive(index + 1);
+          require_positive(basic.type(node.operands[0]).shape[axis] - index);
+        }
+      }
+    }
+    return fmt::to_string(fmt::join(conditions, ""));
+  }
+
   std::string write_call(const Program::Call& call) {
     Strings buffers;
     for (const Place& place : call.buffers) buffers.push_back(address_of(place));
@@ -247,12 +271,7 @@ class HeaderWriter {
     for (const std::string& symbol : call.code->plan().symbols) sizes.push_back(text_of(call.sizes.at(symbol)));
     std::string text = fmt::format("  {{\n    void* const buffers[] = {{{}}};\n", fmt::join(buffers, ", "));
     if (!sizes.empty()) text += fmt::format("    const int64_t sizes[] = {{{}}};\n", fmt::join(sizes, ", "));
-    for (const std::string& size : sizes) refusals_.insert(fmt::format(" || {} < 1", size));
     for (size_t stage = 0; stage < call.code->demands().size(); ++stage) {
-      for (const Extent& axis : call.code->plan().stages[stage].space.axes) {
-        if (!axis.is_never_negative())
-          refusals_.insert(fmt::format(" || {} < 1", text_of(axis.substitute(call.sizes))));
-      }
       text += fmt::format("    {}_share({}, buffers, {}, {}, arena + {}, {}, threads);\n", name_,
                           stage_symbol(names_.at(call.code.get()), stage), sizes.empty() ? "NULL" : "sizes",
                           text_of(call.code->demands()[stage].tasks.substitute(call.sizes)), text_of(arena_bytes_),
@@ -279,7 +298,6 @@ class HeaderWriter {
   /// The largest fixed one, then each dynamic one.
   std::vector<Extent> scratch_needs_ = {0};
   std::set<size_t> constants_;
-  std::set<std::string> refusals_;
 };
 
 }  // namespace

@@ -17,12 +17,6 @@ int threads_for(const SizedProgram::Wave& wave, int offered) {
   return wave.nanoseconds < kParallelNanoseconds ? 1 : std::min(wave.tasks(), offered);
 }
 
-Tensor read_tensor(const TensorType& type, const void* address) {
-  Tensor tensor(type);
-  std::copy_n(static_cast<const std::byte*>(address), tensor.bytes().size(), tensor.bytes().data());
-  return tensor;
-}
-
 class Runner {
  public:
   Runner(const SizedProgram& sized, std::span<void* const> ports, const Environment& environment)
@@ -119,6 +113,12 @@ double predicted_nanoseconds(const SizedProgram& program, int threads) {
     for (const SizedProgram::Wave& wave : launch.waves) total += wave.nanoseconds / threads_for(wave, threads);
   }
   return total;
+}
+
+Tensor read_tensor(const TensorType& type, const void* address) {
+  Tensor tensor(type);
+  std::copy_n(static_cast<const std::byte*>(address), tensor.bytes().size(), tensor.bytes().data());
+  return tensor;
 }
 
 NamedTensors read_inputs(const Graph& graph, std::span<void* const> ports) {

@@ -173,8 +173,8 @@ const gkfuse_region_description* gkfuse_region_describe(const gkfuse_region* reg
 int64_t gkfuse_region_workspace(const gkfuse_region* region, int thread_count);
 
 /* Runs the kernels, on the calling thread alone if `threads` is NULL. Results do not depend on the number of threads.
- * Subnormals are kept unless the calling thread flushes them. Outputs and the workspace overlap nothing. An input that
- * overlaps an updated one is read as it was before the run. An empty tensor may be NULL. */
+ * Subnormals are kept unless the calling thread flushes them. Outputs and the workspace overlap nothing. If an updated
+ * input overlaps another, the nodes run one by one, slowly, with a warning. An empty tensor may be NULL. */
 int gkfuse_region_run(const gkfuse_region* region, void* const* inputs, void* const* outputs, void* workspace,
                       const gkfuse_threads* threads);
 

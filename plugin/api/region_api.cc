@@ -125,7 +125,7 @@ int gkfuse_region_run(const gkfuse_region* region, void* const* inputs, void* co
     add(graph.outputs(), outputs, "outputs");
     HostWorkers workers(threads, region->region->options());
     if (program.workspace_bytes(workers.size()) > 0) not_null(workspace, "workspace");
-    region->region->run(program, std::move(ports), workspace, workers);
+    region->region->run(program, ports, workspace, workers);
     return GKFUSE_OK;
   });
 }

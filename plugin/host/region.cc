@@ -23,7 +23,8 @@ HostRegion::HostRegion(Subgraph subgraph, const std::shared_ptr<const Program>& 
                        HostOptions options, std::shared_ptr<Journal> journal)
     : subgraph_(std::move(subgraph)),
       kernel_count_(program->launches().size()),
-      variants_(subgraph_.graph, program, subgraph_.input_shapes, std::move(compile)),
+      compile_(std::move(compile)),
+      variants_(subgraph_.graph, program, subgraph_.input_shapes, compile_),
       options_(std::move(options)),
       journal_(std::move(journal)) {
   const Graph& graph = subgraph_.graph;
@@ -31,12 +32,16 @@ HostRegion::HostRegion(Subgraph subgraph, const std::shared_ptr<const Program>& 
   for (size_t i = graph.outputs().size(); i < results.size(); ++i) updated_.push_back(port_of(graph, results[i].value));
 }
 
-void HostRegion::run(const SizedProgram& program, std::vector<void*> ports, void* workspace, Workers& workers) const {
-  const std::vector<Tensor> copies = copy_overwritten_inputs(program, ports);
+void HostRegion::run(const SizedProgram& program, std::span<void* const> ports, void* workspace,
+                     Workers& workers) const {
   Environment environment{workers, workspace, FloatMode::this_thread_flushes()};
-  const int64_t number = runs_++;
-  const bool checks = options_.check > 0 && number % options_.check == 0;
-  if (checks || (number == 0 && !options_.capture_dir.empty())) {
+  if (updates_shared_memory(program, ports)) {
+    journal_->warn(
+        "a tensor that is updated shares memory with another, so the operators around it run one by one, slowly");
+    return stepwise_for(program)->run(ports, workers, environment.flushes_subnormals);
+  }
+  const bool checks = options_.check > 0 && runs_++ % options_.check == 0;
+  if (checks || !options_.capture_dir.empty()) {
     environment.watcher = [&](const auto& launch, auto addresses, const auto& run_launch) {
       watch(program, launch, addresses, run_launch, checks);
     };
@@ -45,32 +50,34 @@ void HostRegion::run(const SizedProgram& program, std::vector<void*> ports, void
   journal_->launches += std::ssize(program.launches());
 }
 
-/// A host may pass a view of a weight beside the weight. Kernels take their buffers to be apart.
-std::vector<Tensor> HostRegion::copy_overwritten_inputs(const SizedProgram& program, std::vector<void*>& ports) const {
-  if (updated_.empty()) return {};
-  const Graph& graph = program.program().graph();
-  const auto memory_of = [&](size_t input) {
-    const auto* begin = static_cast<const std::byte*>(ports[input]);
-    return std::pair(begin, begin + program.type(graph.inputs()[input].value).bytes().value());
-  };
-  std::vector<std::pair<const std::byte*, const std::byte*>> written;
-  std::ranges::transform(updated_, std::back_inserter(written), memory_of);
-  std::ranges::sort(written);
-  const bool writes_overlap = std::ranges::adjacent_find(written, [](const auto& a, const auto& b) {
-                                return b.first < a.second;
-                              }) != written.end();
-  if (writes_overlap) throw BadInput("{} updates two of its inputs, and they share memory", name());
-
-  std::vector<Tensor> copies;
-  for (size_t input = 0; input < graph.inputs().size(); ++input) {
-    const auto [begin, end] = memory_of(input);
-    const auto next = std::ranges::upper_bound(written, begin, {}, [](const auto& range) { return range.second; });
-    if (next == written.end() || next->first >= end || std::ranges::binary_search(updated_, input)) continue;
-    const Tensor& copy = copies.emplace_back(program.type(graph.inputs()[input].value));
-    ports[input] = copy.bytes().data();
-    std::copy(begin, end, copy.bytes().data());
+bool HostRegion::updates_shared_memory(const SizedProgram& program, std::span<void* const> ports) const {
+  if (updated_.empty()) return false;
+  const std::vector<Port>& inputs = program.program().graph().inputs();
+  std::vector<std::tuple<uintptr_t, int64_t, bool>> ranges;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const int64_t bytes = program.type(inputs[i].value).bytes().value();
+    if (bytes > 0)
+      ranges.emplace_back(reinterpret_cast<uintptr_t>(ports[i]), bytes, std::ranges::binary_search(updated_, i));
   }
-  return copies;
+  std::ranges::sort(ranges);
+  uintptr_t end_of_any = 0;
+  uintptr_t end_of_updated = 0;
+  for (const auto& [begin, bytes, is_updated] : ranges) {
+    if (begin < (is_updated ? end_of_any : end_of_updated)) return true;
+    end_of_any = std::max(end_of_any, begin + bytes);
+    if (is_updated) end_of_updated = begin + bytes;
+  }
+  return false;
+}
+
+std::shared_ptr<const Stepwise> HostRegion::stepwise_for(const SizedProgram& program) const {
+  InputShapes shapes;
+  for (const Port& input : program.program().graph().inputs())
+    shapes.push_back(static_shape(program.type(input.value).shape));
+  const std::scoped_lock lock(mutex_);
+  if (shapes != stepwise_.first)
+    stepwise_ = {shapes, std::make_shared<const Stepwise>(with_input_shapes(subgraph_.graph, shapes), compile_)};
+  return stepwise_.second;
 }
 
 /// Whatever goes wrong with a capture or a check, the kernel runs.
@@ -98,7 +105,11 @@ void HostRegion::watch(const SizedProgram& program, const Program::Launch& launc
     const FloatMode strict;
     live.expected = read_results(live.graph, ports);
     if (checks) check(live, code_of(launch));
-    if (captures) save_case(options_.capture_dir / (encode_file_name(live.graph.name) + ".gkf"), live);
+    if (!captures) return;
+    const std::string stem = options_.capture_dir / encode_file_name(live.graph.name);
+    std::string file = stem + ".gkf";
+    for (int variant = 2; !journal_->is_news(file); ++variant) file = fmt::format("{}.{}.gkf", stem, variant);
+    save_case(file, live);
   });
 }
 

@@ -3,11 +3,13 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "plugin/host/journal.h"
+#include "plugin/host/stepwise.h"
 #include "plugin/host/subgraph.h"
 #include "plugin/host/variants.h"
 #include "plugin/runner.h"
@@ -30,21 +32,26 @@ class HostRegion {
 
   /// `program` is one of the variants. `ports` holds the inputs, then the outputs. It takes subnormals as the calling
   /// thread does.
-  void run(const SizedProgram& program, std::vector<void*> ports, void* workspace, Workers& workers) const;
+  void run(const SizedProgram& program, std::span<void* const> ports, void* workspace, Workers& workers) const;
 
  private:
-  std::vector<Tensor> copy_overwritten_inputs(const SizedProgram& program, std::vector<void*>& ports) const;
+  bool updates_shared_memory(const SizedProgram& program, std::span<void* const> ports) const;
+  std::shared_ptr<const Stepwise> stepwise_for(const SizedProgram& program) const;
   void watch(const SizedProgram& program, const Program::Launch& launch, std::span<void* const> ports,
              const std::function<void()>& run_launch, bool checks) const;
   void check(const Case& live, const std::string& code) const;
 
   Subgraph subgraph_;
   size_t kernel_count_;
+  Variants::Compile compile_;
   Variants variants_;
   HostOptions options_;
   std::shared_ptr<Journal> journal_;
   std::vector<size_t> updated_;
   mutable std::atomic<int64_t> runs_ = 0;
+  mutable std::mutex mutex_;
+  /// The latest that was needed.
+  mutable std::pair<InputShapes, std::shared_ptr<const Stepwise>> stepwise_;
 };
 
 }  // namespace gkfuse

@@ -278,6 +278,7 @@ void add_arrays(Rules& rules) {
   });
   rules.add("BroadcastTo BroadcastToView", [](const Arguments& a) { return fill(a, a[0]); });
   rules.add("FillV2 FillScalar", [](const Arguments& a) { return fill(a, a.filler(1)); });
+  rules.add("OnesLike ZerosLike", plain(1));
   rules.add("OnesLikeExt", plain(1, "OnesLike"));
   rules.add("ZerosLikeExt", plain(1, "ZerosLike"));
   rules.add("Transpose TransposeView", [](const Arguments& a) {

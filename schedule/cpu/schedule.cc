@@ -213,7 +213,7 @@ std::string_view to_string(Pattern pattern) {
 
 std::vector<size_t> Schedule::loop_order() const {
   std::vector<size_t> order = tiling.order;
-  std::ranges::stable_partition(order, [&](size_t axis) { return !has_axis(swept, axis); });
+  std::stable_partition(order.begin(), order.end(), [&](size_t axis) { return !has_axis(swept, axis); });
   return order;
 }
 

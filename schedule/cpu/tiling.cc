@@ -101,7 +101,7 @@ Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Acc
   widen(tiling, space, tiling.order, vector, vector);
   widen(tiling, space, crossing, vector, vector);
   // The tile's axes run innermost, so that both tensors use up a cache line soon after they touch it.
-  std::ranges::stable_partition(tiling.order, [&](size_t axis) { return tiling.tile[axis] == 1; });
+  std::stable_partition(tiling.order.begin(), tiling.order.end(), [&](size_t axis) { return tiling.tile[axis] == 1; });
   for (const size_t axis : tiling.order) tiling.transposed |= tiling.tile[axis] > 1 ? axis_bit(axis) : 0;
   return tiling;
 }

@@ -135,7 +135,7 @@ Expr integer_power(const Expr& base, const Expr& exponent) {
 Expr integer_arithmetic(Op op, const Expr& a, const Expr& b) {
   // Halide's signed integers must not overflow, and its unsigned ones wrap.
   const auto wrapped = [&](const Expr& bits) { return bits_as(a.type().element_of(), bits); };
-  const Expr negated = wrapped(as_unsigned(make_zero(a.type())) - as_unsigned(a));
+  Expr negated = wrapped(as_unsigned(make_zero(a.type())) - as_unsigned(a));
   // clang-format off
   switch (op) {
     case Op::kNeg: return negated;

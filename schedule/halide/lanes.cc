@@ -84,7 +84,7 @@ Expr shuffle(const std::vector<Expr>& vectors, const std::vector<int>& picks) {
     const auto* uniform = first.as<hl::Broadcast>();
     if (uniform != nullptr || lane_count(first) == 1)
       return splat(uniform != nullptr ? uniform->value : first, static_cast<int>(picks.size()));
-    if (const Expr part = whole_part(first, picks); part.defined()) return part;
+    if (Expr part = whole_part(first, picks); part.defined()) return part;
   }
   if (!first.type().is_bool()) return hl::Shuffle::make(vectors, picks);
   // x86 keeps a mask as a vector of words, and LLVM shuffles single bits badly.

@@ -123,6 +123,27 @@ def test_the_cache_is_used_mended_and_can_be_left_out(monkeypatch):
     assert "GKFUSE_CACHE_MB" in gkfuse("replay", "g.json", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("op", "shapes"), [("Assign", [[-1, 4], [-1, 4]]), ("BiasAdd", [[2, -1, 3, 3], [-1]]), ("Add", [[-1], [-1]])]
+)
+def test_dynamic_extents_are_tied_wherever_an_operator_needs_it(op, shapes):
+    g = KernelWriter(op)
+    operands = [g.input(f"x{i}", shape) for i, shape in enumerate(shapes)]
+    if op == "Add":
+        operands = [g.op("PadAkg", [x], head=[i], tail=[1], pad_val=0) for i, x in enumerate(operands)]
+    gkfuse("replay", g.write(Path("g.json"), [g.op(op, operands)]), "--no-fallback")
+
+
+def test_compiled_code_refuses_an_extent_that_a_slice_does_not_fit():
+    g = KernelWriter("cut")
+    g.write(Path("cut.json"), [g.op("Slice", [g.input("x", [-1])], shape=[8], begin=[2], size=[8])])
+    gkfuse("compile", "cut.json", "-o", ".")
+    body = "float x[10] = {0}, y[8]; char w[64]; return cut_run(x, y, 9, w, 1) != -1 || cut_run(x, y, 10, w, 1);"
+    Path("main.c").write_text(f'#include "cut.h"\nint main(void) {{ {body} }}')
+    subprocess.run(["gcc", "main.c", "cut.o", "-lm"], check=True)
+    assert subprocess.run(["./a.out"]).returncode == 0
+
+
 CALLER = """
 #include <stdio.h>
 #include <stdlib.h>

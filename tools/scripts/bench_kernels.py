@@ -73,7 +73,7 @@ def time_peer_apart(peer: str, sizes: dict[str, int]) -> Times:
 
 def time_gkfuse(program: Path, folder: Path) -> dict[str, Times]:
     def bench(name: str, *options: str) -> Times:
-        command = [program, "bench", folder / f"{name}.json", "--json", f"--threads={THREADS}", *options]
+        command = [str(program), "bench", f"{folder}/{name}.json", "--json", f"--threads={THREADS}", *options]
         report: Times = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
         return report
 

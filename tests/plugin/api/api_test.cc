@@ -87,14 +87,14 @@ TEST_F(Api, AnOrderThroughTheHostKeepsOperatorsApart) {
   EXPECT_THAT(listed(gkfuse_region_describe(regions[1])->predecessors), ElementsAre(effect));
 }
 
-TEST_F(Api, UpdatesInPlaceAndReadsAnOverlappingInputAsItWas) {
+TEST_F(Api, ANodeReadsAnOverlappingInputAsItIsByThen) {
   const gkfuse_value weight = input();
   const gkfuse_value view = input();
   node("AssignAdd", {weight, view});
   ASSERT_EQ(fuse(node("Mul", {weight, view})), 1);
   EXPECT_THAT(listed(gkfuse_region_describe(regions[0])->updated), ElementsAre(weight));
   Floats memory = {1, 2, 3};
-  EXPECT_THAT(run({&memory[1], memory.data()}), ElementsAre(3, 10));
+  EXPECT_THAT(run({&memory[1], memory.data()}), ElementsAre(3, 15));
   EXPECT_THAT(memory, ElementsAre(1, 3, 5));
 }
 

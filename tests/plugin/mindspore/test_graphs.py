@@ -68,6 +68,23 @@ def test_views_and_tensors_updated_in_place_keep_their_meaning(body):
     assert stateful(body).fused
 
 
+@pytest.mark.parametrize("rest", ["return b * x", "ops.assign_add(b, x * x); return a + x"])
+def test_two_parameters_may_share_memory(rest):
+    source = f"""
+    @ms.jit
+    def step(a, b, x):
+        ops.assign_add(a, x * 2)
+        {rest}
+
+    def run(x, y):
+        a, b = ms.Parameter(y, "a"), ms.Parameter(y, "b")
+        b.set_data(a)
+        assert a.data_ptr() == b.data_ptr()
+        return step(a, b, x), step(a, b, x), a, b
+    """
+    assert "AssignAdd" in same_results(source).fused
+
+
 def test_an_input_may_be_a_view_with_strides():
     source = """
     @ms.jit
@@ -162,7 +179,7 @@ def test_dynamic_shapes_one_of_which_turns_out_to_be_1():
     assert same_results(source).left_out.keys().isdisjoint({"Add", "Mul"})
 
 
-def test_any_number_of_batch_sizes_and_lengths_share_their_kernels():
+def test_any_number_of_batch_sizes_and_lengths_share_their_kernels(tmp_path):
     source = """
     class Net(nn.Cell):
         def __init__(self):
@@ -177,14 +194,15 @@ def test_any_number_of_batch_sizes_and_lengths_share_their_kernels():
 
     def run():
         net, random = Net(), np.random.default_rng(0)
-        net.set_inputs(ms.Tensor(shape=[None, None, 8], dtype=ms.float32), ms.Tensor(shape=[None] * 3, dtype=ms.float32))
+        net.set_inputs(*(ms.Tensor(shape=[None, None, last], dtype=ms.float32) for last in (8, None)))
         shapes = [((b, n, 8), (b, rows, n)) for b in (1, 2, 5) for n in (1, 3, 17, 40) for rows in (n, 1)]
         return [net(*(ms.Tensor(random.random(shape, "f")) for shape in pair)) for pair in shapes]
     """
     before = gkfuse.mindspore.stats()["kernels"]
-    outcome = both_ways(source)
+    outcome = both_ways(source, capture_dir=tmp_path / "kernels")
     assert outcome.fused >= {"LayerNorm", "Softmax", "AssignAdd"}
     assert gkfuse.mindspore.stats()["kernels"] - before < 10
+    subprocess.run([os.environ["GKFUSE"], "replay", "--no-fallback", tmp_path / "kernels"], check=True)
     for expected, found in zip(outcome.expected, outcome.found, strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
 

@@ -220,7 +220,24 @@ def test_batch_norm_with_its_gradient_and_its_moving_statistics(is_training):
         np.testing.assert_allclose(found, expected, rtol=2e-5, atol=1e-5)
 
 
+def test_fills_that_only_a_dynamic_graph_keeps():
+    source = """
+    class Net(nn.Cell):
+        @ms.jit
+        def construct(self, x):
+            return ops.OnesLike()(x), ops.ZerosLike()(x)
+
+    def run(x):
+        net = Net()
+        net.set_inputs(ms.Tensor(shape=[None], dtype=ms.float32))
+        return net(x)
+    """
+    outcome = both_ways(source, np.array(SPECIALS, np.float32))
+    assert {"OnesLike", "ZerosLike"} <= outcome.fused
+    np.testing.assert_array_equal(outcome.found, outcome.expected)
+
+
 def test_every_translation_is_tested_here():
     rules = (Path(__file__).parents[3] / "plugin/mindspore/translate.cc").read_text()
     taken = {op for names in re.findall(r'rules\.add\(\s*"([^"]*)",\s*+(?!kept)', rules) for op in names.split()}
-    assert taken == {*EXACT, *ROUNDED, *FINITE, *UPDATES, "BatchNorm", "BatchNormGrad"}
+    assert taken == {*EXACT, *ROUNDED, *FINITE, *UPDATES, "BatchNorm", "BatchNormGrad", "OnesLike", "ZerosLike"}

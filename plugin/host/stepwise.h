@@ -1,0 +1,26 @@
+// Runs a region's operators one by one, as its host would. It is slow, and serves where an input that is updated shares
+// memory with another: fused kernels take their buffers to be apart.
+#pragma once
+
+#include <span>
+
+#include "plugin/host/variants.h"
+#include "plugin/workers.h"
+
+namespace gkfuse {
+
+class Stepwise {
+ public:
+  /// `source` has static shapes.
+  Stepwise(Graph source, const Variants::Compile& compile);
+
+  /// `ports` holds the inputs, then the outputs. Each operator reads an input as it is by then.
+  void run(std::span<void* const> ports, Workers& workers, bool flushes_subnormals) const;
+
+ private:
+  Graph source_;
+  /// By node. Its ports are named after the places of the node's operands and results.
+  std::vector<std::shared_ptr<const Program>> steps_;
+};
+
+}  // namespace gkfuse
