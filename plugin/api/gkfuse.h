@@ -154,7 +154,7 @@ typedef struct gkfuse_region_description {
 } gkfuse_region_description;
 
 /* The host's threads. `run` calls `work(job, i)` for each i below `count`, side by side if it can, and returns when all
- * those calls have. */
+ * those calls have. If `run` is NULL, gkfuse keeps `count` - 1 threads of its own to help the caller. */
 typedef struct gkfuse_threads {
   int count;
   void (*run)(void* context, int count, void (*work)(void* job, int index), void* job);

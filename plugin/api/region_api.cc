@@ -1,4 +1,5 @@
 #include "plugin/api/boundary.h"
+#include "plugin/thread_pool.h"
 
 using namespace gkfuse;
 
@@ -14,16 +15,24 @@ struct gkfuse_region {
 
 namespace {
 
+/// gkfuse's own threads, for a host that lends none. A run that finds them busy does its work alone.
+void run_on_own_threads(int threads, int32_t tasks, const Workers::Work& work) {
+  static std::mutex mutex;
+  // Never destroyed: a forked child could not join them.
+  static auto& pools = *new std::map<int, ThreadPool>();
+  const std::unique_lock lock(mutex, std::try_to_lock);
+  lock ? pools.try_emplace(threads, threads).first->second.run(tasks, work) : work(0, 0, tasks);
+}
+
 class HostWorkers : public Workers {
  public:
   HostWorkers(const gkfuse_threads* threads, const HostOptions& options)
-      : threads_(threads), shares_(options.limit_threads(threads != nullptr ? threads->count : 1)) {
-    if (size() > 1) not_null(threads->run, "run");
-  }
+      : threads_(threads), shares_(options.limit_threads(threads != nullptr ? threads->count : 1)) {}
 
   int size() const override { return shares_.size(); }
 
   void run(int32_t tasks, const Work& work) override {
+    if (threads_->run == nullptr) return run_on_own_threads(size(), tasks, work);
     shares_.deal(tasks, work);
     const auto take = [](void* shares, int index) { static_cast<TaskShares*>(shares)->take(index); };
     threads_->run(threads_->context, std::min(size(), tasks), take, &shares_);

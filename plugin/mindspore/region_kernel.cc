@@ -11,14 +11,6 @@ namespace {
 using namespace mindspore;
 using Tensors = std::vector<kernel::KernelTensor*>;
 
-void run_on_pool(void* pool, int count, void (*work)(void* job, int index), void* job) {
-  const auto task = [work](void* content, int index, float, float) {
-    work(content, index);
-    return 0;
-  };
-  static_cast<ThreadPool*>(pool)->ParallelLaunch(task, job, count);
-}
-
 bool is_dynamic(const RegionPtr& region) { return gkfuse_region_describe(region.get())->output_types == nullptr; }
 
 /// Which of the region's inputs is the `i`th that it updates.
@@ -81,7 +73,9 @@ class RegionKernel : public kernel::NativeCpuKernelMod {
     if (status != kernel::KRET_OK) return status;
     bound_ = is_dynamic(region_) ? bound_to(region_, inputs) : region_;
     ThreadPool* pool = pool_ != nullptr ? pool_ : kernel::GetActorMgrInnerThreadPool();
-    threads_ = {static_cast<int>(pool->GetKernelThreadNum()), run_on_pool, pool};
+    // As many as MindSpore's pool has, but not those: it waits for each of them, also for one that has lost its core to
+    // the Python thread, which spins until the step ends.
+    threads_ = {static_cast<int>(pool->GetKernelThreadNum()), nullptr, nullptr};
     workspace_size_list_.clear();
     if (const int64_t bytes = gkfuse_region_workspace(bound_.get(), threads_.count); bytes > 0) {
       workspace_size_list_.push_back(bytes);

@@ -9,7 +9,7 @@ namespace gkfuse::adapter {
 using RegionPtr = std::shared_ptr<const gkfuse_region>;
 
 /// A new operator, whose CPU kernel runs the region. Its inputs are the region's. Its outputs are the region's, and
-/// then the inputs that it updates. A `Custom` node could neither update in place nor use MindSpore's threads.
+/// then the inputs that it updates. A `Custom` node could not update in place.
 mindspore::PrimitivePtr register_operator(const RegionPtr& region);
 
 }  // namespace gkfuse::adapter

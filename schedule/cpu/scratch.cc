@@ -34,8 +34,12 @@ Packing packing_of(const Stage& matmul) {
   const size_t innermost = choose_tiling(space, schedule.rows | product.reduced, reads, matmul.machine, 1).order.back();
   const Packed left = has_axis(schedule.rows, innermost) ? matrix(0, product.reduced, schedule.rows)
                                                          : matrix(0, schedule.rows, product.reduced);
-  return {static_cast<int>(std::min<int64_t>(matmul_rows(matmul.machine), block_size(schedule, schedule.rows))), panel,
-          left, matrix(1, product.reduced, schedule.columns), matrix(2, schedule.rows, schedule.columns)};
+  return {static_cast<int>(std::min<int64_t>(matmul_rows(matmul.machine), block_size(schedule, schedule.rows))),
+          panel,
+          block_size(schedule, product.reduced),
+          left,
+          matrix(1, product.reduced, schedule.columns),
+          matrix(2, schedule.rows, schedule.columns)};
 }
 
 std::vector<Extent> scratch_offsets(const Stage& stage) {

@@ -17,6 +17,7 @@ struct Packed {
 struct Packing {
   int tile_rows;
   int tile_columns;
+  int64_t depth;
   Packed left;
   Packed right;
   Packed sums;

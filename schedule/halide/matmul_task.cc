@@ -35,6 +35,8 @@ class MatmulTask {
 
   void emit(Scope& task, const Block& block) {
     const std::vector<size_t> depth = only(product_.reduced, schedule_.tiling.order);
+    clear_last_tile(task, block, packing_.left, schedule_.rows, packing_.tile_rows);
+    clear_last_tile(task, block, packing_.right, schedule_.columns, packing_.tile_columns);
     task.for_blocks(depth, schedule_.block, block, [&](Scope& scope, const Block& part) {
       pack(scope, part, packing_.left, schedule_.rows);
       pack(scope, part, packing_.right, schedule_.columns);
@@ -92,6 +94,22 @@ class MatmulTask {
         tiling.tile[axis] = std::gcd(tiling.tile[axis], schedule_.block[axis]);
     }
     return tiling;
+  }
+
+  /// Nothing reads the sums past a block's edge, but leftovers there are often subnormal, which makes an FMA very slow.
+  void clear_last_tile(Scope& task, const Block& block, const Packed& matrix, AxisSet own_axes, int tile) const {
+    const Expr length = task.bind(length_of(own_axes, block));
+    const Expr ragged = task.bind(Halide::mod_round_to_zero(length, position(tile)));
+    const bool is_across = matrix.columns == own_axes;
+    const int lanes = is_across ? tile : packing_.tile_columns;
+    const Expr zero = hl::make_zero(register_type(product_.dtype).with_lanes(lanes));
+    const int64_t steps = is_across ? packing_.depth : tile * matrix.pitch / lanes;
+    task.repeat(Halide::select(ragged == 0, position(0), position(steps)), [&](Scope& step, const Expr& i) {
+      const Expr first = length - ragged;
+      const Expr start =
+          is_across ? i * position(matrix.pitch) + first : first * position(matrix.pitch) + i * position(lanes);
+      step.add(store(scratch_name(matrix.piece), start, zero));
+    });
   }
 
   void pack(Scope& scope, const Block& block, const Packed& matrix, AxisSet own_axes) const {

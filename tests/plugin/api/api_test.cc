@@ -133,6 +133,18 @@ TEST_F(Api, AGraphRemembersItsFirstError) {
   EXPECT_EQ(gkfuse_compiler_set(compiler, "colour", "red"), GKFUSE_BAD_INPUT);
 }
 
+TEST_F(Api, SeveralCallersMayShareGkfusesOwnThreads) {
+  length = 1 << 18;
+  ASSERT_EQ(fuse(node("Square", {input()})), 1);
+  const gkfuse_threads threads{.count = 3};
+  const auto call = [&](float number) {
+    Floats x(length, number);
+    for (int i = 0; i < 20; ++i) EXPECT_TRUE(run({x.data()}, &threads) == Floats(length, number * number));
+  };
+  const std::jthread other(call, 2.0F);
+  call(3);
+}
+
 TEST_F(Api, ADynamicRegionRunsOnceItIsBound) {
   length = -1;
   ASSERT_EQ(fuse(node("Neg", {node("Add", {input(), input()})})), 1);
