@@ -1,5 +1,7 @@
 #include "expanders/expand.h"
 
+#include <algorithm>
+
 #include <unordered_map>
 
 #include "ir/errors.h"
@@ -95,6 +97,13 @@ class Expander {
 Graph expand(const Graph& graph) {
   Expander expander(graph);
   return rewrite(graph, std::bind_front(&Expander::expand, &expander));
+}
+
+bool is_plain(const Graph& graph) {
+  for (ValueId value = 0; value < graph.value_count(); ++value) {
+    if (graph.type(value).layout != Layout::kRowMajor) return false;
+  }
+  return std::ranges::all_of(graph.nodes(), [](const Node& node) { return node.op->basic.has_value(); });
 }
 
 void require_expanded(const Graph& graph) {

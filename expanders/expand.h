@@ -8,6 +8,9 @@ namespace gkfuse {
 /// Reshape, Assign and the graph's ports see a blocked layout. An operator that declines stays as it was.
 Graph expand(const Graph& graph);
 
+/// Whether `expand` would leave it as it is.
+bool is_plain(const Graph& graph);
+
 /// Throws Unsupported, with the operator's own reason, if an expanded graph holds one that is not basic.
 void require_expanded(const Graph& graph);
 

@@ -1,5 +1,7 @@
 #include "fusion/isolate.h"
 
+#include <algorithm>
+
 #include "ir/builder.h"
 
 namespace gkfuse {
@@ -10,7 +12,20 @@ Value copy_of(Value x) {
   return x.builder().emit(Op::kReshape, {x}, {attr::kShape(type.shape), attr::kLayout(type.layout)});
 }
 
+bool is_given(const Graph& graph, ValueId value) {
+  return !graph.producer(value) || graph.defined_by(value, Op::kConstant) != nullptr;
+}
+
 }  // namespace
+
+bool may_need_copies(const Graph& graph) {
+  std::vector<bool> is_taken(graph.value_count());
+  for (const Port& output : graph.outputs()) {
+    if (is_given(graph, output.value) || is_taken[output.value]) return true;
+    is_taken[output.value] = true;
+  }
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return !node.updates().empty(); });
+}
 
 Graph isolate_buffers(const Graph& graph) {
   std::vector<size_t> last_read(graph.value_count());
@@ -38,10 +53,9 @@ Graph isolate_buffers(const Graph& graph) {
   std::vector<bool> is_taken(builder.graph().value_count());
   for (const Port& output : graph.outputs()) {
     const ValueId value = mapped[output.value].id();
-    const bool is_given =
-        !builder.graph().producer(value) || builder.graph().defined_by(value, Op::kConstant) != nullptr;
     builder.set_source({"Copy", output.name});
-    builder.output(output.name, is_given || is_taken[value] ? copy_of(mapped[output.value]) : mapped[output.value]);
+    builder.output(output.name, is_given(builder.graph(), value) || is_taken[value] ? copy_of(mapped[output.value])
+                                                                                    : mapped[output.value]);
     is_taken[value] = true;
   }
   return builder.finish();

@@ -9,4 +9,7 @@ namespace gkfuse {
 /// A copy is a Reshape that changes nothing, so this pass must follow `simplify`.
 Graph isolate_buffers(const Graph& graph);
 
+/// False only if `isolate_buffers` would leave it as it is.
+bool may_need_copies(const Graph& graph);
+
 }  // namespace gkfuse

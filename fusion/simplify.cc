@@ -190,7 +190,7 @@ Graph apply_rules(const Graph& graph) {
   });
 }
 
-Graph drop_dead_nodes(const Graph& graph) {
+Graph drop_dead_nodes(Graph graph) {
   std::vector<bool> is_live(graph.value_count());
   // We cannot see what an operator that is not basic does besides its results.
   const auto is_needed = [&](const Node& node) { return !node.op->basic || is_live[node.result()]; };
@@ -199,6 +199,7 @@ Graph drop_dead_nodes(const Graph& graph) {
     if (!is_needed(*node)) continue;
     for (const ValueId operand : node->operands) is_live[operand] = true;
   }
+  if (std::ranges::all_of(graph.nodes(), is_needed)) return graph;
   return rewrite(graph, [&](Builder& builder, const Node& node, const Values& operands) {
     return is_needed(node) ? builder.copy(graph, node, operands) : Values{};
   });

@@ -35,11 +35,10 @@ bool is_fused_for(const Graph& graph, const Target& target) {
 
 Graph optimize(Graph graph, const Target& target, const PipelineOptions& options) {
   if (options.fuse && !options.fast_math && is_fused_for(graph, target)) return graph;
-  const auto run = [&](std::string_view name, const std::function<Graph(const Graph&)>& pass) {
+  const auto run = [&](std::string_view name, const std::function<Graph(const Graph&)>& pass, bool has_work = true) {
     const spdlog::stopwatch watch;
     try {
-      graph = pass(graph);
-      verify(graph);
+      if (has_work) verify(graph = pass(graph));
     } catch (const BadInput& error) {
       throw std::logic_error(fmt::format("the pass '{}' broke the graph: {}", name, error.what()));
     }
@@ -48,11 +47,11 @@ Graph optimize(Graph graph, const Target& target, const PipelineOptions& options
   };
 
   if (has_kernels(graph)) run("inline", inline_kernels);
-  run("expand", expand);
+  run("expand", expand, !is_plain(graph));
   if (options.fast_math) run("relax", relax);
   if (options.simplify) run("simplify", simplify);
   // After `simplify`, which moves reads past updates and would remove the copies.
-  run("isolate", isolate_buffers);
+  run("isolate", isolate_buffers, may_need_copies(graph));
   run("cluster", [&](const Graph& basic) {
     return outline_kernels(basic, options.fuse ? cluster(basic, target) : one_kernel_each(basic, target), target);
   });
