@@ -14,9 +14,11 @@
 namespace gkfuse {
 namespace {
 
-constexpr int kWarmUpCalls = 3;
-constexpr size_t kLeastCalls = 9;
-constexpr double kLeastSeconds = 0.25;
+constexpr int kWarmUpCalls = 2;
+/// The two ways to run a graph take turns, so that they share the noise.
+constexpr int kTurns = 3;
+constexpr int kLeastCallsPerTurn = 3;
+constexpr double kLeastSecondsPerTurn = 0.1;
 
 /// One way to run the graph.
 struct Timing {
@@ -25,7 +27,20 @@ struct Timing {
   double predicted_seconds = 0;
   int64_t kernels = 0;
   int64_t temporary_bytes = 0;
-  double seconds = 0;
+  std::vector<double> times = {};
+
+  void take_turn() {
+    for (int i = 0; i < kWarmUpCalls; ++i) call();
+    const spdlog::stopwatch turn;
+    for (int calls = 0; calls < kLeastCallsPerTurn || turn.elapsed().count() < kLeastSecondsPerTurn; ++calls) {
+      const spdlog::stopwatch watch;
+      call();
+      times.push_back(watch.elapsed().count());
+    }
+    std::ranges::sort(times);
+  }
+
+  double seconds() const { return times[times.size() / 2]; }
 };
 
 Timing prepare(const std::function<Graph()>& make_graph, const NamedTensors& inputs, const CommonOptions& common,
@@ -41,37 +56,25 @@ Timing prepare(const std::function<Graph()>& make_graph, const NamedTensors& inp
           std::ssize(program->launches()), sized.arena().bytes + sized.scratch_bytes() * common.threads};
 }
 
-/// Takes the median. The memory of the call is freed afterwards.
-Timing measure(Timing timing) {
-  const std::function<void()> call = std::exchange(timing.call, {});
-  for (int i = 0; i < kWarmUpCalls; ++i) call();
-  std::vector<double> times;
-  for (const spdlog::stopwatch total; times.size() < kLeastCalls || total.elapsed().count() < kLeastSeconds;) {
-    const spdlog::stopwatch watch;
-    call();
-    times.push_back(watch.elapsed().count());
-  }
-  std::ranges::sort(times);
-  timing.seconds = times[times.size() / 2];
-  return timing;
-}
-
 }  // namespace
 
 Status bench_command(const BenchOptions& options, const CommonOptions& common) {
   const Workload workload = load_workload(options.graph, options.inputs, /*seed=*/0);
   const Graph& graph = common.uses_interpreter() ? workload.sized : workload.graph;
   ThreadPool pool(common.threads);
-  const Timing fused = measure(prepare([&] { return fuse(graph, common); }, workload.inputs, common, pool));
+  Timing fused = prepare([&] { return fuse(graph, common); }, workload.inputs, common, pool);
   const auto one_by_one = [&] { return optimize(graph, CpuTarget(common.machine()), {.fuse = false}); };
-  const Timing unfused =
-      common.uses_interpreter() ? fused : measure(prepare(one_by_one, workload.inputs, common, pool));
+  Timing unfused = common.uses_interpreter() ? fused : prepare(one_by_one, workload.inputs, common, pool);
+  for (int turn = 0; turn < kTurns; ++turn) {
+    fused.take_turn();
+    unfused.take_turn();
+  }
 
   if (options.json) {
     JsonWriter json;
     json.object([&] {
-      json.field("seconds", fused.seconds);
-      json.field("unfused_seconds", unfused.seconds);
+      json.field("seconds", fused.seconds());
+      json.field("unfused_seconds", unfused.seconds());
       json.field("compile_seconds", fused.compile_seconds);
       json.field("predicted_seconds", fused.predicted_seconds);
       json.field("kernels", fused.kernels);
@@ -84,10 +87,10 @@ Status bench_command(const BenchOptions& options, const CommonOptions& common) {
     return Status::kOk;
   }
   for (const auto& [label, timing] : {std::pair("fused", fused), std::pair("unfused", unfused)}) {
-    fmt::print("{:<8}{:10.3f} ms  {}, {} of temporaries, compiled in {:.2f} s\n", label, timing.seconds * 1e3,
+    fmt::print("{:<8}{:10.3f} ms  {}, {} of temporaries, compiled in {:.2f} s\n", label, timing.seconds() * 1e3,
                count_of(timing.kernels, "kernel"), format_bytes(timing.temporary_bytes), timing.compile_seconds);
   }
-  fmt::print("fused runs {:.2f} times as fast, on {}\n", unfused.seconds / fused.seconds,
+  fmt::print("fused runs {:.2f} times as fast, on {}\n", unfused.seconds() / fused.seconds(),
              count_of(common.threads, "thread"));
   return Status::kOk;
 }

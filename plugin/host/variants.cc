@@ -39,19 +39,32 @@ std::shared_ptr<const SizedProgram> Variants::sized_for(const InputShapes& shape
 
 std::shared_ptr<const SizedProgram> Variants::choose(const InputShapes& shapes) const {
   if (auto sized = try_variant(first_, shapes)) return sized;
+  for (auto& [pattern, variant] : others_) {
+    if (!variant.program) continue;
+    if (auto sized = try_variant(variant, shapes)) return sized;
+  }
   Graph exact = with_input_shapes(first_.source, shapes);
   try {
-    // The first variant's ties may come from operators outside the region, so its own are found anew.
-    InputShapes pattern = declared_;
-    const InputShapes ones = broadcast_axes(variant_for(pattern).source, shapes);
-    for (size_t i = 0; i < ones.size(); ++i) {
-      std::ranges::transform(pattern[i], ones[i], pattern[i].begin(),
-                             [](int64_t a, int64_t b) { return std::max(a, b); });
-    }
-    if (auto sized = try_variant(variant_for(pattern), shapes)) return sized;
+    if (auto sized = try_variant(variant_for(pattern_for(shapes)), shapes)) return sized;
   } catch (const std::runtime_error&) {  // An operator needs to know an extent, which `exact` tells it.
   }
   return std::make_shared<const SizedProgram>(compile_(std::move(exact)), Bindings{});
+}
+
+InputShapes Variants::pattern_for(const InputShapes& shapes) const {
+  InputShapes pattern = declared_;
+  const auto pin = [&](const InputShapes& ones) {
+    for (size_t i = 0; i < ones.size(); ++i) {
+      for (size_t axis = 0; axis < ones[i].size(); ++axis) {
+        if (ones[i][axis] == 1 && shapes[i][axis] == 1) pattern[i][axis] = 1;
+      }
+    }
+  };
+  // The first variant's ties may come from operators outside the region, so its own are found anew.
+  pin(broadcast_axes(variant_for(declared_).source, shapes));
+  // A 1 that has broadcast before is likely to stay, so this variant will serve the earlier ones' shapes too.
+  for (const auto& [earlier, variant] : others_) pin(earlier);
+  return pattern;
 }
 
 Variants::Variant& Variants::variant_for(const InputShapes& pattern) const {

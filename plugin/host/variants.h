@@ -35,6 +35,8 @@ class Variants {
   std::shared_ptr<const SizedProgram> choose(const InputShapes& shapes) const;
   /// Null unless the variant suits the shapes.
   std::shared_ptr<const SizedProgram> try_variant(Variant& variant, const InputShapes& shapes) const;
+  /// The declared shapes, with a 1 for each extent that broadcasts.
+  InputShapes pattern_for(const InputShapes& shapes) const;
   Variant& variant_for(const InputShapes& pattern) const;
 
   const InputShapes declared_;

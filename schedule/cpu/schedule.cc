@@ -79,6 +79,7 @@ class Planner {
       if (term->reduced != swept || (term->axes | term->reduced) != all_) return Reason::kDifferentReductions;
     }
     choose_blocks();
+    choose_overlaps();
     schedule_.pattern = pattern();
     const bool is_serial = schedule_.block_count(space_, all_) == 1;
     if (is_serial && !must_finish_ && at_most(space_.count(all_)) > kLongKernel) return Reason::kTooFewRows;
@@ -176,6 +177,21 @@ class Planner {
       const int64_t block = schedule_.block[*axis] = even_block(extent, wanted, tile);
       covered = std::min(covered * block, kTaskPoints + 1);
       if (has_axis(across, *axis)) steps *= ceil_div(block, tile);
+    }
+  }
+
+  /// A ragged transpose is slow to compile and to run. An overlap must stay within one task.
+  void choose_overlaps() {
+    const auto reads_a_result = [&](const Term& term) {
+      return term.kind == Term::Kind::kLoad && std::ranges::count(space_.stores, term.buffer, &Store::buffer) != 0;
+    };
+    if (!reductions_.empty() || std::ranges::any_of(space_.terms, reads_a_result)) return;
+    Tiling& tiling = schedule_.tiling;
+    for (const size_t axis : only(tiling.transposed, tiling.order)) {
+      const Extent& extent = space_.axes[axis];
+      if (!extent.is_static() || extent.divided_by(tiling.tile[axis])) continue;
+      const int64_t last_block = (extent.value() - 1) % schedule_.block[axis] + 1;
+      if (last_block > tiling.tile[axis]) tiling.overlapping |= axis_bit(axis);
     }
   }
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ir/reduction.h"
+#include "schedule/halide/accumulator.h"
 #include "schedule/halide/arithmetic.h"
 #include "schedule/halide/conversion.h"
 #include "schedule/halide/task.h"
@@ -13,50 +14,6 @@ namespace {
 
 /// How far ahead a task prefetches if the next one is too far off: about what memory delivers within its latency.
 constexpr int64_t kPrefetchBytes = 2048;
-
-/// Makes the lanes past the end of a dynamic axis count for nothing.
-Expr masked(Scope& scope, const Expr& value, const Lanes& lanes, Scalar identity) {
-  const Expr mask = scope.mask(lanes, 0, lane_count(lanes));
-  return scope.bind(mask.defined() ? Halide::select(mask, value, literal(identity, lane_count(lanes))) : value);
-}
-
-/// A tile's worth of running results, in registers.
-class Accumulator {
- public:
-  Accumulator(Scope& scope, Op op, DType dtype, Lanes lanes)
-      : op_(op),
-        dtype_(dtype),
-        lanes_(std::move(lanes)),
-        name_(scope.allocate(register_type(dtype), lane_count(lanes_))) {
-    scope.add(store(name_, position(0), literal(identity_of(op, dtype), lane_count(lanes_))));
-  }
-
-  /// `lanes` may be those of a ragged tile.
-  void add(Scope& scope, const Expr& value, DType dtype, const Lanes& lanes) const {
-    const Scalar identity = identity_of(op_, dtype_);
-    const Expr inside = masked(scope, convert(value, dtype, dtype_), lanes, identity);
-    const Expr whole = scope.bind(pad_tile(inside, lanes, lanes_, literal(identity)));
-    scope.add(store(name_, position(0), apply(scope.machine(), op_, {read(scope), whole}, dtype_, dtype_)));
-  }
-
-  Expr read(Scope& scope) const {
-    return scope.bind(load(name_, register_type(dtype_), run_of(position(0), lane_count(lanes_))));
-  }
-  DType dtype() const { return dtype_; }
-  const Lanes& lanes() const { return lanes_; }
-
- private:
-  Op op_;
-  DType dtype_;
-  Lanes lanes_;
-  std::string name_;
-};
-
-Expr fold_lanes(Scope& scope, Op op, DType dtype, const Expr& value, const Lanes& lanes, AxisSet axes) {
-  return scope.bind(fold(value, lanes, axes, [&](const Expr& a, const Expr& b) {
-    return scope.bind(apply(scope.machine(), op, {scope.bind(a), scope.bind(b)}, dtype, dtype));
-  }));
-}
 
 class LoopTask {
  public:
@@ -110,24 +67,16 @@ class LoopTask {
 
     std::map<TermId, Accumulator> totals;
     for (const TermId id : swept_reductions) {
-      const Term& term = space_.terms[id];
-      const DType dtype = is_float_sum(term) && chunk != stage_.schedule.block ? DType::kFloat64 : running_type(term);
-      totals.try_emplace(id, row, running_op(term), dtype, row.lanes(row_axes_));
+      totals.try_emplace(id, row, space_.terms[id], row.lanes(row_axes_), /*is_wide=*/chunk != stage_.schedule.block);
     }
     row.for_blocks(axes, chunk, block_, [&](Scope& outer, const Block& part) {
       std::map<TermId, Accumulator> running;
-      for (const TermId id : swept_reductions) {
-        running.try_emplace(id, outer, running_op(space_.terms[id]), running_type(space_.terms[id]), whole_tile(row));
-      }
+      for (const TermId id : swept_reductions) running.try_emplace(id, outer, space_.terms[id], whole_tile(row));
       outer.for_tiles(tiling_, axes, part, [&](Scope& tile) { emit_tile(tile, sweep, running); });
-      for (const auto& [id, lanes] : running) {
-        const Expr folded =
-            fold_lanes(outer, running_op(space_.terms[id]), lanes.dtype(), lanes.read(outer), lanes.lanes(), swept_);
-        totals.at(id).add(outer, folded, lanes.dtype(), row.lanes(row_axes_));
-      }
+      for (const auto& [id, lanes] : running) totals.at(id).absorb(outer, lanes, swept_);
     });
     for (const auto& [id, total] : totals) {
-      const Expr result = row.bind(convert(total.read(row), total.dtype(), space_.terms[id].dtype));
+      const Expr result = total.result(row);
       if (stage_.schedule.finishes_in_row(space_.terms[id])) {
         row.remember(id, result);
       } else {
@@ -147,7 +96,7 @@ class LoopTask {
     for (const TermId id : sweep.reductions) {
       const Expr value = value_of(tile, space_.terms[id].operands[0], all);
       if (running.contains(id)) {
-        running.at(id).add(tile, value, space_.terms[id].dtype, tile.lanes(all));
+        running.at(id).add(tile, value, tile.lanes(all));
       } else {
         add_to_partial(tile, id, value, all);
       }
@@ -219,15 +168,6 @@ class LoopTask {
                                                     : lane_count(row.lanes(axis_bit(axis)))});
     }
     return lanes;
-  }
-
-  static bool is_float_sum(const Term& term) { return term.op == Op::kAdd && is_float(term.dtype); }
-
-  // Booleans run as words, which is what a comparison leaves in a register.
-  static DType running_type(const Term& term) { return term.dtype == DType::kBool ? DType::kUInt32 : term.dtype; }
-  static Op running_op(const Term& term) {
-    if (term.op == Op::kLogicalAnd) return Op::kMinimum;
-    return term.op == Op::kLogicalOr ? Op::kMaximum : term.op;
   }
 
   const Stage& stage_;

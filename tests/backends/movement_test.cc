@@ -20,6 +20,13 @@ TEST(Movement, TransposesWholeAndRaggedTilesInEveryWidth) {
   }
 }
 
+TEST(Movement, ARaggedTransposeUpdatesEachElementOnce) {
+  TestGraph g;
+  const Value x = g.in({67, 131});
+  g.assign(x, x + transpose(g.in({131, 67}), {1, 0}));
+  EXPECT_TRUE(matches_interpreter(g.with_outputs({})));
+}
+
 TEST(Movement, GathersZeroForAnIndexOutOfRange) {
   TestGraph g;
   const Value indices = g.given({5}, {1, -1, 2, 9e18, 0}, kInt64);

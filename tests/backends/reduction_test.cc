@@ -35,15 +35,29 @@ TEST(Reduction, ErrorDoesNotGrowWithTheLength) {
   }
 }
 
-TEST(Reduction, PropagatesNaNFromAnyLane) {
+TEST(Reduction, PropagatesEveryNaNFromAnyLane) {
   for (const int64_t place : {0, 17, 66}) {
-    Numbers numbers(67, 1);
-    numbers[place] = kNaN;
-    TestGraph g;
-    const Value x = g.given({67}, numbers);
-    EXPECT_THAT(g.run({reduce(Op::kReduceMax, x, {0}), reduce(Op::kReduceMin, x, {0})}),
-                testing::Each(is_near({kNaN})));
+    for (const uint64_t nan : {0x7f800001U, 0x7fffffffU, 0xff800001U, 0xffc00000U, 0xffffffffU}) {
+      Tensor numbers = tensor(kFloat32, {67}, {1, kInf, -kInf});
+      numbers.set(place, {kFloat32, nan});
+      TestGraph g;
+      const Value x = g.given(numbers);
+      EXPECT_THAT(g.run({reduce(Op::kReduceMax, x, {0}), reduce(Op::kReduceMin, x, {0})}),
+                  testing::Each(is_near({kNaN})));
+    }
   }
+}
+
+TEST(Reduction, ExtremesOrderZerosSubnormalsAndInfinities) {
+  const Numbers specials = {-kInf, -1, -0x1p-149, -0.0, 0.0, 0x1p-149, 1, kInf};
+  Numbers pairs;
+  for (const double a : specials) {
+    for (const double b : specials) pairs.insert(pairs.end(), {a, b});
+  }
+  TestGraph g;
+  const Value x = g.in({64, 2});
+  EXPECT_TRUE(matches_interpreter(g.with_outputs({reduce(Op::kReduceMax, x, {1}), reduce(Op::kReduceMin, x, {1})}),
+                                  {{"x0", tensor(kFloat32, {64, 2}, pairs)}}));
 }
 
 TEST(Reduction, OfNothingIsTheIdentity) {

@@ -1,3 +1,4 @@
+#include <bit>
 #include <cstdlib>
 
 #include "tests/support/testing.h"
@@ -26,28 +27,39 @@ double ulps_off(double found, double exact) {
   return std::abs(found - exact) / std::ldexp(1, std::max(std::ilogb(exact), -126) - 23);
 }
 
-/// Every `step`th float32, so all exponents and both signs, and then the special values.
-Tensor float_sample(uint32_t step) {
+/// Every `step`th float32 from `first` on, at most `limit` of them, and then the special values.
+Tensor float_sample(int64_t step, int64_t first = 0, int64_t limit = INT64_MAX) {
   const Numbers specials = {0.0,      -0.0,         1,       -1,      kInf,    -kInf, kNaN, 0x1p-149,
                             0x1p-126, 3.4028234e38, 88.7228, 88.7229, -103.97, -87.4};
-  const int64_t count = UINT32_MAX / step;
+  const int64_t count = std::min(limit, (UINT32_MAX - first) / step + 1);
   Tensor sample(kFloat32, {count + std::ssize(specials)});
-  for (int64_t i = 0; i < count; ++i) sample.set(i, {kFloat32, static_cast<uint64_t>(i * step)});
+  auto* bits = reinterpret_cast<uint32_t*>(sample.bytes().data());
+  for (int64_t i = 0; i < count; ++i) bits[i] = first + i * step;
   for (int64_t i = 0; i < std::ssize(specials); ++i) sample.set(count + i, Scalar::of(kFloat32, specials[i]));
   return sample;
 }
 
+const float* floats_of(const Tensor& tensor) { return reinterpret_cast<const float*>(tensor.bytes().data()); }
+
 class VectorMath : public testing::TestWithParam<Function> {};
 
 TEST_P(VectorMath, IsWithinFourUlp) {
-  const char* step = std::getenv("GKFUSE_TEST_FLOAT_STEP");
-  const Tensor sample = float_sample(step != nullptr ? std::stoi(step) : 4099);
-  TestGraph g;
-  const Numbers found = g.run({unary(GetParam().op, g.given(sample))})[0];
+  constexpr int64_t kBatch = 1 << 26;
+  const char* setting = std::getenv("GKFUSE_TEST_FLOAT_STEP");
+  const int64_t step = setting != nullptr ? std::stoi(setting) : 4099;
   std::pair<double, double> worst;
-  for (int64_t i = 0; i < sample.size(); ++i) {
-    const auto x = static_cast<double>(sample.at(i).real());
-    if (const double error = ulps_off(found[i], GetParam().exact(x)); error > worst.first) worst = {error, x};
+  for (int64_t first = 0; first <= UINT32_MAX; first += kBatch * step) {
+    const Tensor sample = float_sample(step, first, kBatch);
+    TestGraph g;
+    const Graph graph = g.with_outputs({unary(GetParam().op, g.in({sample.size()}))});
+    const Tensor result = run_fused(graph, {{"x0", sample}}).at("y0");
+    for (int64_t i = 0; i < sample.size(); ++i) {
+      const float x = floats_of(sample)[i];
+      const float found = floats_of(result)[i];
+      const double exact = GetParam().exact(x);
+      if (std::bit_cast<uint32_t>(found) == std::bit_cast<uint32_t>(static_cast<float>(exact))) continue;
+      if (const double error = ulps_off(found, exact); error > worst.first) worst = {error, x};
+    }
   }
   fmt::print("{}: {:.2f} ULP at {}\n", definition(GetParam().op).name, worst.first, worst.second);
   EXPECT_LE(worst.first, 4);

@@ -48,7 +48,7 @@ def peer_call(peer: str, formula: Formula, size: int) -> Callable[[], object]:
 
 
 def median_seconds(call: Callable[[], object]) -> float:
-    """As `gkfuse bench` takes it: after three calls, at least nine more and a quarter of a second."""
+    """Much as `gkfuse bench` takes it: after three calls, at least nine more and a quarter of a second."""
     times: list[float] = []
     while len(times) < 12 or sum(times[3:]) < 0.25:
         start = time.perf_counter()
