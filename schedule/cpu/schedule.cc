@@ -78,6 +78,7 @@ class Planner {
     for (const Term* term : awaited_) {
       if (term->reduced != swept || (term->axes | term->reduced) != all_) return Reason::kDifferentReductions;
     }
+    pair_dynamic_rows();
     choose_blocks();
     choose_overlaps();
     schedule_.pattern = pattern();
@@ -147,6 +148,17 @@ class Planner {
       inner |= reduced & axis_bit(*axis);
     }
     return at_most(space_.count(reduced & ~inner)) <= kMaxStreams ? reduced : inner;
+  }
+
+  /// A row of unknown length may be short. Two at a time share the loops' overhead and hide each other's latency.
+  void pair_dynamic_rows() {
+    Tiling& tiling = schedule_.tiling;
+    if (awaited_.empty() || tiling.order.size() < 2 || schedule_.swept != axis_bit(tiling.order.back())) return;
+    const size_t row = tiling.order.end()[-2];
+    int64_t& width = tiling.tile[tiling.order.back()];
+    if (space_.count(schedule_.swept).is_static() || tiling.transposed != 0 || width < 2 * machine_.lanes()) return;
+    width /= 2;
+    tiling.tile[row] = 2;
   }
 
   void choose_blocks() {

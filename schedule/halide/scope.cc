@@ -3,23 +3,27 @@
 namespace gkfuse {
 namespace {
 
+/// A length is not negative, and an unsigned division needs no correction.
 Expr quotient(const Expr& length, int64_t divisor) {
   const std::optional<int64_t> known = hl::as_const_int(length);
-  return known ? position(*known / divisor) : Halide::div_round_to_zero(length, position(divisor));
+  if (known) return position(*known / divisor);
+  const auto as_unsigned = [](const Expr& x) { return converted(Halide::UInt(64), x); };
+  return converted(Halide::Int(64), Halide::div_round_to_zero(as_unsigned(length), as_unsigned(position(divisor))));
 }
 
 }  // namespace
 
 Interval part_of(const Interval& whole, const Expr& number, int64_t size) {
   const std::optional<int64_t> length = hl::as_const_int(whole.length);
-  if (length && *length <= size) return {position(0), whole.begin, whole.length};
+  if (length.value_or(kEndless) <= size) return {position(0), whole.begin, whole.length};
   const Expr skipped = number * position(size);
-  const bool is_even = length && *length % size == 0;
+  const bool is_even = size == 1 || (length && *length % size == 0);
   return {number, whole.begin + skipped,
           is_even ? position(size) : Halide::min(position(size), whole.length - skipped)};
 }
 
 Expr count_parts(const Interval& whole, int64_t size) {
+  if (size >= kEndless) return position(1);
   const std::optional<int64_t> length = hl::as_const_int(whole.length);
   return quotient(length ? position(*length + size - 1) : whole.length + position(size - 1), size);
 }
