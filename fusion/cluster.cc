@@ -228,7 +228,8 @@ Partition cluster(const Graph& graph, const Target& target) {
   Estimator estimator(graph, target);
   Clusterer clusterer(graph, target, estimator);
   clusterer.merge_all();
-  return share_launches(graph, recompute_producers(graph, clusterer.partition(), target, estimator));
+  Partition partition = recompute_producers(graph, clusterer.partition(), target, estimator);
+  return target.shares_launches() ? share_launches(graph, std::move(partition)) : std::move(partition);
 }
 
 Partition one_kernel_each(const Graph& graph, const Target& target) {

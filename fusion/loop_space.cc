@@ -93,6 +93,27 @@ std::vector<bool> LoopSpace::needed_by(const std::vector<TermId>& roots, const s
   return needed;
 }
 
+AxisSet operand_axes(const LoopSpace& space, const Term& contraction, size_t side) {
+  return space.terms[space.terms[contraction.operands[0]].operands[side]].axes & contraction.axes;
+}
+
+bool is_matmul(const LoopSpace& space, const Term& term) {
+  if (!term.is_contraction || !is_float(term.dtype)) return false;
+  const AxisSet a = operand_axes(space, term, 0);
+  const AxisSet b = operand_axes(space, term, 1);
+  return !is_subset(a, b) && !is_subset(b, a);
+}
+
+std::vector<size_t> reduction_depths(const LoopSpace& space) {
+  std::vector<size_t> depths;
+  for (const Term& term : space.terms) {
+    size_t deepest = 0;
+    for (const TermId operand : term.operands) deepest = std::max(deepest, depths[operand]);
+    depths.push_back(deepest + (term.kind == Term::Kind::kReduce ? 1 : 0));
+  }
+  return depths;
+}
+
 void remove_axis(LoopSpace& space, size_t axis) {
   const auto drop = [&](std::vector<Extent>& per_axis) {
     if (!per_axis.empty()) per_axis.erase(per_axis.begin() + static_cast<ptrdiff_t>(axis));

@@ -86,6 +86,18 @@ struct LoopSpace {
 /// Needs a region without empty tensors. A region of one node is never refused.
 std::variant<LoopSpace, Reason> build_loop_space(const Region& region);
 
+/// Clustering makes only bodies that have one, but a saved graph may hold any. Throws Unsupported.
+LoopSpace loop_space_of_body(const Graph& body, size_t max_ops);
+
+/// The axes of a contraction's result along which its operand 0 or 1 varies.
+AxisSet operand_axes(const LoopSpace& space, const Term& contraction, size_t side);
+
+/// Whether a term multiplies two matrices of floats. Products with a vector are ordinary reductions.
+bool is_matmul(const LoopSpace& space, const Term& term);
+
+/// For each term, how many reductions, one after the other, it waits for.
+std::vector<size_t> reduction_depths(const LoopSpace& space);
+
 /// Forgets an axis, and renumbers those after it.
 void remove_axis(LoopSpace& space, size_t axis);
 

@@ -304,4 +304,10 @@ std::variant<LoopSpace, Reason> build_loop_space(const Region& region) {
   return SpaceBuilder(region, *std::move(placement)).build();
 }
 
+LoopSpace loop_space_of_body(const Graph& body, size_t max_ops) {
+  const Region region = Region::of_body(body);
+  if (body.has_empty_tensor()) throw Unsupported("a kernel can hold no empty tensor");
+  return or_refuse<LoopSpace>(region.nodes.size() > max_ops ? Reason::kTooLarge : build_loop_space(region));
+}
+
 }  // namespace gkfuse

@@ -20,6 +20,7 @@ std::string_view to_string(Reason reason) {
     case Reason::kScatterStandsAlone: return "a scatter must finish before its result is read";
     case Reason::kOverwrite: return "an update in place would overwrite what is still to be read";
     case Reason::kNoGain: return "recomputing would cost more than the traffic saved";
+    case Reason::kBeyondTarget: return "the target has no instructions for the two as one";
   }
   // clang-format on
   throw std::logic_error("unknown reason");

@@ -2,6 +2,9 @@
 
 #include <cstdint>
 #include <string_view>
+#include <variant>
+
+#include "ir/errors.h"
 
 namespace gkfuse {
 
@@ -20,8 +23,16 @@ enum class Reason : uint8_t {
   kScatterStandsAlone,
   kOverwrite,
   kNoGain,
+  kBeyondTarget,
 };
 
 std::string_view to_string(Reason reason);
+
+template <typename Result>
+Result or_refuse(std::variant<Result, Reason> outcome) {
+  if (const Reason* reason = std::get_if<Reason>(&outcome))
+    throw Unsupported("it is not one kernel: {}", to_string(*reason));
+  return std::get<Result>(std::move(outcome));
+}
 
 }  // namespace gkfuse

@@ -21,8 +21,12 @@ class Target {
 
   virtual std::string_view name() const = 0;
   virtual size_t max_kernel_ops() const = 0;
-  /// The cost of the loop space as one kernel, or why it cannot be one. It never refuses a single operator, nor
-  /// elementwise ones of one size.
+  /// Whether small kernels that do not depend on each other can have one launch.
+  virtual bool shares_launches() const { return true; }
+  /// Throws Unsupported, naming the operator, if there is one that it cannot run.
+  virtual void admit(const Graph& /*basic*/) const {}
+  /// The cost of the loop space as one kernel, or why it cannot be one. Of what it has admitted, it never refuses a
+  /// single operator, nor elementwise ones of one size.
   virtual std::variant<Estimate, Reason> estimate(const LoopSpace& space) const = 0;
 };
 

@@ -55,7 +55,9 @@ Scalar Tensor::at(int64_t index) const {
 }
 
 void Tensor::set(int64_t index, Scalar scalar) {
-  std::memcpy(data_.get() + index * element_bytes_, &scalar.bits, element_bytes_);
+  std::byte* address = data_.get() + index * element_bytes_;
+  // A copy of a known size is one instruction.
+  element_bytes_ == 4 ? std::memcpy(address, &scalar.bits, 4) : std::memcpy(address, &scalar.bits, element_bytes_);
 }
 
 Tensor Tensor::clone() const {

@@ -10,12 +10,12 @@
 #include "ir/builder.h"
 #include "ir/errors.h"
 #include "ir/memory.h"
+#include "plugin/identifier.h"
 #include "plugin/memory_plan.h"
 
 namespace gkfuse {
 namespace {
 
-using Place = Program::Place;
 using Strings = std::vector<std::string>;
 
 constexpr std::string_view kHeader =
@@ -80,16 +80,6 @@ static inline int {name}_run({parameters}{sizes}void* workspace, int threads) {{
 
 #endif
 )";
-
-/// Letters and digits, with one underscore for each run of anything else.
-std::string identifier_of(std::string_view text) {
-  std::string identifier;
-  for (const char c : text) {
-    const bool is_plain = static_cast<unsigned char>(c) < 128 && std::isalnum(c) != 0;
-    if (is_plain || (!identifier.empty() && identifier.back() != '_')) identifier += is_plain ? c : '_';
-  }
-  return identifier.substr(0, identifier.find_last_not_of('_') + 1);
-}
 
 std::string element_of(DType dtype) {
   if (dtype == DType::kFloat32 || dtype == DType::kComplex64) return "float";
@@ -197,8 +187,8 @@ class HeaderWriter {
       fixed.push_back({first, last, bytes.is_static() ? bytes.value() : 0});
     const MemoryPlan plan = plan_memory(fixed);
     arena_bytes_ = plan.bytes;
-    std::vector<std::pair<Program::Temporary, Extent>> slots;
-    for (const Program::Temporary& temporary : program_.temporaries()) {
+    std::vector<std::pair<Temporary, Extent>> slots;
+    for (const Temporary& temporary : program_.temporaries()) {
       Extent& offset = offsets_.emplace_back(plan.offsets[offsets_.size()]);
       if (temporary.bytes.is_static()) continue;
       auto slot = std::ranges::find_if(slots, [&](const auto& some) {
@@ -302,11 +292,9 @@ class HeaderWriter {
 
 }  // namespace
 
-Exported export_program(const Program& program, std::string_view name, const Machine& machine) {
-  std::string identifier = identifier_of(name);
-  if (identifier.empty() || std::isdigit(identifier[0]) != 0) identifier = identifier_of("graph_" + identifier);
-  HeaderWriter writer(program, identifier);
-  return {identifier, writer.write(machine), generate_cpu_object(writer.plans, machine)};
+Exported export_program(const Program& program, const std::string& name, const Machine& machine) {
+  HeaderWriter writer(program, name);
+  return {writer.write(machine), generate_cpu_object(writer.plans, machine)};
 }
 
 }  // namespace gkfuse

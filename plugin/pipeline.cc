@@ -52,6 +52,7 @@ Graph optimize(Graph graph, const Target& target, const PipelineOptions& options
   if (options.simplify) run("simplify", simplify);
   // After `simplify`, which moves reads past updates and would remove the copies.
   run("isolate", isolate_buffers, may_need_copies(graph));
+  target.admit(graph);
   run("cluster", [&](const Graph& basic) {
     return outline_kernels(basic, options.fuse ? cluster(basic, target) : one_kernel_each(basic, target), target);
   });

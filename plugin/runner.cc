@@ -38,18 +38,18 @@ class Runner {
   }
 
  private:
-  std::vector<void*> addresses(const std::vector<Program::Place>& places) const {
+  std::vector<void*> addresses(const std::vector<Place>& places) const {
     std::vector<void*> found;
     found.reserve(places.size());
-    for (const Program::Place& place : places) {
+    for (const Place& place : places) {
       switch (place.kind) {
-        case Program::Place::Kind::kPort:
+        case Place::Kind::kPort:
           found.push_back(ports_[place.index]);
           break;
-        case Program::Place::Kind::kConstant:
+        case Place::Kind::kConstant:
           found.push_back(program_.graph().nodes()[place.index].attrs[attr::kValue].bytes().data());
           break;
-        case Program::Place::Kind::kTemporary:
+        case Place::Kind::kTemporary:
           found.push_back(arena_ + sized_.arena().offsets[place.index]);
           break;
       }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/errors.h"
 #include "ir/printer.h"
 #include "ir/reference/interpreter.h"
 #include "plugin/execution.h"
@@ -59,6 +60,7 @@ Timing prepare(const std::function<Graph()>& make_graph, const NamedTensors& inp
 }  // namespace
 
 Status bench_command(const BenchOptions& options, const CommonOptions& common) {
+  if (!options.trace.empty()) throw BadInput("--trace needs --target ascend");
   const Workload workload = load_workload(options.graph, options.inputs, /*seed=*/0);
   const Graph& graph = common.uses_interpreter() ? workload.sized : workload.graph;
   ThreadPool pool(common.threads);

@@ -25,6 +25,7 @@ struct CommonOptions {
   Path dump_passes;
 
   bool uses_interpreter() const { return target == "reference"; }
+  bool uses_ascend() const { return target == "ascend"; }
   Machine machine() const { return Machine::named(cpu); }
 };
 
@@ -55,6 +56,7 @@ struct ReplayOptions {
 struct BenchOptions {
   Path graph;
   Path inputs;
+  Path trace;
   bool json = false;
 };
 
@@ -62,12 +64,14 @@ struct CompileOptions {
   Path graph;
   Path output;
   std::string name;
+  bool no_self_test = false;
 };
 
 Status opt_command(const OptOptions& options, const CommonOptions& common);
 Status run_command(const RunOptions& options, const CommonOptions& common);
 Status replay_command(const ReplayOptions& options, const CommonOptions& common);
 Status bench_command(const BenchOptions& options, const CommonOptions& common);
+Status ascend_bench_command(const BenchOptions& options, const CommonOptions& common);
 Status compile_command(const CompileOptions& options, const CommonOptions& common);
 Status ops_command(bool json);
 

@@ -1,26 +1,46 @@
 #include <fmt/format.h>
 
 #include "ir/errors.h"
+#include "plugin/ascend/self_test.h"
 #include "plugin/export.h"
+#include "plugin/identifier.h"
 #include "plugin/operators.h"
+#include "plugin/pipeline.h"
 #include "tools/workload.h"
 
 namespace gkfuse {
+namespace {
+
+using ascend::Files;
+
+Files cpu_files(Graph fused, const std::string& name, const Machine& machine) {
+  KernelCache cache(machine, {});
+  const Exported exported = export_program(Program(std::move(fused), cache, /*allows_fallback=*/false), name, machine);
+  return {{name + ".h", exported.header}, {name + ".o", exported.object}};
+}
+
+Files ascend_files(Graph fused, const std::string& name, const CompileOptions& options, bool fast_math) {
+  const ascend::Program program(std::move(fused));
+  Files files = ascend::export_program(program, name);
+  if (options.no_self_test) return files;
+  const Workload workload = load_workload(options.graph, {}, /*seed=*/0);
+  files.merge(export_self_test(program, name, workload.inputs,
+                               interpret(reference_form(workload.sized, fast_math), workload.inputs)));
+  return files;
+}
+
+}  // namespace
 
 Status compile_command(const CompileOptions& options, const CommonOptions& common) {
   if (common.uses_interpreter()) throw Unsupported("the interpreter has no code to write; use --target cpu");
-  KernelCache cache(common.machine(), {});
-  const Program program(fuse(load_case(options.graph, builtin_operators()).graph, common), cache,
-                        /*allows_fallback=*/false);
-  const Exported exported =
-      export_program(program, options.name.empty() ? options.graph.stem().string() : options.name, common.machine());
-
-  const std::string stem = (options.output / exported.name).string();
-  FileBatch files;
-  files.add(stem + ".h", {exported.header});
-  files.add(stem + ".o", {exported.object});
-  files.commit();
-  fmt::print("{0}.h\n{0}.o\n", stem);
+  Graph fused = fuse(load_case(options.graph, builtin_operators()).graph, common);
+  const std::string name = prefix_of(options.name.empty() ? options.graph.stem().string() : options.name);
+  const Files files = common.uses_ascend() ? ascend_files(std::move(fused), name, options, common.fast_math)
+                                           : cpu_files(std::move(fused), name, common.machine());
+  FileBatch batch;
+  for (const auto& [path, content] : files) batch.add(options.output / path, {content});
+  batch.commit();
+  for (const auto& [path, content] : files) fmt::print("{}\n", (options.output / path).string());
   return Status::kOk;
 }
 

@@ -8,7 +8,7 @@
 
 namespace gkfuse {
 
-/// Builds one JSON document for standard output.
+/// Builds one JSON document.
 class JsonWriter {
  public:
   JsonWriter() { writer_.SetIndent(' ', 2); }
@@ -30,6 +30,12 @@ class JsonWriter {
     writer_.EndObject();
   }
 
+  template <typename Fields>
+  void object_field(const char* key, Fields fields) {
+    writer_.Key(key);
+    object(fields);
+  }
+
   template <typename Items, typename Write>
   void list(const Items& items, Write write) {
     writer_.StartArray();
@@ -48,7 +54,8 @@ class JsonWriter {
     list_field(key, items, [&](const auto& item) { value(item); });
   }
 
-  void print() const { std::puts(buffer_.GetString()); }
+  const char* text() const { return buffer_.GetString(); }
+  void print() const { std::puts(text()); }
 
  private:
   rapidjson::StringBuffer buffer_;

@@ -30,7 +30,8 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
   CLI::App& command = *app.add_subcommand(name, summary)->footer(std::string("Example:\n  ") + example);
   const char* group = "Common options";
   CommonOptions& common = arguments.common;
-  command.add_option("--target", common.target, "Where kernels run; reference is the interpreter")
+  command
+      .add_option("--target", common.target, "Where kernels run; ascend is simulated, and reference is the interpreter")
       ->check(CLI::IsMember({"cpu", "ascend", "reference"}))
       ->capture_default_str()
       ->group(group);
@@ -85,7 +86,8 @@ void define_commands(CLI::App& app, Arguments& a) {
   replay.add_option("FILE_OR_DIR", a.replay.paths, "Graphs, or folders to search for them")
       ->required()
       ->type_name("PATH");
-  replay.add_option("--seed", a.replay.seed, "For the inputs of graphs that have none recorded")->capture_default_str();
+  replay.add_option("--seed", a.replay.seed, "For inputs that are not recorded, and the order of simulated pipes")
+      ->capture_default_str();
   replay.add_option("--record", a.replay.record, "Save each graph with its inputs and expected outputs")
       ->type_name("DIR");
   replay.add_option("--junit", a.replay.junit, "Write a report in JUnit XML")->type_name("FILE");
@@ -95,14 +97,18 @@ void define_commands(CLI::App& app, Arguments& a) {
   bench.add_option("GRAPH", a.bench.graph, kGraphHelp)->required()->type_name("FILE");
   bench.add_option("--inputs", a.bench.inputs, std::string(kInputsHelp) + "; by default, recorded or generated ones")
       ->type_name("DIR");
+  bench.add_option("--trace", a.bench.trace, "For Ascend: write the modelled timeline, for Perfetto")
+      ->type_name("FILE");
   bench.add_flag("--json", a.bench.json, "Print the times as JSON");
 
-  CLI::App& compile =
-      add_command(app, a, "compile", "Write an object file and a C header, to build into another program",
-                  "gkfuse compile graph.json -o generated --cpu avx2");
+  CLI::App& compile = add_command(app, a, "compile", "Write kernels and a C header, to build into another program",
+                                  "gkfuse compile graph.json -o generated --cpu avx2");
   compile.add_option("GRAPH", a.compile.graph, kGraphHelp)->required()->type_name("FILE");
-  compile.add_option("-o,--output", a.compile.output, "Gets <name>.h and <name>.o")->required()->type_name("DIR");
+  compile.add_option("-o,--output", a.compile.output, "Gets <name>.h and <name>.o, or for Ascend the sources")
+      ->required()
+      ->type_name("DIR");
   compile.add_option("--name", a.compile.name, "Of the files and their functions; by default, the graph file's");
+  compile.add_flag("--no-self-test", a.compile.no_self_test, "For Ascend: leave out the self-test and its data");
 
   add_command(app, a, "ops", "List the operator table", "gkfuse ops --json")
       .add_flag("--json", a.ops_json, "Print it as JSON");
@@ -110,11 +116,12 @@ void define_commands(CLI::App& app, Arguments& a) {
 
 Status dispatch(const CLI::App& app, const Arguments& a) {
   if (app.got_subcommand("ops")) return ops_command(a.ops_json);
-  if (a.common.target == "ascend") throw Unsupported("this gkfuse has no Ascend back end; use --target cpu");
   if (app.got_subcommand("opt")) return with_reproducer(a.opt.graph, [&] { return opt_command(a.opt, a.common); });
   if (app.got_subcommand("run")) return with_reproducer(a.run.graph, [&] { return run_command(a.run, a.common); });
-  if (app.got_subcommand("bench"))
-    return with_reproducer(a.bench.graph, [&] { return bench_command(a.bench, a.common); });
+  if (app.got_subcommand("bench")) {
+    const auto bench = a.common.uses_ascend() ? ascend_bench_command : bench_command;
+    return with_reproducer(a.bench.graph, [&] { return bench(a.bench, a.common); });
+  }
   if (app.got_subcommand("compile"))
     return with_reproducer(a.compile.graph, [&] { return compile_command(a.compile, a.common); });
   return replay_command(a.replay, a.common);

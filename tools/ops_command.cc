@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "plugin/operators.h"
+#include "schedule/ascend/target.h"
 #include "tools/commands.h"
 #include "tools/json_writer.h"
 
@@ -16,6 +17,13 @@ std::vector<std::string> attribute_names(const OpDef& op) {
   return names;
 }
 
+/// Ascend also depends on the types, and for a composite on what its formula needs.
+std::vector<std::string> targets_of(const OpDef& op) {
+  if (op.kind == OpKind::kOpaque) return {};
+  if (op.basic && !ascend::has_instructions_for(*op.basic)) return {"cpu", "reference"};
+  return {"cpu", "ascend", "reference"};
+}
+
 void print_json(const std::vector<const OpDef*>& ops) {
   JsonWriter json;
   json.list(ops, [&](const OpDef* op) {
@@ -23,8 +31,7 @@ void print_json(const std::vector<const OpDef*>& ops) {
       json.field("name", op->name);
       json.list_field("aliases", op->aliases);
       json.field("kind", to_string(op->kind));
-      json.list_field("targets", op->kind == OpKind::kOpaque ? std::vector<std::string>{}
-                                                             : std::vector<std::string>{"cpu", "reference"});
+      json.list_field("targets", targets_of(*op));
       json.list_field("operands", op->operands);
       json.list_field("attributes", attribute_names(*op));
     });

@@ -82,7 +82,7 @@ class Replayer {
     Workload workload = load_workload(entry.file, {}, options_.seed);
     CommonOptions common = common_;
     if (!common.dump_passes.empty()) common.dump_passes /= entry.relative;
-    const NamedTensors found = evaluate(workload, common, pool_);
+    const NamedTensors found = evaluate(workload, common, pool_, options_.seed);
     const BoundedResults reference =
         interpret(reference_form(workload.sized, common.fast_math), workload.inputs, workload.flushes_subnormals);
     const Comparison comparison = compare(reference, found, workload.expected);
@@ -114,6 +114,7 @@ class Replayer {
 Status replay_command(const ReplayOptions& options, const CommonOptions& common) {
   constexpr std::array kLabels = {"passed", "FAILED", "BAD INPUT", "unsupported", "FAULT"};
   const std::vector<Entry> entries = find_graphs(options.paths);
+  if (common.uses_ascend()) spdlog::info(kSimulatedNotice);
   Replayer replayer(options, common);
   std::vector<Verdict> verdicts;
   for (const Entry& entry : entries) {

@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include "formats/npy.h"
 #include "tools/workload.h"
@@ -9,6 +9,7 @@ Status run_command(const RunOptions& options, const CommonOptions& common) {
   Workload workload = load_workload(options.graph, options.inputs, std::nullopt);
   ThreadPool pool(common.threads);
   workload.expected = evaluate(workload, common, pool);
+  if (common.uses_ascend()) spdlog::info(kSimulatedNotice);
 
   FileBatch files;
   for (const auto& [name, tensor] : workload.expected) add_npy(files, npy_path(options.outputs, name), tensor);

@@ -9,10 +9,12 @@
 #include "ir/printer.h"
 #include "ir/reference/interpreter.h"
 #include "ir/reference/random_inputs.h"
+#include "plugin/ascend/program.h"
 #include "plugin/execution.h"
 #include "plugin/operators.h"
 #include "plugin/pipeline.h"
 #include "plugin/specialize.h"
+#include "schedule/ascend/target.h"
 #include "schedule/cpu/target.h"
 
 namespace gkfuse {
@@ -94,8 +96,10 @@ Workload load_workload(const Path& graph, const Path& inputs, std::optional<uint
 
 Graph fuse(Graph graph, const CommonOptions& common) {
   if (common.uses_interpreter()) return reference_form(graph, common.fast_math);
-  if (common.dump_passes.empty())
-    return optimize(std::move(graph), CpuTarget(common.machine()), {.fast_math = common.fast_math});
+  const CpuTarget cpu(common.machine());
+  const ascend::AscendTarget npu;
+  const Target& target = common.uses_ascend() ? static_cast<const Target&>(npu) : cpu;
+  if (common.dump_passes.empty()) return optimize(std::move(graph), target, {.fast_math = common.fast_math});
   int number = 0;
   const auto dump = [&](std::string_view pass, const Graph& after) {
     const std::string stem = (common.dump_passes / fmt::format("{}-{}", number++, pass)).string();
@@ -105,9 +109,8 @@ Graph fuse(Graph graph, const CommonOptions& common) {
     files.commit();
   };
   dump("import", graph);
-  Graph fused =
-      optimize(std::move(graph), CpuTarget(common.machine()), {.fast_math = common.fast_math, .observer = dump});
-  dump_kernels(fused, common.dump_passes, common.machine());
+  Graph fused = optimize(std::move(graph), target, {.fast_math = common.fast_math, .observer = dump});
+  if (!common.uses_ascend()) dump_kernels(fused, common.dump_passes, common.machine());
   return fused;
 }
 
@@ -118,7 +121,8 @@ std::shared_ptr<const Program> compile(Graph fused, const CommonOptions& common)
   return program;
 }
 
-NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool) {
+NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool, uint64_t seed) {
+  if (common.uses_ascend()) return ascend::Program(fuse(workload.sized, common)).simulate(workload.inputs, seed);
   if (common.uses_interpreter()) {
     NamedTensors values;
     for (const auto& [name, bounded] : interpret(fuse(workload.sized, common), workload.inputs))

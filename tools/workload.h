@@ -26,7 +26,9 @@ Graph fuse(Graph graph, const CommonOptions& common);
 std::shared_ptr<const Program> compile(Graph fused, const CommonOptions& common);
 
 /// Runs the case once on the chosen target, and leaves its inputs as they were.
-NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool);
+NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool, uint64_t seed = 0);
+
+constexpr std::string_view kSimulatedNotice = "Ascend results come from gkfuse's simulator, not from a device";
 
 Path npy_path(const Path& folder, const std::string& tensor);
 

@@ -24,13 +24,6 @@ HalideTarget target_of(const Machine& machine) {
 
 std::string numbered_symbol(size_t number) { return fmt::format("size{}", number); }
 
-template <typename Result>
-Result or_refuse(std::variant<Result, Reason> outcome) {
-  if (const Reason* reason = std::get_if<Reason>(&outcome))
-    throw Unsupported("it is not one kernel: {}", to_string(*reason));
-  return std::get<Result>(std::move(outcome));
-}
-
 }  // namespace
 
 Graph with_numbered_symbols(Graph body) {
@@ -42,13 +35,9 @@ Graph with_numbered_symbols(Graph body) {
   return body;
 }
 
-// Clustering makes only bodies that pass, but a saved graph may hold any.
 CpuPlan plan_cpu_kernel(const Graph& body, const Machine& machine) {
-  const Graph numbered = with_numbered_symbols(body);
-  const Region region = Region::of_body(numbered);
-  if (region.nodes.size() > CpuTarget(machine).max_kernel_ops()) throw Unsupported("{}", to_string(Reason::kTooLarge));
-  if (numbered.has_empty_tensor()) throw Unsupported("a kernel can hold no empty tensor");
-  CpuPlan plan{or_refuse(plan_stages(or_refuse(build_loop_space(region)), machine)), body.symbols()};
+  const LoopSpace space = loop_space_of_body(with_numbered_symbols(body), CpuTarget(machine).max_kernel_ops());
+  CpuPlan plan{or_refuse(plan_stages(space, machine)), body.symbols()};
   for (size_t i = 0; i < plan.symbols.size(); ++i) plan.symbols[i] = numbered_symbol(i);
   return plan;
 }

@@ -1,6 +1,7 @@
 #include "ir/reference/bounded.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace gkfuse {
@@ -14,14 +15,24 @@ bool is_below(Scalar a, Scalar b) {
 
 Scalar complex_part(Scalar scalar, int shift) { return Scalar::wrap(DType::kFloat32, scalar.bits >> shift); }
 
-}  // namespace
-
-Range Range::anything(DType dtype) {
+Range whole_range(DType dtype) {
   if (dtype == DType::kComplex64) {
-    const Range part = anything(DType::kFloat32);
+    const Range part = whole_range(DType::kFloat32);
     return {{dtype, part.low.bits << 32 | part.low.bits}, {dtype, part.high.bits << 32 | part.high.bits}};
   }
   return {Scalar::of(dtype, dtype == DType::kBool ? 0 : -INFINITY), Scalar::of(dtype, INFINITY)};
+}
+
+}  // namespace
+
+// It is asked for at every element, and x87 is slow on infinities.
+Range Range::anything(DType dtype) {
+  static const auto ranges = [] {
+    std::array<Range, static_cast<size_t>(DType::kComplex64) + 1> all;
+    for (size_t i = 0; i < all.size(); ++i) all[i] = whole_range(static_cast<DType>(i));
+    return all;
+  }();
+  return ranges[static_cast<size_t>(dtype)];
 }
 
 bool Range::accepts(Scalar scalar) const {

@@ -53,7 +53,8 @@ void gkfuse_compiler_destroy(gkfuse_compiler* compiler);
  *   disabled_operators  a list of source operators that stay with the host
  *   disabled_passes     a list of some of expand, simplify and cluster
  *   threads             at most this many threads compile or run a kernel; 0: as many as there are
- *   fast_math           1: skip roundings between operators, and divide by multiplying */
+ *   fast_math           1: skip roundings between operators, and divide by multiplying
+ *   target              cpu, or ascend: also write each region's Ascend source to dump_dir. Regions run on the CPU. */
 int gkfuse_compiler_set(gkfuse_compiler* compiler, const char* option, const char* value);
 
 /* Passes on a warning of the host's own, unless the same has been given before. */

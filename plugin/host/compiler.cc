@@ -8,8 +8,11 @@
 #include "formats/dot.h"
 #include "fusion/outline.h"
 #include "ir/errors.h"
+#include "plugin/ascend/export.h"
 #include "plugin/float_mode.h"
+#include "plugin/identifier.h"
 #include "plugin/pipeline.h"
+#include "schedule/ascend/target.h"
 
 namespace gkfuse {
 namespace {
@@ -53,6 +56,7 @@ HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
     for (const NodeId id : subgraphs[i]->replaced) fates[id] = kFailed;
     Graph& source = subgraphs[i]->graph;
     source.name = "Fused_" + name_after_sources(Region::of_body(source), named_regions_++);
+    if (options.exports_for_ascend) export_for_ascend(source, options);
     attempt(subgraphs[i], options, [&] {
       programs[i] = std::make_shared<const Program>(optimize(source, *target_, pipeline_options(options)), *cache_,
                                                     /*allows_fallback=*/false);
@@ -121,6 +125,22 @@ void HostCompiler::record(const HostGraph& host, const std::vector<std::string_v
     if (node.is(Op::kConstant)) continue;
     const std::string reason = host.is_taken(id) ? std::string(fates[id]) : host.reasons().at(id);
     journal_->count_operator(node.source.op, reason, reason == kFreeView ? 0 : traffic_of(graph, node));
+  }
+}
+
+/// The saved graph beside the source lets the command replay it, model it and write its self-test.
+void HostCompiler::export_for_ascend(const Graph& source, const HostOptions& options) {
+  try {
+    if (options.dump_dir.empty()) throw BadInput("the target ascend needs a dump_dir");
+    const std::string name = prefix_of(source.name);
+    const std::filesystem::path folder = options.dump_dir / "ascend" / name;
+    const ascend::Program program(optimize(source, ascend::AscendTarget(), pipeline_options(options)));
+    FileBatch files;
+    for (const auto& [path, content] : ascend::export_program(program, name)) files.add(folder / path, {content});
+    add_case(files, folder / (name + ".gkf"), {source});
+    files.commit();
+  } catch (const std::exception& error) {
+    journal_->warn(fmt::format("{} has no Ascend kernels: {}", source.name, error.what()));
   }
 }
 

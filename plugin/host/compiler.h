@@ -27,6 +27,7 @@ class HostCompiler {
   Variants::Compile compile_later(const HostOptions& options) const;
   void attempt(std::optional<Subgraph>& subgraph, const HostOptions& options, const std::function<void()>& step);
   void record(const HostGraph& host, const std::vector<std::string_view>& fates);
+  void export_for_ascend(const Graph& source, const HostOptions& options);
   void dump(const Graph& graph, const std::filesystem::path& stem);
 
   // A region keeps these three for as long as it lives.

@@ -41,6 +41,11 @@ std::set<std::string> parse_passes(std::string_view text) {
   return passes;
 }
 
+bool is_ascend(std::string_view target) {
+  if (target != "cpu" && target != "ascend") throw BadInput("expected cpu or ascend, found '{}'", target);
+  return target == "ascend";
+}
+
 /// Absolute, since the host may change its folder before anything is written.
 std::filesystem::path parse_folder(std::string_view text) {
   if (text.empty()) return {};
@@ -62,6 +67,7 @@ void HostOptions::set(std::string_view name, std::string_view value) {
     else if (name == "disabled_passes") disabled_passes = parse_passes(value);
     else if (name == "threads") threads = parse_count(value);
     else if (name == "fast_math") fast_math = parse_switch(std::string(value)) != 0;
+    else if (name == "target") exports_for_ascend = is_ascend(value);
     else throw BadInput("there is no such option");
     // clang-format on
   });

@@ -16,6 +16,7 @@ struct HostOptions {
   std::set<std::string> disabled_passes;
   int threads = 0;
   bool fast_math = false;
+  bool exports_for_ascend = false;
 
   /// Throws BadInput.
   void set(std::string_view name, std::string_view value);

@@ -14,10 +14,6 @@ constexpr int64_t kBlockDepth = 256;
 constexpr int64_t kLeastTasks = 4;
 constexpr int64_t kSmallestBlock = 48;
 
-AxisSet operand_axes(const LoopSpace& space, const Term& reduction, size_t side) {
-  return space.terms[space.terms[reduction.operands[0]].operands[side]].axes & reduction.axes;
-}
-
 /// Takes inner axes whole, a part of the next, and single steps of the rest, so that a block is one dense range.
 void cut_blocks(Schedule& schedule, const LoopSpace& space, AxisSet axes, int64_t points, int64_t multiple) {
   for (auto axis = schedule.tiling.order.rbegin(); axis != schedule.tiling.order.rend(); ++axis) {
@@ -30,13 +26,6 @@ void cut_blocks(Schedule& schedule, const LoopSpace& space, AxisSet axes, int64_
 }
 
 }  // namespace
-
-bool is_matmul(const LoopSpace& space, const Term& reduction) {
-  if (!reduction.is_contraction || !is_float(reduction.dtype)) return false;
-  const AxisSet a = operand_axes(space, reduction, 0);
-  const AxisSet b = operand_axes(space, reduction, 1);
-  return !is_subset(a, b) && !is_subset(b, a);
-}
 
 TermId matmul_operand(const LoopSpace& space, const Term& reduction, AxisSet axes) {
   return space.terms[reduction.operands[0]].operands[is_subset(axes, operand_axes(space, reduction, 0)) ? 0 : 1];

@@ -8,9 +8,6 @@ namespace gkfuse {
 constexpr int kMatmulVectors = 2;
 inline int matmul_rows(const Machine& machine) { return machine.registers() * 3 / 4 / kMatmulVectors; }
 
-/// Whether a reduction multiplies two matrices of floats. Products with a vector are ordinary reductions.
-bool is_matmul(const LoopSpace& space, const Term& reduction);
-
 Schedule matmul_schedule(const LoopSpace& space, const Term& reduction, const Machine& machine);
 
 /// The operand that varies along `axes`, which are the schedule's rows or its columns.

@@ -13,17 +13,6 @@ using Kind = Term::Kind;
 /// A term that takes more cycles than this for each vector is cheaper to keep than to compute again.
 constexpr double kWorthKeeping = 4;
 
-/// For each term, how many sweeps must end before it is known.
-std::vector<size_t> first_sweeps(const LoopSpace& space) {
-  std::vector<size_t> first;
-  for (const Term& term : space.terms) {
-    size_t latest = 0;
-    for (const TermId operand : term.operands) latest = std::max(latest, first[operand]);
-    first.push_back(latest + (term.kind == Kind::kReduce ? 1 : 0));
-  }
-  return first;
-}
-
 /// For each term, what a sweep would spend on computing it from loads.
 std::vector<double> cycles_from_scratch(const LoopSpace& space, AxisSet swept) {
   std::vector<double> cycles;
@@ -88,7 +77,7 @@ Extent kept_elements(const Stage& stage, TermId term) {
 
 std::vector<Sweep> plan_sweeps(const Stage& stage) {
   const LoopSpace& space = stage.space;
-  const std::vector<size_t> first = first_sweeps(space);
+  const std::vector<size_t> first = reduction_depths(space);
   std::vector<Sweep> sweeps(1);
   const auto sweep_at = [&](size_t index) -> Sweep& {
     sweeps.resize(std::max(sweeps.size(), index + 1));

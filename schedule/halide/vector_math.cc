@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <numbers>
 
+#include "schedule/erf_polynomials.h"
 #include "schedule/halide/intrinsics.h"
 
 namespace gkfuse::vector_math {
@@ -34,7 +35,8 @@ Expr at_most(const Expr& x, double limit) { return select(like(x, limit) < x, li
 Expr at_least(const Expr& x, double limit) { return select(like(x, limit) > x, like(x, limit), x); }
 
 /// The coefficients go from the highest power down.
-Expr polynomial(const Expr& x, std::initializer_list<double> coefficients) {
+template <typename Numbers = std::initializer_list<double>>
+Expr polynomial(const Expr& x, const Numbers& coefficients) {
   Expr sum;
   for (const double coefficient : coefficients)
     sum = sum.defined() ? fma(sum, x, like(x, coefficient)) : like(x, coefficient);
@@ -167,13 +169,8 @@ Expr tanh(const Expr& x) {
 
 Expr erf(const Expr& x) {
   const Expr size = magnitude(x);
-  // erf(x) / x - 1 in x^2, for |x| <= 1
-  const Expr rest = polynomial(
-      x * x, {7.85386146e-05, -0.000801019371, 0.00518832775, -0.0268538129, 0.112835854, -0.37612626, 0.128379166});
-  // log(1 - erf(x)) in x - 1, for 1 <= x <= 4
-  const Expr log_tail =
-      polynomial(at_most(size, 4) - like(x, 1),
-                 {0.000185574216, -0.00182616408, 0.00989089347, -0.0415006876, -0.84311831, -2.6389668, -1.84960556});
+  const Expr rest = polynomial(x * x, kErfNearZero);
+  const Expr log_tail = polynomial(at_most(size, 4) - like(x, 1), kErfLogTail);
   const auto [k, excess] = split_exponential(log_tail);
   const Expr large = like(x, 1) - fma(excess, power_of_two(k), power_of_two(k));
   return copy_sign(select(size < like(x, 1), fma(rest, size, size), large), x);

@@ -1,48 +1,22 @@
 """The gkfuse program, as a user runs it."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from program import ROOT, X, doubling, gkfuse, run
 
 from kernel_json import KernelWriter, literal
-
-ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = os.environ.get("GKFUSE", ROOT / "build/bin/gkfuse")
-X = np.arange(6, dtype=np.float32).reshape(2, 3)
-
-
-@pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("in").mkdir()
-
-
-def gkfuse(*arguments, status=0):
-    done = subprocess.run([PROGRAM, *arguments], capture_output=True, text=True, timeout=300)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done
-
-
-def doubling(path="g.json", dtype="float32", names=("x", "y"), shape=X.shape, op="Add"):
-    g = KernelWriter(names[1])
-    x = g.input(names[0], shape, dtype)
-    return g.write(Path(path), [g.op(op, [x, x], names[1])])
-
-
-def run(graph="g.json", *more, status=0):
-    return gkfuse("run", graph, "--inputs", "in", "--outputs", "out", *more, status=status)
 
 
 def svg_text(path):
     return "\n".join(text.text or "" for text in ElementTree.parse(path).iter("{http://www.w3.org/2000/svg}text"))
 
 
-@pytest.mark.parametrize("target", ["cpu", "reference"])
+@pytest.mark.parametrize("target", ["cpu", "ascend", "reference"])
 def test_run_writes_outputs_and_updated_inputs(target):
     g = KernelWriter("step")
     x = g.input("x", X.shape)
@@ -233,7 +207,6 @@ def test_opt_writes_all_its_files_or_none():
 def test_what_is_valid_but_unsupported_exits_3():
     assert "Custom 'y': a Custom operator" in run(doubling(op="Custom"), status=3).stderr
     assert "Custom" in gkfuse("opt", "g.json", status=3).stderr
-    assert "Ascend" in gkfuse("opt", doubling(), "--target", "ascend", status=3).stderr
 
 
 def test_wrong_arguments_exit_2():

@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict, cast
+from typing import Literal, TypedDict, cast
 
 import mindspore
 
@@ -104,6 +104,7 @@ def enable(
     disabled_passes: Iterable[str] | None = None,
     threads: int | None = None,
     fast_math: bool | None = None,
+    target: Literal["cpu", "ascend"] | None = None,
 ) -> None:
     """Fuses each graph that MindSpore compiles from now on. Another call replaces the options.
 
@@ -117,6 +118,7 @@ def enable(
         disabled_passes: Some of "expand", "simplify" and "cluster".
         threads: At most this many of MindSpore's threads run a kernel.
         fast_math: Skips roundings between operators, and divides by multiplying.
+        target: With "ascend", `dump_dir` also gets each region as source for the NPU. The job runs on the CPU.
 
     Raises:
         RuntimeError: This is not the MindSpore that gkfuse was built for.
@@ -131,6 +133,7 @@ def enable(
         "dump_dir": _text_of("dump_dir", dump_dir, ""),
         "capture_dir": _text_of("capture_dir", capture_dir, ""),
         "check": _text_of("check", check, "0"),
+        "target": _text_of("target", target, "cpu"),
         "disabled_operators": _text_of("disabled_operators", disabled_operators, ""),
         "disabled_passes": _text_of("disabled_passes", disabled_passes, ""),
         "threads": _text_of("threads", threads, "0"),

@@ -95,6 +95,13 @@ def test_dumps_open_in_the_command(tmp_path):
         assert len(json.loads(shown.stdout)["kernels"]) == 1
 
 
+def test_the_target_ascend_writes_each_region_for_the_npu(tmp_path):
+    both_ways(CHAIN, X, dump_dir=tmp_path, target="ascend")
+    (region,) = (tmp_path / "ascend").iterdir()
+    assert "TMULS(" in (region / f"{region.name}_vector.cpp").read_text()
+    subprocess.run([os.environ["GKFUSE"], "replay", region, "--target", "ascend"], check=True)
+
+
 def test_the_profiler_names_the_source_operators(tmp_path):
     handler = ms.profiler.tensorboard_trace_handler(str(tmp_path))
     with ms.profiler.profile(activities=[ms.profiler.ProfilerActivity.CPU], on_trace_ready=handler):

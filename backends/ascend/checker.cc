@@ -1,0 +1,212 @@
+// One core runs all tasks, which is the hardest case for its pipes. Each pipe has a vector clock: how many events of
+// each pipe it knows to have ended. Only flags and barriers advance that knowledge, and two accesses race unless the
+// later one's pipe knows of the earlier. Any two tasks may run on different cores, which never know of each other.
+#include "backends/ascend/checker.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "backends/ascend/rules.h"
+
+namespace gkfuse::ascend {
+namespace {
+
+/// Two turns use both slots, and the third is the first to use one again.
+constexpr int64_t kCheckedTurns = 3;
+
+using Clock = std::array<int64_t, kPipeCount>;
+
+/// An event, by its number on its pipe.
+struct Moment {
+  size_t pipe = 0;
+  int64_t number = 0;
+
+  bool is_known_to(const Clock& clock) const { return clock[pipe] >= number; }
+};
+
+/// Thrown to leave the trace.
+struct Fault : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+class Checker {
+ public:
+  explicit Checker(const Nest& nest) : nest_(nest), is_stored_(nest.buffers.size()) {
+    for (const Step& step : nest.steps) {
+      for (const Instruction& instruction : step) {
+        if (instruction.opcode == Opcode::kStore) is_stored_[instruction.global.buffer] = true;
+      }
+    }
+  }
+
+  void follow(const Event& event) {
+    const auto pipe = static_cast<size_t>(event.pipe);
+    now_ = {pipe, ++issued_[pipe]};
+    if (event.statement->as<Barrier>() != nullptr) known_[pipe][pipe] = now_.number;
+    if (const auto* flag = event.statement->as<Flag>()) follow_flag(*flag, event);
+    if (event.instruction() != nullptr) follow_instruction(event);
+  }
+
+  void finish() {
+    if (std::ranges::any_of(flags_, [](const FlagState& flag) { return flag.carried.has_value(); })) {
+      throw Fault("a flag is left set");
+    }
+    std::ranges::sort(runs_, {}, [](const Run& run) { return std::pair(run.buffer, run.begin); });
+    for (auto run = runs_.begin(); run != runs_.end(); ++run) {
+      for (auto other = run + 1; other != runs_.end() && other->buffer == run->buffer && other->begin < run->end;
+           ++other) {
+        require_order(copies_[std::min(run->copy, other->copy)], copies_[std::max(run->copy, other->copy)]);
+      }
+    }
+  }
+
+ private:
+  struct FlagState {
+    /// What its setter knew, while it is set.
+    std::optional<Clock> carried;
+    Moment last_wait;
+  };
+
+  /// The memory, where the range begins and ends, the pipe, and whether it was written.
+  using Access = std::tuple<Memory, int64_t, int64_t, size_t, bool>;
+
+  struct Copy {
+    bool writes;
+    int64_t task;
+    Moment moment;
+    Clock known;
+  };
+
+  /// Elements of a buffer that is written, which one of the copies touches.
+  struct Run {
+    BufferId buffer;
+    int64_t begin;
+    int64_t end;
+    size_t copy;
+  };
+
+  [[noreturn]] static void fail(const Event& event, std::string_view what) {
+    const Instruction* instruction = event.instruction();
+    throw Fault(fmt::format("{} on {}: {}", instruction != nullptr ? facts_of(instruction->opcode).name : "a flag",
+                            to_string(event.pipe), what));
+  }
+
+  void follow_flag(const Flag& flag, const Event& event) {
+    if (event.flag_id < 0 || event.flag_id >= kFlagCount) fail(event, "its id is reserved");
+    FlagState& state = flags_[event.flag];
+    Clock& known = known_[now_.pipe];
+    if (!flag.is_wait) {
+      if (state.carried || !state.last_wait.is_known_to(known)) fail(event, "it may be set twice with no wait between");
+      state.carried = known;
+      (*state.carried)[now_.pipe] = now_.number;
+      return;
+    }
+    if (!state.carried) fail(event, "nothing sets the flag that it waits for");
+    std::ranges::transform(known, *state.carried, known.begin(), [](int64_t a, int64_t b) { return std::max(a, b); });
+    state = {std::nullopt, now_};
+  }
+
+  void follow_instruction(const Event& event) {
+    if (const std::string_view rule = broken_rule(nest_, event); !rule.empty()) fail(event, rule);
+    std::vector<Access> accesses;
+    const auto add = [&](const Patch& patch, bool writes) {
+      accesses.emplace_back(patch.tile->memory(), patch.address, patch.address + patch.tile->bytes(), now_.pipe,
+                            writes);
+    };
+    for (const Patch& operand : event.operands) add(operand, false);
+    if (event.result) add(*event.result, true);
+    if (event.scratch) add(*event.scratch, true);
+    for (const Access& access : accesses) require_no_race(event, access);
+    for (const Access& access : accesses) latest_[access] = now_.number;
+
+    for (const Patch& operand : event.operands) require_written(event, operand);
+    if (event.accumulates) require_written(event, *event.result);
+    if (event.scratch) spoil(*event.scratch);
+    if (event.result) write(*event.result);
+    if (event.instruction()->opcode <= Opcode::kStore) record_copy(event);
+  }
+
+  void require_no_race(const Event& event, const Access& access) const {
+    const auto& [memory, begin, end, pipe, writes] = access;
+    const bool follows_in_order =
+        event.accumulates && memory == Memory::kL0C &&
+        ceil_div(event.result->rows, kFractal) * ceil_div(event.result->columns, kFractal) >= kLeastOrderedFractals;
+    for (const auto& [earlier, number] : latest_) {
+      const auto& [other_memory, other_begin, other_end, other_pipe, wrote] = earlier;
+      if (other_memory != memory || other_end <= begin || end <= other_begin || (!writes && !wrote)) continue;
+      if (Moment{other_pipe, number}.is_known_to(known_[pipe]) || (follows_in_order && other_pipe == pipe)) continue;
+      fail(event, fmt::format("it races with {} for {} at {:#x}", to_string(static_cast<Pipe>(other_pipe)),
+                              facts_of(memory).name, begin));
+    }
+  }
+
+  /// For each byte, one more than the tile whose data it holds, or else 0.
+  uint16_t* owners_at(const Patch& patch, int64_t address) {
+    std::vector<uint16_t>& owners = owners_[static_cast<size_t>(patch.tile->memory())];
+    owners.resize(std::max<size_t>(owners.size(), patch.address + patch.tile->bytes()));
+    return &owners[address];
+  }
+
+  void spoil(const Patch& patch) { std::fill_n(owners_at(patch, patch.address), patch.tile->bytes(), 0); }
+
+  void write(const Patch& patch) {
+    spoil(patch);
+    for (int64_t row = 0; row < patch.rows; ++row)
+      std::fill_n(owners_at(patch, patch.row_address(row)), patch.row_bytes(), patch.id + 1);
+  }
+
+  void require_written(const Event& event, const Patch& patch) {
+    for (int64_t row = 0; row < patch.rows; ++row) {
+      const uint16_t* first = owners_at(patch, patch.row_address(row));
+      if (std::count(first, first + patch.row_bytes(), patch.id + 1) == patch.row_bytes()) continue;
+      fail(event, "it reads what was never written, or what another tile has overwritten");
+    }
+  }
+
+  void record_copy(const Event& event) {
+    const GlobalIndex& global = event.instruction()->global;
+    if (!is_stored_[global.buffer]) return;
+    const Patch& patch = event.copied();
+    for (int64_t row = 0; row < patch.rows; ++row) {
+      const int64_t begin = event.global_offset + row * global.stride(patch.tile->form.rows);
+      runs_.push_back({global.buffer, begin, begin + patch.columns, copies_.size()});
+    }
+    copies_.push_back({!event.result, event.task, now_, known_[now_.pipe]});
+  }
+
+  static void require_order(const Copy& earlier, const Copy& later) {
+    if (!earlier.writes && !later.writes) return;
+    if (earlier.task != later.task) {
+      throw Fault(fmt::format("tasks {} and {} race between cores for global memory", earlier.task, later.task));
+    }
+    if (!earlier.moment.is_known_to(later.known)) throw Fault("two copies race for global memory");
+  }
+
+  const Nest& nest_;
+  std::vector<bool> is_stored_;
+  Moment now_;
+  Clock issued_{};
+  std::array<Clock, kPipeCount> known_{};
+  std::array<FlagState, kAllFlags> flags_{};
+  /// The number of each access's latest event.
+  std::map<Access, int64_t> latest_;
+  std::array<std::vector<uint16_t>, kMemoryCount> owners_;
+  std::vector<Copy> copies_;
+  std::vector<Run> runs_;
+};
+
+}  // namespace
+
+std::optional<std::string> find_fault(const Launch& launch) try {
+  Checker checker(launch.nest);
+  trace(
+      launch, 0, 1, [&](const Event& event) { checker.follow(event); }, kCheckedTurns);
+  checker.finish();
+  return std::nullopt;
+} catch (const Fault& fault) {
+  return fault.what();
+}
+
+}  // namespace gkfuse::ascend

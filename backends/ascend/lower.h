@@ -1,0 +1,10 @@
+#pragma once
+
+#include "backends/ascend/tile_ir.h"
+
+namespace gkfuse::ascend {
+
+/// Halide's loops for the nest's schedule, around its instructions. Nothing orders the pipes yet.
+Launch lower(Nest nest);
+
+}  // namespace gkfuse::ascend

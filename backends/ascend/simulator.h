@@ -1,0 +1,14 @@
+#pragma once
+
+#include <random>
+#include <span>
+
+#include "backends/ascend/tile_ir.h"
+
+namespace gkfuse::ascend {
+
+/// Runs the launch's instructions at their planned addresses. `random` orders the cores, and lets each core's pipes
+/// overtake each other as far as their flags allow. `buffers` is global memory.
+void simulate(const Launch& launch, std::span<std::byte* const> buffers, std::mt19937_64& random);
+
+}  // namespace gkfuse::ascend

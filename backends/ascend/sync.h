@@ -1,0 +1,10 @@
+#pragma once
+
+#include "backends/ascend/tile_ir.h"
+
+namespace gkfuse::ascend {
+
+/// Inserts the flags that hand tiles from pipe to pipe, and the barriers within a pipe. None can be done without.
+Launch synchronized(Launch launch);
+
+}  // namespace gkfuse::ascend

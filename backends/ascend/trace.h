@@ -1,0 +1,55 @@
+// A core's statements in the order in which it issues them, with every address and size worked out.
+#pragma once
+
+#include <functional>
+
+#include "backends/ascend/tile_ir.h"
+
+namespace gkfuse::ascend {
+
+/// The part of a tile that an instruction works on.
+struct Patch {
+  TileId id;
+  const Tile* tile;
+  int64_t address;
+  int64_t rows;
+  int64_t columns;
+
+  int64_t row_address(int64_t row) const { return address + row * tile->pitch * byte_size(tile->dtype); }
+  int64_t row_bytes() const {
+    return tile->dtype == DType::kBool ? ceil_div(columns, 8) : columns * byte_size(tile->dtype);
+  }
+};
+
+/// An instruction, a flag or a barrier.
+struct Event {
+  const Statement* statement;
+  Pipe pipe;
+  int64_t task = 0;
+  /// Of a flag: which of all the core's it is.
+  size_t flag = 0;
+  int flag_id = 0;
+
+  // Of an instruction.
+  std::vector<Patch> operands = {};
+  std::optional<Patch> result = {};
+  std::optional<Patch> scratch = {};
+  Ints counts = {};
+  /// The element of global memory at which a copy starts.
+  int64_t global_offset = 0;
+  /// Whether a product adds to its result.
+  bool accumulates = false;
+
+  const Instruction* instruction() const { return statement->as<Instruction>(); }
+  /// The tile's side of a copy to or from global memory.
+  const Patch& copied() const { return result ? *result : operands[0]; }
+};
+
+constexpr size_t kHardwareFlagIds = 8;
+constexpr size_t kAllFlags = kPipeCount * kPipeCount * kHardwareFlagIds;
+
+/// Of each loop it takes only the first and the last `ends` turns.
+void trace(const Launch& launch, int64_t core, int64_t cores, const std::function<void(const Event&)>& visit,
+           int64_t ends = INT32_MAX);
+
+}  // namespace gkfuse::ascend

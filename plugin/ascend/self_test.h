@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/reference/interpreter.h"
+#include "plugin/ascend/export.h"
+
+namespace gkfuse::ascend {
+
+/// A program that runs what `export_program` wrote on `inputs`, and compares each result with its bounds, and its data.
+Files export_self_test(const Program& program, const std::string& name, const NamedTensors& inputs,
+                       const BoundedResults& expected);
+
+}  // namespace gkfuse::ascend

@@ -1,0 +1,200 @@
+#include "schedule/ascend/arithmetic.h"
+
+#include <cmath>
+#include <concepts>
+#include <span>
+
+#include "ir/errors.h"
+#include "schedule/erf_polynomials.h"
+
+namespace gkfuse::ascend {
+namespace {
+
+using enum DType;
+
+constexpr double kInfinity = INFINITY;
+
+Operand like(const Operand& x, double number) { return x.emitter->constant(x.dtype, number); }
+Operand like(const Operand& /*x*/, const Operand& other) { return other; }
+
+Operand binary(Op op, const Operand& a, const auto& b) { return a.emitter->binary(op, a, like(a, b)); }
+Operand compare(Op op, const Operand& a, const auto& b) { return a.emitter->compare(op, a, like(a, b)); }
+
+// clang-format off
+Operand operator+(const Operand& a, const auto& b) { return binary(Op::kAdd, a, b); }
+Operand operator-(const Operand& a, const auto& b) { return binary(Op::kSub, a, b); }
+Operand operator*(const Operand& a, const auto& b) { return binary(Op::kMul, a, b); }
+Operand operator/(const Operand& a, const auto& b) { return binary(Op::kDiv, a, b); }
+Operand operator-(const Operand& x) { return x * -1; }
+Operand less(const Operand& a, const auto& b) { return compare(Op::kLess, a, b); }
+Operand equal(const Operand& a, const auto& b) { return compare(Op::kEqual, a, b); }
+Operand select(const Operand& truth, const Operand& yes, const auto& no) { return yes.emitter->select(truth, yes, like(yes, no)); }
+Operand convert(const Operand& x, DType dtype, Op rounding = Op::kRound) { return x.emitter->convert(x, dtype, rounding); }
+Operand number(const Operand& x) { return x.emitter->as_number(x); }
+Operand magnitude(const Operand& x) { return x.emitter->unary(Opcode::kAbs, x); }
+Operand sqrt(const Operand& x) { return x.emitter->unary(Opcode::kSqrt, x); }
+Operand exp(const Operand& x) { return x.emitter->unary(Opcode::kExp, x); }
+Operand log(const Operand& x) { return x.emitter->unary(Opcode::kLog, x); }
+// clang-format on
+
+Operand polynomial(const Operand& x, std::span<const double> coefficients) {
+  Operand sum = x * coefficients[0] + coefficients[1];
+  for (const double coefficient : coefficients.subspan(2)) sum = sum * x + coefficient;
+  return sum;
+}
+
+/// Near 0, the fifth step of Lambert's continued fraction.
+Operand tanh(const Operand& x) {
+  const Operand z = x * x;
+  const Operand near = x * (z * (z * -14 - 315) / ((z * 15 + 420) * z + 945) + 1);
+  const Operand far = like(x, -2) / (exp(magnitude(x) * 2) + 1) + 1;
+  return select(less(z, 0.5), near, select(less(x, 0), -far, far));
+}
+
+Operand erf(const Operand& x) {
+  const Operand size = magnitude(x);
+  const Operand near = polynomial(x * x, kErfNearZero) * x + x;
+  const Operand far = -exp(polynomial(binary(Op::kMinimum, size, 4) - 1, kErfLogTail)) + 1;
+  return select(compare(Op::kGreaterEqual, size, 1), select(less(x, 0), -far, far), near);
+}
+
+Operand sigmoid(const Operand& x) {
+  const Operand small = exp(-magnitude(x));
+  return select(less(x, 0), small, 1) / (small + 1);
+}
+
+/// The quotient makes up for what the sum lost.
+Operand log1p(const Operand& x) {
+  const Operand sum = x + 1;
+  return select(equal(sum, 1), x, select(equal(x, kInfinity), x, log(sum) * (x / (sum - 1))));
+}
+
+/// From 2^23 on, every float32 is an integer.
+Operand to_integer(Op rounding, const Operand& x) {
+  const Operand whole = convert(convert(x, kInt32, rounding), kFloat32);
+  return select(less(magnitude(x), 0x1p23), select(equal(whole, 0), x * 0, whole), x);
+}
+
+/// x to the power of `halves` / 2, where each step rounds once.
+Operand small_power(const Operand& x, int halves) {
+  if (halves == 0) return like(x, 1);
+  // Unlike a square root, a power takes -0 as +0 and -inf as +inf.
+  const Operand base = halves % 2 == 0 ? x : select(equal(x, -kInfinity), like(x, kInfinity), x + 0);
+  Operand result = halves % 2 == 0 ? base : sqrt(base);
+  if (halves < 0) result = like(x, 1) / result;
+  for (int left = (std::abs(halves) - 1) / 2; left > 0; --left) result = halves < 0 ? result / base : result * base;
+  return result;
+}
+
+/// The special cases are those of C's pow. The error grows with |y log x|, since there is no wider type to work in.
+Operand power(const Operand& x, const Operand& y) {
+  if (y.constant) {
+    const Real halves = 2 * y.constant->real();
+    if (halves == std::trunc(halves) && std::abs(halves) <= 6) return small_power(x, static_cast<int>(halves));
+  }
+  const Operand base = magnitude(x);
+  const Operand size = select(equal(base, 1), like(x, 1), exp(y * log(base)));
+  const auto is_integer = [](const Operand& value) { return equal(to_integer(Op::kTrunc, value), value); };
+  // Only its reciprocal shows the sign of a zero.
+  const Operand is_negative = less(x + like(x, 1) / x, 0);
+  const Operand of_integer = select(is_integer(y * 0.5), size, select(is_negative, -size, size));
+  const Operand of_fraction = select(less(x, 0), select(equal(base, kInfinity), size, NAN), size);
+  return select(equal(y, 0), like(x, 1), select(is_integer(y), of_integer, of_fraction));
+}
+
+constexpr bool is_comparison(Op op) { return op >= Op::kEqual && op <= Op::kGreaterEqual; }
+
+[[noreturn]] void refuse(Op op, DType dtype) {
+  throw Unsupported("the NPU has no instructions for {} of {}", definition(op).name, to_string(dtype));
+}
+
+Operand of_floats(Op op, const Operand& a, const Operand& b, DType dtype) {
+  if (is_comparison(op)) return compare(op, a, b);
+  // clang-format off
+  switch (op) {
+    case Op::kAdd: case Op::kSub: case Op::kMul: case Op::kDiv: case Op::kMaximum: case Op::kMinimum: return binary(op, a, b);
+    case Op::kFloor: case Op::kCeil: case Op::kRound: case Op::kTrunc: return to_integer(op, a);
+    case Op::kNeg: return -a;
+    case Op::kAbs: return magnitude(a);
+    case Op::kSqrt: return sqrt(a);
+    case Op::kExp: return exp(a);
+    case Op::kLog: return log(a);
+    case Op::kLog1p: return log1p(a);
+    case Op::kTanh: return tanh(a);
+    case Op::kErf: return erf(a);
+    case Op::kSigmoid: return sigmoid(a);
+    case Op::kPow: return power(a, b);
+    case Op::kIsNan: return compare(Op::kNotEqual, a, a);
+    case Op::kIsInf: return equal(magnitude(a), kInfinity);
+    default: refuse(op, dtype);
+  }
+  // clang-format on
+}
+
+/// Integers can be compared only for equality.
+Operand of_int32(Op op, const Operand& a, const Operand& b) {
+  const auto larger = [&] { return binary(Op::kMaximum, a, b); };
+  // clang-format off
+  switch (op) {
+    case Op::kAdd: case Op::kSub: case Op::kMul: case Op::kMaximum: case Op::kMinimum: return binary(op, a, b);
+    case Op::kFloor: case Op::kCeil: case Op::kRound: case Op::kTrunc: return a;
+    case Op::kNeg: return -a;
+    case Op::kAbs: return binary(Op::kMaximum, a, -a);
+    case Op::kEqual: case Op::kNotEqual: return compare(op, a, b);
+    case Op::kLess: return compare(Op::kNotEqual, larger(), a);
+    case Op::kGreater: return compare(Op::kNotEqual, larger(), b);
+    case Op::kLessEqual: return equal(larger(), b);
+    case Op::kGreaterEqual: return equal(larger(), a);
+    default: refuse(op, kInt32);
+  }
+  // clang-format on
+}
+
+Operand cast(const Operand& x, DType from, DType to) {
+  if (from == to) return x;
+  if (to == kBool) return compare(Op::kNotEqual, from == kBFloat16 ? convert(x, kFloat32) : x, 0);
+  if (from == kBool && held_type(to) == kFloat16) return number(x);
+  // These would wrap, or round twice.
+  if (is_integer(from) && (byte_size(to) == 1 || (from == kInt32 && to == kBFloat16))) {
+    throw Unsupported("the NPU has no instructions for a Cast from {} to {}", to_string(from), to_string(to));
+  }
+  const Operand wide = convert(number(x), kFloat32);
+  if (is_float(to)) return convert(wide, to);
+  const Operand whole = convert(wide, kInt32, Op::kTrunc);
+  if (to == kInt32) return whole;
+  const auto limit = [&](double end) { return static_cast<double>(Scalar::of(to, end).real()); };
+  const Operand inside = binary(Op::kMinimum, binary(Op::kMaximum, whole, limit(-kInfinity)), limit(kInfinity));
+  return convert(convert(inside, kFloat32), kFloat16);
+}
+
+/// Math functions and rounding need float32 inside. The rest is exactly rounded in float16 too.
+bool needs_float32(Op op) { return (op >= Op::kFloor && op <= Op::kACos && op != Op::kSqrt) || op == Op::kPow; }
+
+}  // namespace
+
+DType held_type(DType dtype) {
+  if (byte_size(dtype) == 1) return kFloat16;
+  if (!facts_of(Opcode::kLoad).takes(dtype)) throw Unsupported("the NPU's vector unit has no {}", to_string(dtype));
+  return dtype;
+}
+
+Operand apply(Op op, const std::vector<Operand>& operands, DType dtype, DType result) {
+  const DType held = held_type(result);
+  if (op == Op::kCast) return cast(operands[0], dtype, result);
+  if (op == Op::kSelect) return select(operands[0], number(operands[1]), number(operands[2]));
+  const Operand a = number(operands.front());
+  const Operand b = operands.size() == 1 ? a : number(operands.back());
+  if (op == Op::kLogicalNot) return equal(a, 0);
+  if (op == Op::kLogicalAnd || op == Op::kLogicalOr)
+    return binary(op == Op::kLogicalOr ? Op::kMaximum : Op::kMinimum, a, b);
+  if (!is_float(dtype) && (op == Op::kIsNan || op == Op::kIsInf)) return a.emitter->constant(held, 0);
+  if (dtype == kInt32) return of_int32(op, a, b);
+  if (!is_float(dtype) && !is_comparison(op) && op != Op::kMaximum && op != Op::kMinimum) refuse(op, dtype);
+
+  const DType working = dtype == kBFloat16 || needs_float32(op) ? kFloat32 : a.dtype;
+  const Operand left = convert(a, working);
+  const Operand value = of_floats(op, left, convert(b, working), dtype);
+  return value.dtype == kBool ? value : convert(value, held);
+}
+
+}  // namespace gkfuse::ascend

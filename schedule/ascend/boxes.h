@@ -1,0 +1,11 @@
+#pragma once
+
+#include "fusion/loop_space.h"
+
+namespace gkfuse::ascend {
+
+/// A copy cannot choose its source element by element. So a space with pads or concatenations is cut into boxes, in
+/// each of which every choice goes one way. Empty if that takes too many, or cuts through a reduction.
+std::vector<LoopSpace> boxes_of(const LoopSpace& space);
+
+}  // namespace gkfuse::ascend

@@ -1,0 +1,87 @@
+#include "schedule/ascend/buffers.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace gkfuse::ascend {
+namespace {
+
+/// While one pipe fills a tile, another drains its twin. L0C has room for only one product.
+bool is_double_buffered(Role role) { return role >= Role::kLoaded && role != Role::kProduct; }
+
+bool are_alike(const Tile& a, const Tile& b) {
+  return a.form == b.form && a.has_whole_fractals == b.has_whole_fractals && byte_size(a.dtype) == byte_size(b.dtype) &&
+         (a.dtype == DType::kBool) == (b.dtype == DType::kBool);
+}
+
+void set_size(Tile& tile, const Ints& sizes) {
+  const auto size = [&](Axis axis) { return axis == kNoAxis ? 1 : sizes[axis]; };
+  const int64_t columns = tile.dtype == DType::kBool ? ceil_div(size(tile.form.columns), 8) : size(tile.form.columns);
+  tile.height = round_up(size(tile.form.rows), tile.has_whole_fractals ? kFractal : 1);
+  // TTRANS falls back to scalar code for a result whose rows are not whole fractals.
+  const bool is_wide = tile.has_whole_fractals || tile.form.columns != kNoAxis;
+  tile.pitch = round_up(columns, std::max(kBlockBytes / byte_size(tile.dtype), is_wide ? kFractal : 1));
+}
+
+}  // namespace
+
+BufferPlanner::BufferPlanner(const Nest& nest) : hosts_(nest.tiles.size()) {
+  std::iota(hosts_.begin(), hosts_.end(), 0);
+  std::vector<TileId> vacant;
+  std::vector<size_t> uses_left(nest.tiles.size());
+  for (const Step& step : nest.steps) {
+    std::vector<TileId>& handed_over = handed_over_.emplace_back();
+    for (const Instruction& instruction : step) {
+      for (const TileId id : instruction.tiles()) ++uses_left[id];
+    }
+    for (const Instruction& instruction : step) {
+      for (const std::optional<TileId> id : {instruction.result, instruction.scratch}) {
+        if (id && is_double_buffered(nest.tiles[*id].role)) handed_over.push_back(*id);
+        if (!id || nest.tiles[*id].role != Role::kLocal) continue;
+        const auto host =
+            std::ranges::find_if(vacant, [&](TileId other) { return are_alike(nest.tiles[*id], nest.tiles[other]); });
+        if (host == vacant.end()) continue;
+        hosts_[*id] = *host;
+        vacant.erase(host);
+      }
+      for (const TileId id : instruction.tiles()) {
+        if (--uses_left[id] == 0 && nest.tiles[id].role == Role::kLocal) vacant.push_back(hosts_[id]);
+      }
+    }
+  }
+}
+
+bool BufferPlanner::place_tiles(Nest& nest) const {
+  for (Tile& tile : nest.tiles) {
+    set_size(tile, nest.tile);
+    if (tile.memory() == Memory::kUb && tile.height > kMaxRepeats) return false;
+  }
+  std::array<int64_t, kMemoryCount> used{};
+  // All steps take turns in the same two slots of each role.
+  for (const Role role : {Role::kLoaded, Role::kStored, Role::kStaged, Role::kLeft, Role::kRight}) {
+    int64_t& start = used[static_cast<size_t>(Tile{.role = role}.memory())];
+    int64_t slot_bytes = 0;
+    for (const std::vector<TileId>& tiles : handed_over_) {
+      int64_t end = start;
+      for (const TileId id : tiles) {
+        Tile& tile = nest.tiles[id];
+        if (tile.role == role) tile.address = std::exchange(end, end + tile.bytes());
+      }
+      slot_bytes = std::max(slot_bytes, end - start);
+    }
+    for (Tile& tile : nest.tiles) tile.slot_bytes = tile.role == role ? slot_bytes : tile.slot_bytes;
+    start += 2 * slot_bytes;
+  }
+  for (TileId id = 0; id < nest.tiles.size(); ++id) {
+    Tile& tile = nest.tiles[id];
+    int64_t& end = used[static_cast<size_t>(tile.memory())];
+    if (!is_double_buffered(tile.role) && hosts_[id] == id) tile.address = std::exchange(end, end + tile.bytes());
+  }
+  for (TileId id = 0; id < nest.tiles.size(); ++id) nest.tiles[id].address = nest.tiles[hosts_[id]].address;
+  for (size_t memory = 0; memory < kMemoryCount; ++memory) {
+    if (used[memory] > facts_of(static_cast<Memory>(memory)).bytes) return false;
+  }
+  return true;
+}
+
+}  // namespace gkfuse::ascend

@@ -1,0 +1,124 @@
+// Instructions on two-dimensional tiles, one for each of PTO's that kernels use.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "fusion/loop_space.h"
+#include "schedule/ascend/chip.h"
+
+namespace gkfuse::ascend {
+
+using Axis = int;
+constexpr Axis kNoAxis = -1;
+
+/// The loop axes along a tile's two sides. A side without one has a single element.
+struct Form {
+  Axis rows = kNoAxis;
+  Axis columns = kNoAxis;
+
+  Form transposed() const { return {columns, rows}; }
+  /// Without the sides that are not in `axes`.
+  Form within(AxisSet axes) const;
+  /// With the sides of both.
+  Form joined(Form other) const { return {std::max(rows, other.rows), std::max(columns, other.columns)}; }
+
+  bool operator==(const Form&) const = default;
+};
+
+enum class Role : uint8_t {
+  /// In UB: for one step; a reduction's result so far; from global memory; on its way there.
+  kLocal,
+  kRunning,
+  kLoaded,
+  kStored,
+  /// The cube unit's: an operand in L1, in L0A and in L0B, and the sums in L0C.
+  kStaged,
+  kLeft,
+  kRight,
+  kProduct,
+};
+
+using TileId = uint32_t;
+
+struct Tile {
+  /// kBool is a mask, with one bit for each element.
+  DType dtype;
+  Form form;
+  Role role = Role::kLocal;
+  bool is_column_major = false;
+  /// Both sides are rounded up to whole fractals.
+  bool has_whole_fractals = false;
+
+  // The rest is set by the BufferPlanner.
+  int64_t height = 0;
+  /// In elements, which for a mask are bytes.
+  int64_t pitch = 0;
+  int64_t address = 0;
+  /// How far its twin lies, if it is double-buffered.
+  int64_t slot_bytes = 0;
+
+  Memory memory() const;
+  int64_t bytes() const { return height * pitch * byte_size(dtype); }
+};
+
+// clang-format off
+enum class Opcode : uint8_t {
+  kLoad, kStore, kMove, kMatmul, kFill, kConvert,
+  kAdd, kSub, kMul, kDiv, kMax, kMin, kAddScalar, kMulScalar, kMaxScalar, kMinScalar,
+  kAbs, kSqrt, kExp, kLog, kCompare, kSelect,
+  kRowExpand, kColumnExpand, kTranspose,
+  kRowSum, kRowMax, kRowMin, kColumnSum, kColumnMax, kColumnMin,
+};
+// clang-format on
+
+constexpr bool takes_scalar(Opcode opcode) {
+  return opcode == Opcode::kFill || (opcode >= Opcode::kAddScalar && opcode <= Opcode::kMinScalar);
+}
+constexpr bool reduces_rows(Opcode opcode) { return opcode >= Opcode::kRowSum && opcode <= Opcode::kRowMin; }
+
+struct OpcodeFacts {
+  std::string_view name;
+  /// Whether it exists for elements of this type.
+  bool (*takes)(DType dtype);
+  /// On the vector unit it takes `start` cycles, and then so many for each repeat and each row.
+  double start = 0;
+  double per_repeat = 0;
+  double per_row = 0;
+};
+
+const OpcodeFacts& facts_of(Opcode opcode);
+
+/// Whether kConvert has this pair of types.
+bool converts(DType from, DType to);
+
+/// Element `offset + sum of strides[a] * (position on axis a)` of a buffer in global memory.
+struct GlobalIndex {
+  BufferId buffer = 0;
+  int64_t offset = 0;
+  Ints strides = {};
+
+  int64_t stride(Axis axis) const { return axis == kNoAxis ? 0 : strides[axis]; }
+};
+
+/// It works on the part of its tiles that lies inside the tensors.
+struct Instruction {
+  Opcode opcode = Opcode::kMove;
+  /// A store has none. kMatmul adds to it, except at the start of its depth.
+  std::optional<TileId> result = {};
+  std::vector<TileId> operands = {};
+  std::optional<TileId> scratch = {};
+  Scalar scalar = {};
+  /// Which comparison, or which of Round, Floor, Ceil and Trunc a conversion applies.
+  Op mode = Op::kRound;
+  GlobalIndex global = {};
+
+  /// The operands, the result and the scratch.
+  std::vector<TileId> tiles() const;
+  /// The tile whose size and type decide the work.
+  TileId subject() const;
+};
+
+Pipe pipe_of(const Instruction& instruction, const std::vector<Tile>& tiles);
+
+}  // namespace gkfuse::ascend

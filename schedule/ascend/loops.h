@@ -1,0 +1,12 @@
+#pragma once
+
+#include "schedule/ascend/nest.h"
+#include "schedule/halide/halide_ir.h"
+
+namespace gkfuse::ascend {
+
+/// Applies the nest's schedule in Halide, and gives the loops that Halide makes of it. The outermost runs over the
+/// tasks. Each leaf evaluates a call with a step's number, and then the start and the length of its tile on each axis.
+Stmt scheduled_loops(const Nest& nest);
+
+}  // namespace gkfuse::ascend

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "fusion/target.h"
+
+namespace gkfuse::ascend {
+
+/// Whether the NPU can run the operator in some type.
+bool has_instructions_for(Op op);
+
+class AscendTarget : public Target {
+ public:
+  std::string_view name() const override { return "ascend"; }
+  /// A core's instruction cache has 32 KiB.
+  size_t max_kernel_ops() const override { return 64; }
+  bool shares_launches() const override { return false; }
+  void admit(const Graph& basic) const override;
+  std::variant<Estimate, Reason> estimate(const LoopSpace& space) const override;
+};
+
+}  // namespace gkfuse::ascend

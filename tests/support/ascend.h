@@ -1,0 +1,18 @@
+// Runs graphs on the Ascend simulator in tests.
+#pragma once
+
+#include "plugin/ascend/program.h"
+#include "tests/support/testing.h"
+
+namespace gkfuse::ascend {
+
+Graph fused_for_npu(const Graph& graph);
+std::vector<Launch> launches_of(const Graph& graph);
+
+/// Within the interpreter's bounds, and with the same bits under two orders of the pipes.
+testing::AssertionResult simulates_right(const Graph& graph, const NamedTensors& inputs);
+inline testing::AssertionResult simulates_right(const Graph& graph) {
+  return simulates_right(graph, inputs_for(graph));
+}
+
+}  // namespace gkfuse::ascend

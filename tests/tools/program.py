@@ -1,0 +1,29 @@
+"""Runs the gkfuse program."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from kernel_json import KernelWriter
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = os.environ.get("GKFUSE", ROOT / "build/bin/gkfuse")
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+def gkfuse(*arguments, status=0):
+    done = subprocess.run([PROGRAM, *arguments], capture_output=True, text=True, timeout=300)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def doubling(path="g.json", dtype="float32", names=("x", "y"), shape=X.shape, op="Add"):
+    g = KernelWriter(names[1])
+    x = g.input(names[0], shape, dtype)
+    return g.write(Path(path), [g.op(op, [x, x], names[1])])
+
+
+def run(graph="g.json", *more, status=0):
+    return gkfuse("run", graph, "--inputs", "in", "--outputs", "out", *more, status=status)

@@ -1,0 +1,85 @@
+"""The commands with --target ascend."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from program import ROOT, X, doubling, gkfuse, run
+
+from kernel_json import KernelWriter, literal
+
+ASCEND = ("--target", "ascend")
+PTO_INCLUDE = os.environ.get("PTO_INCLUDE")
+needs_pto = pytest.mark.skipif(not PTO_INCLUDE, reason="PTO_INCLUDE names no folder with Huawei's PTO headers")
+
+
+def test_run_says_that_it_simulates():
+    np.save("in/x.npy", X)
+    assert "simulator" in run(doubling(), *ASCEND).stderr
+    np.testing.assert_array_equal(np.load("out/y.npy"), 2 * X)
+
+
+def test_what_the_device_lacks_is_refused_with_the_reason():
+    np.save("in/x.npy", X.astype(np.float64))
+    assert "Add 'y': the NPU's vector unit has no float64" in run(doubling(dtype="float64"), *ASCEND, status=3).stderr
+    assert "static shapes" in gkfuse("compile", doubling(shape=[-1]), "-o", "out", *ASCEND, status=3).stderr
+    assert not Path("out").exists()
+
+
+def test_bench_models_and_traces_each_pipe():
+    graph = ROOT / "examples/residual_block.json"
+    assert "not measured" in gkfuse("bench", graph, *ASCEND).stdout
+    report = json.loads(gkfuse("bench", graph, *ASCEND, "--json", "--trace", "trace.json").stdout)
+    assert 0 < report["roofline_share"] < 1
+    assert report["seconds"] < report["unfused_seconds"]
+    slices = [event for event in json.loads(Path("trace.json").read_text())["traceEvents"] if event["ph"] == "X"]
+    assert {"TLOAD", "TADD", "TSTORE"} <= {event["name"] for event in slices}
+    assert max(event["ts"] + event["dur"] for event in slices) == pytest.approx(report["seconds"] * 1e6)
+
+
+def test_names_stay_text_in_the_source():
+    gkfuse("compile", doubling(names=('x"\n#error', "y*/\\")), "-o", "out", "--name", "9 $(rm)", *ASCEND)
+    for file in ("graph_9_rm.h", "graph_9_rm.cpp"):
+        subprocess.run(["g++", "-fsyntax-only", "-x", "c++", f"out/{file}"], check=True)
+
+
+def ragged_softmax(g):
+    x = g.input("x", [37, 101], "float16")
+    return [g.op("Softmax", [g.op("Tanh", [g.op("Mul", [x, g.input("scale", [101], "float16")])])], axis=[-1])]
+
+
+def transposed_dense(g):
+    a, b = g.input("a", [70, 50], "float16"), g.input("b", [33, 70], "float16")
+    product = g.op("MatMul", [a, b], shape=[50, 33], transpose_a=True, transpose_b=True)
+    return [g.op("Maximum", [product, literal(0, "float16")])]
+
+
+def update_and_column_sums(g):
+    x = g.input("x", [300, 45])
+    g.op("AssignAdd", [x, g.op("Transpose", [g.input("y", [45, 300])], shape=[300, 45], perm=[1, 0])])
+    return [g.op("ReduceSum", [x], shape=[45], axis=[0])]
+
+
+def simulate(make_graph):
+    g = KernelWriter("g")
+    gkfuse("compile", g.write(Path("g.json"), make_graph(g)), "-o", "out", *ASCEND)
+    return subprocess.run(["make", "-sC", "out", "simulate"], capture_output=True, text=True)
+
+
+@needs_pto
+@pytest.mark.parametrize("make_graph", [ragged_softmax, transposed_dense, update_and_column_sums])
+def test_the_source_passes_its_self_test_on_huaweis_simulator(make_graph):
+    done = simulate(make_graph)
+    assert done.stdout.startswith("passed: 0 of"), done.stdout + done.stderr
+
+
+@needs_pto
+def test_the_self_test_finds_a_wrong_result():
+    simulate(ragged_softmax)
+    data = Path("out/data/tensor0.bin")
+    data.write_bytes(bytes(data.stat().st_size))
+    done = subprocess.run(["./self-test-simulated"], cwd="out", capture_output=True, text=True)
+    assert (done.returncode, "FAILED" in done.stdout) == (1, True)
