@@ -4,8 +4,8 @@ namespace gkfuse {
 
 std::vector<OpDef> composite_ops() {
   std::vector<OpDef> all;
-  for (const auto family : {activation_ops, arithmetic_ops, array_ops, loss_ops, mindspore_cpu_ops, normalization_ops,
-                            optimizer_ops, product_ops}) {
+  for (const auto family : {activation_ops, arithmetic_ops, array_ops, layout_ops, loss_ops, mindspore_cpu_ops,
+                            normalization_ops, optimizer_ops, product_ops}) {
     for (OpDef& op : family()) all.push_back(std::move(op));
   }
   return all;

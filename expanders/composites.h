@@ -10,6 +10,7 @@ namespace gkfuse {
 std::vector<OpDef> activation_ops();
 std::vector<OpDef> arithmetic_ops();
 std::vector<OpDef> array_ops();
+std::vector<OpDef> layout_ops();
 std::vector<OpDef> loss_ops();
 std::vector<OpDef> mindspore_cpu_ops();
 std::vector<OpDef> normalization_ops();

@@ -22,10 +22,33 @@ bool is_fractal(const TensorDescription& tensor) {
          shape.end()[-2] == kFractalTile;
 }
 
-/// Whether the stored shape hides a logical one that we cannot recover. Other formats, such as NHWC, are labels.
+/// Other formats, such as NHWC, are labels.
+bool is_blocked(std::string_view format) {
+  return format.starts_with("FRACTAL") || format.find("C0") != std::string::npos;
+}
+
+/// Whether the stored shape hides a logical one that we cannot recover.
 bool has_foreign_layout(const TensorDescription& tensor) {
-  const bool is_blocked = tensor.format.starts_with("FRACTAL") || tensor.format.find("C0") != std::string::npos;
-  return is_blocked && !is_fractal(tensor) && tensor.shape != Ints{1};
+  return is_blocked(tensor.format) && !is_fractal(tensor) && tensor.shape != Ints{1};
+}
+
+/// Turns a TransData into Block or Unblock, unless the type of its result says all.
+void respell_conversion(OpDescription& op) {
+  if (op.name != "TransData" || op.inputs.size() != 1) return;
+  const auto format = [&](const char* attribute, const TensorDescription& tensor) {
+    const auto* given = std::get_if<std::string>(op.find_attr(attribute));
+    return given != nullptr ? *given : tensor.format;
+  };
+  const std::string from = format("src_format", op.inputs[0]);
+  const std::string to = format("dst_format", op.outputs[0]);
+  if (from == to) return;
+  if (from.ends_with("HWC") || to.ends_with("HWC") || (is_blocked(from) && is_blocked(to))) {
+    throw Unsupported("a conversion from {} to {} is not supported", from, to);
+  }
+  if (is_blocked(from) == is_blocked(to) || is_fractal(op.outputs[0])) return;
+  op.name = is_blocked(to) ? "Block" : "Unblock";
+  op.attrs.emplace_back("layout", is_blocked(to) ? to : from);
+  op.inputs[0].format.clear();
 }
 
 TensorType type_with(const TensorDescription& tensor, Shape stored) {
@@ -118,6 +141,7 @@ class Importer {
 
  private:
   void import(OpDescription& op) {
+    respell_conversion(op);
     const OpDef& def = table_.at(op.name);
     absorb_attribute_operands(def, op);
     Values operands;
@@ -153,8 +177,8 @@ class Importer {
     // A basic operator's axes are stored axes. Elementwise ones have none, and broadcast logical shapes.
     const bool uses_stored_axes = def.basic && !is_elementwise(*def.basic) && def.basic != Op::kAssign;
     if (uses_stored_axes && def.basic != Op::kReshape) return reshape(value, value.type().stored_shape());
-    const bool is_blocked = value.type().layout != Layout::kRowMajor && is_fractal(input);
-    if (input.value || !def.updates.empty() || is_blocked) return value;
+    const bool stays_blocked = value.type().layout != Layout::kRowMajor && is_fractal(input);
+    if (input.value || !def.updates.empty() || stays_blocked) return value;
     const TensorType type = type_with(input, value.type().stored_shape());
     return reshape(value, type.shape, type.layout);
   }

@@ -15,6 +15,8 @@ namespace {
 
 /// Two turns use both slots, and the third is the first to use one again.
 constexpr int64_t kCheckedTurns = 3;
+/// Enough for a task to meet its neighbours along the outer axes too.
+constexpr int64_t kCheckedTasks = 256;
 
 using Clock = std::array<int64_t, kPipeCount>;
 
@@ -33,7 +35,7 @@ struct Fault : std::runtime_error {
 
 class Checker {
  public:
-  explicit Checker(const Nest& nest) : nest_(nest), is_stored_(nest.buffers.size()) {
+  explicit Checker(const Nest& nest) : nest_(nest), tasks_(nest.task_count()), is_stored_(nest.buffers.size()) {
     for (const Step& step : nest.steps) {
       for (const Instruction& instruction : step) {
         if (instruction.opcode == Opcode::kStore) is_stored_[instruction.global.buffer] = true;
@@ -121,11 +123,15 @@ class Checker {
     for (const Access& access : accesses) require_no_race(event, access);
     for (const Access& access : accesses) latest_[access] = now_.number;
 
+    if (event.task < kCheckedTurns || event.task >= tasks_ - kCheckedTurns) follow_bytes(event);
+    if (event.instruction()->opcode <= Opcode::kStore) record_copy(event);
+  }
+
+  void follow_bytes(const Event& event) {
     for (const Patch& operand : event.operands) require_written(event, operand);
     if (event.accumulates) require_written(event, *event.result);
     if (event.scratch) spoil(*event.scratch);
     if (event.result) write(*event.result);
-    if (event.instruction()->opcode <= Opcode::kStore) record_copy(event);
   }
 
   void require_no_race(const Event& event, const Access& access) const {
@@ -185,6 +191,7 @@ class Checker {
   }
 
   const Nest& nest_;
+  const int64_t tasks_;
   std::vector<bool> is_stored_;
   Moment now_;
   Clock issued_{};
@@ -201,8 +208,7 @@ class Checker {
 
 std::optional<std::string> find_fault(const Launch& launch) try {
   Checker checker(launch.nest);
-  trace(
-      launch, 0, 1, [&](const Event& event) { checker.follow(event); }, kCheckedTurns);
+  trace(launch, 0, 1, [&](const Event& event) { checker.follow(event); }, {kCheckedTasks, kCheckedTurns});
   checker.finish();
   return std::nullopt;
 } catch (const Fault& fault) {

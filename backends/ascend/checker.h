@@ -9,7 +9,7 @@
 namespace gkfuse::ascend {
 
 /// The first fault: a race between pipes or cores, a flag out of turn, a read of what was not written or was
-/// overwritten, or a `broken_rule`. It follows the first and last few turns of each loop, which is where they differ.
+/// overwritten, or a `broken_rule`. Of a long loop it follows only the two ends.
 std::optional<std::string> find_fault(const Launch& launch);
 
 }  // namespace gkfuse::ascend

@@ -146,6 +146,8 @@ class Printer {
     line(fmt::format("{}<{}, {}, {}> {}({}, {});", kinds[static_cast<size_t>(tile.memory())], type_name(tile.dtype),
                      tile.height, tile.pitch, name, count_along(tile.form.rows), columns));
     line(fmt::format("TASSIGN({}, {:#x}{});", name, tile.address, slot));
+    // A move that transposes pads the depth to 16, and the product must know, since for float32 it would assume 8.
+    if (tile.role == Role::kLeft && tile.dtype == DType::kFloat32) line(name + ".SetKAligned(true);");
     return name;
   }
 
@@ -228,12 +230,13 @@ template <class T, int R, int C>
 using L1Rows = Tile<TileType::Mat, T, R, C, BLayout::ColMajor, DYNAMIC, DYNAMIC, SLayout::RowMajor, 512>;
 template <class T, int R, int C>
 using L1Columns = Tile<TileType::Mat, T, R, C, BLayout::RowMajor, DYNAMIC, DYNAMIC, SLayout::ColMajor, 512>;
+// The cube unit has no strides, so in L0 the fractals in use must be packed.
 template <class T, int R, int C>
-using L0ATile = TileLeft<T, R, C, DYNAMIC, DYNAMIC>;
+using L0ATile = TileLeftCompact<T, R, C, DYNAMIC, DYNAMIC>;
 template <class T, int R, int C>
-using L0BTile = TileRight<T, R, C, DYNAMIC, DYNAMIC>;
+using L0BTile = TileRightCompact<T, R, C, DYNAMIC, DYNAMIC>;
 template <class T, int R, int C>
-using L0CTile = TileAcc<T, R, C, DYNAMIC, DYNAMIC>;
+using L0CTile = TileAccCompact<T, R, C, DYNAMIC, DYNAMIC>;
 
 // A matrix in global memory, whose rows or columns lie P elements apart.
 using Size = pto::Shape<1, 1, 1, DYNAMIC, DYNAMIC>;

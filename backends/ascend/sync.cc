@@ -9,6 +9,8 @@
 
 #include <algorithm>
 
+#include "ir/errors.h"
+
 namespace gkfuse::ascend {
 namespace {
 
@@ -37,6 +39,7 @@ bool add_handovers(Statements& body, const Nest& nest, Channel channel) {
       (is_filled ? fills : drains).push_back(i);
     }
   }
+  ensure(fills.empty() == drains.empty(), "a tile that one pipe fills, another drains");
   if (fills.empty()) return is_used;
   const auto add_flag = [&](ptrdiff_t place, bool is_wait, Pipe from, Pipe to) {
     Flag& flag = std::get<Flag>(*body.insert(body.begin() + place, Flag{is_wait, from, to}));

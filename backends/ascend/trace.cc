@@ -5,7 +5,7 @@ namespace {
 
 class Tracer {
  public:
-  Tracer(const Nest& nest, int64_t core, int64_t cores, int64_t ends, const std::function<void(const Event&)>& visit)
+  Tracer(const Nest& nest, int64_t core, int64_t cores, Ends ends, const std::function<void(const Event&)>& visit)
       : nest_(nest),
         core_(core),
         cores_(cores),
@@ -30,7 +30,8 @@ class Tracer {
     const int64_t first = counters_.empty() ? core_ : 0;
     const int64_t step = counters_.empty() ? cores_ : 1;
     const int64_t turns = ceil_div(loop.count - first, step);
-    for (int64_t turn = 0; turn < turns; turn = turn + 1 == ends_ ? std::max(turn + 1, turns - ends_) : turn + 1) {
+    const int64_t end = counters_.empty() ? ends_.tasks : ends_.steps;
+    for (int64_t turn = 0; turn < turns; turn = turn + 1 == end ? std::max(turn + 1, turns - end) : turn + 1) {
       counters_.push_back(first + turn * step);
       run(loop.body);
       counters_.pop_back();
@@ -77,7 +78,7 @@ class Tracer {
   const Nest& nest_;
   const int64_t core_;
   const int64_t cores_;
-  const int64_t ends_;
+  const Ends ends_;
   const std::function<void(const Event&)>& visit_;
   Ints counters_;
   Ints starts_;
@@ -88,7 +89,7 @@ class Tracer {
 }  // namespace
 
 void trace(const Launch& launch, int64_t core, int64_t cores, const std::function<void(const Event&)>& visit,
-           int64_t ends) {
+           Ends ends) {
   Tracer(launch.nest, core, cores, ends, visit).run(launch.body);
 }
 

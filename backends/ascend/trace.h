@@ -48,8 +48,13 @@ struct Event {
 constexpr size_t kHardwareFlagIds = 8;
 constexpr size_t kAllFlags = kPipeCount * kPipeCount * kHardwareFlagIds;
 
-/// Of each loop it takes only the first and the last `ends` turns.
+/// How many turns a trace takes at each end of the loop over the tasks, and of those within it.
+struct Ends {
+  int64_t tasks = INT32_MAX;
+  int64_t steps = INT32_MAX;
+};
+
 void trace(const Launch& launch, int64_t core, int64_t cores, const std::function<void(const Event&)>& visit,
-           int64_t ends = INT32_MAX);
+           Ends ends = {});
 
 }  // namespace gkfuse::ascend

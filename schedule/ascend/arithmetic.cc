@@ -1,7 +1,7 @@
 #include "schedule/ascend/arithmetic.h"
 
 #include <cmath>
-#include <concepts>
+#include <numbers>
 #include <span>
 
 #include "ir/errors.h"
@@ -86,14 +86,49 @@ Operand small_power(const Operand& x, int halves) {
   return result;
 }
 
-/// The special cases are those of C's pow. The error grows with |y log x|, since there is no wider type to work in.
+/// The leading 8 bits. Products of these are exact, which stands in for a wider type.
+Operand head(const Operand& x) { return convert(convert(x, kBFloat16), kFloat32); }
+
+/// log(x) as a head and a small rest, for a positive and finite x, of which `rough` is the plain logarithm.
+std::pair<Operand, Operand> long_log(const Operand& x, const Operand& rough) {
+  const auto nearest = [](const Operand& value) { return convert(convert(value, kInt32), kFloat32); };
+  // x = 2^k * m, with m near 1. The head of a rough power of two is exact, and each half of k is in range.
+  const Operand k = nearest(rough * std::numbers::log2e);
+  const Operand half = nearest(k * 0.5);
+  const Operand m = x * head(exp(half * -std::numbers::ln2)) * head(exp((half - k) * std::numbers::ln2));
+  // log(m) = 2 atanh(s), where s = f / (2 + f).
+  const Operand f = m - 1;
+  const Operand divisor = m + 1;
+  const Operand s = head(f / divisor);
+  const Operand s_rest = (f - s * 2 - s * head(f) - s * (f - head(f))) / divisor;
+  const Operand whole_s = s + s_rest;
+  const Operand z = whole_s * whole_s;
+  const Operand series = whole_s * z * polynomial(z, std::array{2. / 11, 2. / 9, 2. / 7, 2. / 5, 2. / 3});
+  constexpr double kLn2Head = 0.693145751953125;  // Its product with any k is exact.
+  const Operand leading = head(rough);
+  return {leading, k * kLn2Head - leading + s * 2 + (k * (std::numbers::ln2 - kLn2Head) + s_rest * 2 + series)};
+}
+
+/// x^y for x >= 0. An error in y log x is the result's relative error, so that product needs extra bits.
+Operand positive_power(const Operand& x, const Operand& y) {
+  const Operand rough = log(x);
+  const auto [leading, rest] = long_log(x, rough);
+  const Operand large = head(y) * leading;
+  const Operand small = (y - head(y)) * leading + y * rest;
+  const Operand sum = large + small;
+  const Operand plain = y * rough;
+  const Operand is_in_range = less(magnitude(plain), 110);
+  return exp(select(is_in_range, sum, plain)) * select(is_in_range, large - sum + small + 1, 1);
+}
+
+/// The special cases are those of C's pow.
 Operand power(const Operand& x, const Operand& y) {
   if (y.constant) {
     const Real halves = 2 * y.constant->real();
     if (halves == std::trunc(halves) && std::abs(halves) <= 6) return small_power(x, static_cast<int>(halves));
   }
   const Operand base = magnitude(x);
-  const Operand size = select(equal(base, 1), like(x, 1), exp(y * log(base)));
+  const Operand size = select(equal(base, 1), like(x, 1), positive_power(base, y));
   const auto is_integer = [](const Operand& value) { return equal(to_integer(Op::kTrunc, value), value); };
   // Only its reciprocal shows the sign of a zero.
   const Operand is_negative = less(x + like(x, 1) / x, 0);

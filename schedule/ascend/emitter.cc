@@ -138,6 +138,16 @@ void Emitter::accumulate(Op op, TileId running, Operand value) {
 }
 
 Step Emitter::finish() {
+  // A result such as x to the power of 0 needs nothing of its operand.
+  std::vector<bool> is_read(nest_.tiles.size());
+  for (size_t i = step_.size(); i-- > 0;) {
+    const std::optional<TileId> result = step_[i].result;
+    if (result && !is_read[*result] && nest_.tiles[*result].role != Role::kRunning) {
+      step_.erase(step_.begin() + static_cast<ptrdiff_t>(i));
+    } else {
+      for (const TileId operand : step_[i].operands) is_read[operand] = true;
+    }
+  }
   std::ranges::stable_sort(step_, {},
                            [&](const Instruction& instruction) { return pipe_of(instruction, nest_.tiles); });
   return std::move(step_);

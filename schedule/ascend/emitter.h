@@ -48,7 +48,7 @@ class Emitter {
   void fill(TileId tile, Scalar scalar);
   void accumulate(Op op, TileId running, Operand value);
 
-  /// The loads move to the front, and the stores to the end.
+  /// Drops what no result needs. The loads move to the front, and the stores to the end.
   Step finish();
 
  private:

@@ -29,6 +29,16 @@ def test_what_the_device_lacks_is_refused_with_the_reason():
     assert not Path("out").exists()
 
 
+def test_trans_data_reads_a_blocked_layout():
+    blocks = np.arange(2 * 2 * 3 * 1 * 16, dtype=np.float32).reshape(2, 2, 3, 1, 16)
+    np.save("in/x.npy", blocks)
+    g = KernelWriter("g")
+    x = g.input("x", blocks.shape)
+    y = g.op("TransData", [x], "y", [2, 20, 3, 1], src_format="NC1HWC0", dst_format="DefaultFormat")
+    run(g.write(Path("g.json"), [y]), *ASCEND)
+    np.testing.assert_array_equal(np.load("out/y.npy"), np.moveaxis(blocks, 4, 2).reshape(2, 32, 3, 1)[:, :20])
+
+
 def test_bench_models_and_traces_each_pipe():
     graph = ROOT / "examples/residual_block.json"
     assert "not measured" in gkfuse("bench", graph, *ASCEND).stdout
@@ -44,6 +54,14 @@ def test_names_stay_text_in_the_source():
     gkfuse("compile", doubling(names=('x"\n#error', "y*/\\")), "-o", "out", "--name", "9 $(rm)", *ASCEND)
     for file in ("graph_9_rm.h", "graph_9_rm.cpp"):
         subprocess.run(["g++", "-fsyntax-only", "-x", "c++", f"out/{file}"], check=True)
+
+
+def test_ragged_products_are_packed_as_the_cube_unit_expects():
+    """No simulator has the fractals' layout, so only the text can show this."""
+    gkfuse("compile", doubling(shape=[200, 200], op="MatMul"), "-o", "out", *ASCEND)
+    source = Path("out/g_cube.cpp").read_text()
+    assert all(f"Tile{kind}Compact<" in source for kind in ("Left", "Right", "Acc"))
+    assert source.index("SetKAligned(true)") < source.index("TMOV(")
 
 
 def ragged_softmax(g):

@@ -51,6 +51,26 @@ TEST(AscendValues, PowOfTensorsHasTheSpecialCasesOfC) {
       graph, {{"x0", tensor(kFloat32, {count}, numbers)}, {"x1", tensor(kFloat32, {count, 1}, numbers)}}));
 }
 
+TEST(AscendValues, PowIsWithinFourUlpOverItsWholeRange) {
+  Numbers bases;
+  Numbers exponents;
+  for (int i = 0; i < 60000; ++i) {
+    bases.push_back(i % 2 == 0 ? std::exp((i - 32000) / 320.3) : 0.6 + i / 61007.0);
+    exponents.push_back((i % 1901 - 1010.5) / 10.1 / std::log(bases.back()));
+  }
+  TestGraph g;
+  const Value x = g.in({60000});
+  EXPECT_TRUE(
+      simulates_right(g.with_outputs({binary(Op::kPow, x, g.in({60000}))}),
+                      {{"x0", tensor(kFloat32, {60000}, bases)}, {"x1", tensor(kFloat32, {60000}, exponents)}}));
+}
+
+TEST(AscendValues, AResultMayNeedNothingOfItsOperand) {
+  TestGraph g;
+  EXPECT_TRUE(
+      simulates_right(g.with_outputs({binary(Op::kPow, g.in({7, 9}), 0), unary(Op::kIsNan, g.in({5}, kInt32))})));
+}
+
 TEST(AscendValues, ReductionsOverEverySetOfAxes) {
   for (const Shape& shape : {Shape{3, 5, 7}, Shape{130, 3, 149}}) {
     for (const Ints& axes : {Ints{0}, Ints{1}, Ints{2}, Ints{0, 1}, Ints{0, 2}, Ints{1, 2}, Ints{0, 1, 2}}) {
