@@ -50,10 +50,10 @@ Pipeline scheduled_pipeline(const Nest& nest) {
   Expr awaited = 0;
   for (size_t sweep = 0; sweep < nest.sweep_count(); ++sweep) {
     const Halide::RDom along(swept_ranges);
-    std::vector<Expr> point;
+    std::vector<Expr> point(swept.size());
     std::vector<Halide::VarOrRVar> inner;
     std::vector<Halide::VarOrRVar> outer;
-    for (int i = 0; i < along.dimensions(); ++i) point.emplace_back(along[i]);
+    for (int i = 0; i < along.dimensions(); ++i) point[i] = along[i];
     Func each;
     Func total;
     each(joined(std::vector<Var>(swept.size()), row)) = awaited;

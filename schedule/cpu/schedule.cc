@@ -156,7 +156,7 @@ class Planner {
     if (awaited_.empty() || tiling.order.size() < 2 || schedule_.swept != axis_bit(tiling.order.back())) return;
     const size_t row = tiling.order.end()[-2];
     int64_t& width = tiling.tile[tiling.order.back()];
-    if (space_.count(schedule_.swept).is_static() || tiling.transposed != 0 || width < 2 * machine_.lanes()) return;
+    if (space_.count(schedule_.swept).is_static() || tiling.transposed != 0 || width / 2 < machine_.lanes()) return;
     width /= 2;
     tiling.tile[row] = 2;
   }

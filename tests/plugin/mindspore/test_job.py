@@ -98,7 +98,7 @@ def test_dumps_open_in_the_command(tmp_path):
 def test_the_target_ascend_writes_each_region_for_the_npu(tmp_path):
     both_ways(CHAIN, X, dump_dir=tmp_path, target="ascend")
     (region,) = (tmp_path / "ascend").iterdir()
-    assert "TMULS(" in (region / f"{region.name}_vector.cpp").read_text()
+    assert "TMUL(" in (region / f"{region.name}_vector.cpp").read_text()
     subprocess.run([os.environ["GKFUSE"], "replay", region, "--target", "ascend"], check=True)
 
 
