@@ -36,7 +36,8 @@ TEST(Layouts, PutEachElementInItsPlaceAmongZerosAndTakeItBack) {
     const Values values = {blocked, g.op("Unblock", {blocked}, {kName(example.layout), attr::kShape(shape)})[0]};
     const std::vector<Numbers> found = g.run(values);
     const Ints strides = row_major_strides(example.stored);
-    EXPECT_EQ(found[0][std::inner_product(strides.begin(), strides.end(), example.last.begin(), 0)], numbers.back());
+    EXPECT_EQ(found[0][std::inner_product(strides.begin(), strides.end(), example.last.begin(), int64_t{0})],
+              numbers.back());
     EXPECT_EQ(std::ssize(found[0]) - std::ranges::count(found[0], 0), std::ssize(numbers));
     EXPECT_EQ(found[1], numbers);
     EXPECT_TRUE(ascend::simulates_right(g.with_outputs(values)));
