@@ -124,7 +124,7 @@ class Checker {
     for (const Access& access : accesses) latest_[access] = now_.number;
 
     if (event.task < kCheckedTurns || event.task >= tasks_ - kCheckedTurns) follow_bytes(event);
-    if (event.instruction()->opcode <= Opcode::kStore) record_copy(event);
+    if (is_copy(event.instruction()->opcode)) record_copy(event);
   }
 
   void follow_bytes(const Event& event) {

@@ -170,7 +170,7 @@ void Core::copy(const Event& event) {
 }
 
 void Core::execute(const Event& event) {
-  if (event.instruction()->opcode <= Opcode::kStore) return copy(event);
+  if (is_copy(event.instruction()->opcode)) return copy(event);
   for (size_t i = 0; i < event.operands.size(); ++i) read(event.operands[i], operands_[i]);
   const Patch& result = *event.result;
   result_.assign(result.rows * result.columns, 0);

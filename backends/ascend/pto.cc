@@ -265,7 +265,7 @@ std::vector<BufferId> buffers_of(const Launch& launch) {
   std::set<BufferId> used;
   for (const Step& step : launch.nest.steps) {
     for (const Instruction& instruction : step) {
-      if (instruction.opcode <= Opcode::kStore) used.insert(instruction.global.buffer);
+      if (is_copy(instruction.opcode)) used.insert(instruction.global.buffer);
     }
   }
   return {used.begin(), used.end()};

@@ -114,7 +114,7 @@ std::string_view broken_rule(const Nest& nest, const Event& event) {
   for (const Patch& patch : patches) {
     if (const std::string_view rule = of_patch(patch); !rule.empty()) return rule;
   }
-  return opcode <= Opcode::kStore ? of_copy(nest, instruction.global, event) : "";
+  return is_copy(opcode) ? of_copy(nest, instruction.global, event) : "";
 }
 
 }  // namespace gkfuse::ascend

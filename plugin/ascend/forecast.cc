@@ -14,7 +14,7 @@ double needed_bytes(const Code& code) {
   for (const Launch& launch : code.launches) {
     for (const Step& step : launch.nest.steps) {
       for (const Instruction& instruction : step) {
-        if (instruction.opcode > Opcode::kStore) continue;
+        if (!is_copy(instruction.opcode)) continue;
         int64_t count = 1;
         for (const Axis axis : launch.nest.order)
           count *= instruction.global.stride(axis) != 0 ? launch.nest.extents[axis] : 1;

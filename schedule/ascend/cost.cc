@@ -13,8 +13,6 @@ int64_t count_along(Axis axis, const Ints& counts) { return axis == kNoAxis ? 1 
 /// A cycle multiplies one fractal by another, or for float32 by a quarter of one.
 int64_t depth_per_cycle(DType dtype) { return dtype == DType::kFloat32 ? kFractal / 4 : kFractal; }
 
-bool is_copy(const Instruction& instruction) { return instruction.opcode <= Opcode::kStore; }
-
 Cost copy_cost(const Nest& nest, const Instruction& copy, const Ints& counts) {
   const Tile& tile = nest.tiles[copy.subject()];
   const Form form = tile.is_column_major ? tile.form.transposed() : tile.form;
@@ -51,7 +49,7 @@ Totals totals_of(const Nest& nest) {
       const auto pipe = static_cast<size_t>(pipe_of(instruction, nest.tiles));
       totals.busy[pipe] += cost.cycles * times;
       totals.once[pipe] += cost.cycles;
-      if (is_copy(instruction))
+      if (is_copy(instruction.opcode))
         moved[instruction.global.buffer][instruction.result ? 0 : 1] += cost.bytes * times * tasks;
     }
   }
@@ -68,7 +66,7 @@ Totals totals_of(const Nest& nest) {
 }  // namespace
 
 Cost cost_of(const Nest& nest, const Instruction& instruction, const Ints& counts) {
-  if (is_copy(instruction)) return copy_cost(nest, instruction, counts);
+  if (is_copy(instruction.opcode)) return copy_cost(nest, instruction, counts);
   const Tile& tile = nest.tiles[instruction.subject()];
   const Tile& result = nest.tiles[*instruction.result];
   const int64_t rows = count_along(tile.form.rows, counts);

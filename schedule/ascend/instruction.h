@@ -72,6 +72,8 @@ enum class Opcode : uint8_t {
 };
 // clang-format on
 
+/// To or from global memory.
+constexpr bool is_copy(Opcode opcode) { return opcode <= Opcode::kStore; }
 constexpr bool takes_scalar(Opcode opcode) {
   return opcode == Opcode::kFill || (opcode >= Opcode::kAddScalar && opcode <= Opcode::kMinScalar);
 }
