@@ -33,10 +33,11 @@ lint: build
 sanitize: .venv/.ready
 	$(CMAKE) --preset sanitize
 	$(CMAKE) --build build/sanitize --parallel $(JOBS) --target gkfuse gkfuse_tests gkfuse_api_tests softmax
-	.venv/bin/ctest --test-dir build/sanitize --exclude-regex ^MindSpore --parallel $(JOBS) --output-on-failure --no-tests=error
+	.venv/bin/ctest --test-dir build/sanitize --exclude-regex ^Python --parallel $(JOBS) --output-on-failure --no-tests=error
 
 bench: build $(PEERS)
 	$(PEERS) tools/scripts/bench_kernels.py
+	$(PEERS) tools/scripts/bench_operators.py
 
 clean:
 	rm -rf build

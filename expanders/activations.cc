@@ -43,6 +43,17 @@ Value tanh_grad(Value y, Value dy) { return dy * (1 - y * y); }
 Value softsign(Value x) { return x / (abs(x) + 1); }
 
 constexpr Attr<double> kKeepProb{"keep_prob"};
+constexpr Attr<double> kNegativeSlope{"negative_slope"};
+constexpr Attr<std::string> kApproximate{"approximate"};
+
+Value leaky_relu(const Attributes& attrs, Value x) { return select(x < 0, x * attrs[kNegativeSlope], x); }
+
+Value gelu_ext(const Attributes& attrs, Value x) {
+  if (attrs[kApproximate] == "tanh") return gelu(x);
+  if (attrs[kApproximate] != "none")
+    throw BadInput("expected 'approximate' to be none or tanh, found '{}'", attrs[kApproximate]);
+  return x * 0.5 * (1 + unary(Op::kErf, x * (std::numbers::sqrt2 / 2)));
+}
 
 Value dropout_grad(const Attributes& attrs, Value dy, Value mask) {
   return dy * cast(mask, dy.dtype()) * (1 / attrs[kKeepProb]);
@@ -76,7 +87,12 @@ Value log_softmax_grad(const Attributes& attrs, Value y, Value dy) {
 std::vector<OpDef> activation_ops() {
   const std::vector<AttrDef> axis = {Attr<Ints>{attr::kAxes.name, "dim"}.or_else({-1})};
   return {
-      {.name = "GeLU", .aliases = {"Gelu"}, .operands = {"x"}, .formula = formula(gelu)},
+      {.name = "GeLU", .aliases = {"Gelu"}, .operands = {"x"}, .formula = formula(gelu), .note = "The tanh form."},
+      {.name = "GeluExt", .operands = {"x"}, .attrs = {kApproximate.or_else("none")}, .formula = formula(gelu_ext)},
+      {.name = "LeakyReLUExt",
+       .operands = {"x"},
+       .attrs = {kNegativeSlope.or_else(0.01)},
+       .formula = formula(leaky_relu)},
       {.name = "GeLUGrad", .aliases = {"GeluGrad"}, .operands = {"dy", "x", "y"}, .formula = formula(gelu_grad)},
       {.name = "ReLU", .aliases = {"Relu"}, .operands = {"x"}, .formula = formula(relu)},
       {.name = "ReluGrad", .aliases = {"ReLUGrad"}, .operands = {"dy", "x"}, .formula = formula(relu_grad)},

@@ -5,6 +5,8 @@
 namespace gkfuse {
 namespace {
 
+constexpr Attr<double> kTolerance{"tolerance"};
+
 Value square(Value x) { return x * x; }
 Value reciprocal(Value x) { return 1 / x; }
 Value rsqrt(Value x) { return 1 / sqrt(x); }
@@ -12,10 +14,22 @@ Value sqrt_grad(Value y, Value dy) { return dy / (y * 2); }
 Value rsqrt_grad(Value y, Value dy) { return -0.5 * (y * y * y) * dy; }
 Value add_scaled(Value x, Value y, Value alpha) { return x + y * alpha; }
 Value subtract_scaled(Value x, Value y, Value alpha) { return x - y * alpha; }
-Value clamp(Value x, Value low, Value high) { return minimum(maximum(x, low), high); }
+Value tangent(Value x) { return unary(Op::kSin, x) / unary(Op::kCos, x); }
 Value sign(Value x) { return cast(x > 0, x.dtype()) - cast(x < 0, x.dtype()); }
 Value is_finite(Value x) { return !either(unary(Op::kIsNan, x), unary(Op::kIsInf, x)); }
 Value masked_fill(Value x, Value mask, Value filler) { return select(mask, filler, x); }
+
+Value is_close(const Attributes& attrs, Value x, Value y) { return abs(x - y) < attrs[kTolerance]; }
+
+Value true_divide(Value x, Value y) {
+  return is_float(x.dtype()) ? x / y : cast(x, DType::kFloat32) / cast(y, DType::kFloat32);
+}
+
+/// dy / cosh(y), in a form that does not overflow.
+Value asinh_grad(Value y, Value dy) {
+  const Value small = exp(-abs(y));
+  return dy * (2 * small / (1 + small * small));
+}
 
 Values add_n(const Values& terms, const Attributes&) {
   Value total = terms[0];
@@ -50,7 +64,7 @@ Value elem_any(const Attributes& attrs, Value x) {
 
 Value bias_add(const Attributes& attrs, Value x, Value bias) {
   const Shape shape = channel_shape(x, attrs[kFormat]);
-  require_shape(bias, {shape[0]}, "bias");
+  require_shape(as_vector(bias), {shape[0]}, "bias");
   return x + reshape(bias, shape);
 }
 
@@ -69,6 +83,18 @@ std::vector<OpDef> arithmetic_ops() {
       {.name = "Rsqrt", .operands = {"x"}, .formula = formula(rsqrt)},
       {.name = "SqrtGrad", .operands = {"y", "dy"}, .formula = formula(sqrt_grad)},
       {.name = "RsqrtGrad", .operands = {"y", "dy"}, .formula = formula(rsqrt_grad)},
+      {.name = "AsinhGrad", .operands = {"y", "dy"}, .formula = formula(asinh_grad)},
+      {.name = "Tan", .aliases = {"scalar_tan"}, .operands = {"x"}, .formula = formula(tangent)},
+      {.name = "ScalarDiv",
+       .aliases = {"scalar_div"},
+       .operands = {"x", "y"},
+       .formula = formula(true_divide),
+       .note = "Integers give float32."},
+      {.name = "ApproximateEqual",
+       .operands = {"x", "y"},
+       .attrs = {kTolerance.or_else(1e-5)},
+       .formula = formula(is_close),
+       .note = "`abs(x - y) < tolerance`."},
       {.name = "AddExt", .operands = {"x", "y", "alpha"}, .formula = formula(add_scaled)},
       {.name = "SubExt", .operands = {"x", "y", "alpha"}, .formula = formula(subtract_scaled)},
       {.name = "ClampTensor", .operands = {"x", "min", "max"}, .formula = formula(clamp), .widens = false},

@@ -1,6 +1,5 @@
+// Operators that join, repeat or reshape tensors.
 #include <algorithm>
-#include <bit>
-#include <numeric>
 
 #include "expanders/composites.h"
 #include "expanders/formula.h"
@@ -8,81 +7,69 @@
 namespace gkfuse {
 namespace {
 
-constexpr Attr<Ints> kSizes{"size"};
-constexpr Attr<Ints> kSplitSize{"split_size"};
 constexpr Attr<Ints> kMultiples{"multiples", "dims"};
-constexpr Attr<int64_t> kDim{"dim"};
-constexpr Attr<int64_t> kDepth{"depth"};
-constexpr Attr<int64_t> kOutputNum{"output_num", "num_split"};
-constexpr Attr<int64_t> kBeginMask{"begin_mask"};
-constexpr Attr<int64_t> kEndMask{"end_mask"};
-constexpr Attr<int64_t> kEllipsisMask{"ellipsis_mask"};
-constexpr Attr<int64_t> kNewAxisMask{"new_axis_mask"};
-constexpr Attr<int64_t> kShrinkAxisMask{"shrink_axis_mask"};
+constexpr Attr<Ints> kExtents{"shape"};
+constexpr Attr<int64_t> kBlockSize{"block_size"};
+constexpr Attr<int64_t> kCount{"N"};
+constexpr Attr<bool> kTransposeFirst{"transpose_first"};
 
 Value ones_like(Value x) { return filled(x.builder(), Scalar::of(x.dtype(), 1), x.shape()); }
 Value zeros_like(Value x) { return filled(x.builder(), Scalar::of(x.dtype(), 0), x.shape()); }
 
-/// A formula sees only logical tensors; the layout of the node's result does the work.
-Value trans_data(Value x) { return x; }
+Value identity(Value x) { return x; }
 
 Values inplace_assign(Value /*target*/, Value value, Value result) { return {result, value}; }
 
-Value slice(const Attributes& attrs, Value x) {
-  const Ints& begin = attrs[attr::kBegin];
-  const Ints& sizes = attrs[kSizes];
-  Shape shape = x.shape();
-  if (begin.size() != shape.size() || sizes.size() != shape.size()) {
-    throw BadInput("expected 'begin' and 'size' to have an entry for each axis of {}", to_string(shape));
+Value count_of(Value x, const Shape& shape) { return x.builder().emit(Op::kCount, {}, {attr::kShape(shape)}); }
+Value size_of(Value x) { return count_of(x, x.shape()); }
+
+Value shape_of(Value x) {
+  Values extents = {x.builder().constant(Tensor(DType::kInt64, {0}))};
+  for (const Extent& extent : x.shape()) extents.push_back(reshape(count_of(x, {extent}), {1}));
+  return concat(extents, 0);
+}
+
+Value flatten(Value x) {
+  const Shape shape = x.shape();
+  if (shape.empty()) throw BadInput("expected a rank of at least 1");
+  return reshape(x, {shape[0], element_count({shape.begin() + 1, shape.end()})});
+}
+
+Value squeeze(const Attributes& attrs, Value x) {
+  const Shape shape = x.shape();
+  std::vector<bool> is_named(shape.size());
+  for (const int64_t axis : attrs[attr::kAxes]) is_named[normalize_axis(axis, shape.size())] = true;
+  Shape kept;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (is_named[axis] && shape[axis] != 1) throw BadInput("axis {} of {} is not of extent 1", axis, to_string(shape));
+    if (attrs[attr::kAxes].empty() ? shape[axis] != 1 : !is_named[axis]) kept.push_back(shape[axis]);
   }
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    shape[axis] = sizes[axis] == -1 ? shape[axis] - begin[axis] : sizes[axis];
-  return crop(x, begin, shape);
+  return reshape(x, kept);
 }
 
-Value unpad(const Attributes& attrs, Value x) {
+Value expand_dims(const Attributes& attrs, Value x) {
   Shape shape = x.shape();
-  const Ints& tail = attrs[attr::kTail];
-  if (tail.size() != shape.size())
-    throw BadInput("expected 'tail' to have an entry for each axis of {}", to_string(shape));
-  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = shape[axis] - tail[axis];
-  return crop(x, Ints(shape.size(), 0), shape);
+  shape.insert(shape.begin() + static_cast<ptrdiff_t>(normalize_axis(attrs[attr::kAxis], shape.size() + 1)), 1);
+  return reshape(x, shape);
 }
 
-Values split_into(Value x, size_t axis, const Ints& lengths) {
-  Shape shape = x.shape();
-  if (std::accumulate(lengths.begin(), lengths.end(), Extent()) != shape[axis]) {
-    throw BadInput("the parts do not add up to axis {} of {}", axis, to_string(shape));
-  }
-  Values parts;
-  Ints begin(shape.size(), 0);
-  for (const int64_t length : lengths) {
-    shape[axis] = length;
-    parts.push_back(crop(x, begin, shape));
-    begin[axis] += length;
-  }
-  return parts;
+Value confusion_transpose(const Attributes& attrs, Value x) {
+  const auto permute = [&](Value value) { return x.builder().emit(Op::kTranspose, {value}, attrs); };
+  const Shape shape = resolve_reshape({attrs[kExtents].begin(), attrs[kExtents].end()}, x.shape());
+  return attrs[kTransposeFirst] ? reshape(permute(x), shape) : permute(reshape(x, shape));
 }
 
-Values split(const Attributes& attrs, Value x) {
-  const size_t axis = normalize_axis(attrs[attr::kAxis], x.rank());
-  const int64_t count = attrs[kOutputNum];
-  const int64_t length = x.shape()[axis].value();
-  if (count < 1 || length % count != 0) throw BadInput("cannot split {} into {} equal parts", length, count);
-  return split_into(x, axis, Ints(count, length / count));
-}
-
-Values split_with_size(const Attributes& attrs, Value x) {
-  return split_into(x, normalize_axis(attrs[kDim], x.rank()), attrs[kSplitSize]);
-}
-
-Values unstack(const Attributes& attrs, Value x) {
-  Shape shape = x.shape();
-  const size_t axis = normalize_axis(attrs[attr::kAxis], shape.size());
-  Values parts = split_into(x, axis, Ints(shape[axis].value(), 1));
-  shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis));
-  for (Value& part : parts) part = reshape(part, shape);
-  return parts;
+Value depth_to_space(const Attributes& attrs, Value x) {
+  require_rank(x, 4, "x");
+  const bool is_last = has_channels_last(attrs);
+  const Value deep = is_last ? x : transpose(x, {0, 2, 3, 1});
+  const Shape s = deep.shape();
+  const int64_t side = positive(attrs, kBlockSize);
+  const std::optional<Extent> channels = s[3].divided_by(Extent(side) * side);
+  if (!channels) throw BadInput("{} channels do not divide into blocks of {} by {}", to_string(s[3]), side, side);
+  const Value rows = transpose(reshape(deep, {s[0], s[1], s[2], side, side, *channels}), {0, 1, 3, 2, 4, 5});
+  const Value wide = reshape(rows, {s[0], s[1] * side, s[2] * side, *channels});
+  return is_last ? wide : transpose(wide, {0, 3, 1, 2});
 }
 
 Values stack(Values parts, const Attributes& attrs) {
@@ -94,7 +81,20 @@ Values stack(Values parts, const Attributes& attrs) {
     require_shape(part, each, "each part");
     part = reshape(part, layer);
   }
-  return {parts[0].builder().emit(Op::kConcat, parts, {attr::kAxis(axis)})};
+  return {concat(parts, axis)};
+}
+
+Values parallel_concat(const Values& parts, const Attributes& attrs) {
+  if (parts[0].rank() == 0 || parts[0].shape()[0] != 1) {
+    throw BadInput("expected each part to have a leading extent of 1, found {}", to_string(parts[0].shape()));
+  }
+  if (attrs[kCount] != 0 && attrs[kCount] != std::ssize(parts)) {
+    throw BadInput("'N' is {}, but there are {} parts", attrs[kCount], parts.size());
+  }
+  for (const Value part : parts) require_shape(part, parts[0].shape(), "each part");
+  const Value whole = concat(parts, 0);
+  if (!attrs[kExtents].empty()) require_shape(whole, {attrs[kExtents].begin(), attrs[kExtents].end()}, "the result");
+  return {whole};
 }
 
 Value tile(const Attributes& attrs, Value x) {
@@ -118,139 +118,51 @@ Value tile(const Attributes& attrs, Value x) {
   return reshape(broadcast_to(reshape(x, once), repeated), shape);
 }
 
-struct Span {
-  int64_t first;
-  int64_t count;
-};
-
-/// Python's `begin:end:stride`, where an absent bound is the far end.
-Span python_slice(int64_t length, std::optional<int64_t> begin, std::optional<int64_t> end, int64_t stride) {
-  if (stride == 0) throw BadInput("a stride is 0");
-  const int64_t lowest = stride > 0 ? 0 : -1;
-  const int64_t highest = length + lowest;
-  const auto clamp = [&](int64_t index) { return std::clamp(index < 0 ? index + length : index, lowest, highest); };
-  const int64_t first = begin ? clamp(*begin) : stride > 0 ? lowest : highest;
-  const int64_t last = end ? clamp(*end) : stride > 0 ? highest : lowest;
-  const bool is_empty = stride > 0 ? last <= first : last >= first;
-  return {first, is_empty ? 0 : (last - first - (stride > 0 ? 1 : -1)) / stride + 1};
-}
-
-/// The elements that a strided slice takes from a tensor, and the shape that it gives them.
-struct Selection {
-  Ints first;
-  Ints steps;
-  Shape taken;
-  Shape result;
-};
-
-Selection select_strided(const Attributes& attrs, const Shape& shape) {
-  const Ints& begin = attrs[attr::kBegin];
-  const Ints& end = attrs[attr::kEnd];
-  const Ints& strides = attrs[attr::kStrides];
-  if (end.size() != begin.size() || strides.size() != begin.size() || begin.size() >= 64) {
-    throw BadInput("expected 'begin', 'end' and 'strides' of one length, below 64");
-  }
-  Shape taken = shape;
-  Shape result;
-  Ints first(taken.size(), 0);
-  Ints steps(taken.size(), 1);
-  size_t axis = 0;
-  const auto keep_until = [&](ptrdiff_t stop) {
-    for (; static_cast<ptrdiff_t>(axis) < stop; ++axis) result.push_back(taken[axis]);
-  };
-  for (size_t i = 0; i < begin.size(); ++i) {
-    const auto has = [&](const Attr<int64_t>& mask) { return (attrs[mask] >> i & 1) != 0; };
-    if (has(kEllipsisMask)) {
-      const uint64_t entries = (uint64_t{1} << begin.size()) - 1;
-      keep_until(std::ssize(taken) - std::popcount((~attrs[kNewAxisMask] & entries) >> (i + 1)));
-    } else if (has(kNewAxisMask)) {
-      result.emplace_back(1);
-    } else if (axis == taken.size()) {
-      throw BadInput("there are more indices than axes in {}", to_string(shape));
-    } else if (has(kShrinkAxisMask)) {
-      first[axis] = begin[i] < 0 ? begin[i] + taken[axis].value() : begin[i];
-      taken[axis++] = 1;
-    } else {
-      const Span span = python_slice(taken[axis].value(), has(kBeginMask) ? std::nullopt : std::optional(begin[i]),
-                                     has(kEndMask) ? std::nullopt : std::optional(end[i]), strides[i]);
-      first[axis] = span.first;
-      steps[axis] = span.count > 1 ? strides[i] : 1;
-      result.push_back(taken[axis++] = span.count);
-    }
-  }
-  keep_until(std::ssize(taken));
-  return {first, steps, taken, result};
-}
-
-Value strided_slice(const Attributes& attrs, Value x) {
-  const auto [first, steps, taken, result] = select_strided(attrs, x.shape());
-  return reshape(x.builder().emit(Op::kSlice, {x}, {attr::kBegin(first), attr::kStrides(steps), attr::kShape(taken)}),
-                 result);
-}
-
-Value strided_slice_grad(const Attributes& attrs, Value dy) {
-  const Shape& shape = attrs[attr::kShape];
-  const Selection selection = select_strided(attrs, shape);
-  require_shape(dy, selection.result, "dy");
-  Ints tail;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (selection.steps[axis] != 1) throw Unsupported("its gradient is supported only for strides of 1");
-    tail.push_back((shape[axis] - selection.taken[axis] - selection.first[axis]).value());
-  }
-  return pad(reshape(dy, selection.taken), selection.first, tail);
-}
-
-Value one_hot(const Attributes& attrs, Value indices, Value on, Value off) {
-  if (!is_integer(indices.dtype())) throw BadInput("expected integer indices, found {}", to_string(indices.type()));
-  Shape index_shape = indices.shape();
-  const size_t axis = normalize_axis(attrs[attr::kAxis], index_shape.size() + 1);
-  Shape class_shape(index_shape.size() + 1 - axis, 1);
-  class_shape[0] = attrs[kDepth];
-  index_shape.insert(index_shape.begin() + static_cast<ptrdiff_t>(axis), 1);
-  const Value classes = indices.builder().emit(Op::kIota, {}, {attr::kSize(attrs[kDepth])});
-  const Value is_hot =
-      binary(Op::kEqual, reshape(cast(indices, DType::kInt64), index_shape), reshape(classes, class_shape));
-  return select(is_hot, reshape(on, {}), reshape(off, {}));
-}
-
 }  // namespace
 
 std::vector<OpDef> array_ops() {
-  const std::vector<AttrDef> slicing = {attr::kBegin.required(), attr::kEnd.required(),     attr::kStrides.required(),
-                                        kBeginMask.or_else(0),   kEndMask.or_else(0),       kEllipsisMask.or_else(0),
-                                        kNewAxisMask.or_else(0), kShrinkAxisMask.or_else(0)};
-  std::vector<AttrDef> unslicing = slicing;
-  unslicing.insert(unslicing.begin(), attr::kShape.required());
   std::vector<OpDef> ops = {
       {.name = "OnesLike", .operands = {"x"}, .formula = formula(ones_like)},
-      {.name = "ZerosLike", .operands = {"x"}, .formula = formula(zeros_like)},
-      {.name = "TransData", .operands = {"x"}, .formula = formula(trans_data)},
+      {.name = "ZerosLike", .aliases = {"zeros_like_tensor"}, .operands = {"x"}, .formula = formula(zeros_like)},
+      {.name = "Identity",
+       .aliases = {"identity", "StopGradient", "stop_gradient", "Contiguous", "scalar_uadd", "scalar_to_array",
+                   "array_to_scalar"},
+       .operands = {"x"},
+       .formula = formula(identity)},
       {.name = "InplaceAssign",
        .operands = {"target", "value", "result"},
        .updates = {{.result = 1, .operand = 0}},
        .formula = formula(inplace_assign)},
-      {.name = "Slice",
+      {.name = "Shape",
+       .aliases = {"TensorShape"},
        .operands = {"x"},
-       .attrs = {attr::kBegin.required(), kSizes.required()},
-       .formula = formula(slice)},
-      {.name = "UnPadAkg", .operands = {"x"}, .attrs = {attr::kTail.required()}, .formula = formula(unpad)},
-      {.name = "Split",
+       .formula = formula(shape_of),
+       .runs_on_ascend = false,
+       .note = "As int64."},
+      {.name = "Size", .operands = {"x"}, .formula = formula(size_of), .runs_on_ascend = false, .note = "As int64."},
+      {.name = "Flatten", .operands = {"x"}, .formula = formula(flatten)},
+      {.name = "Squeeze", .operands = {"x"}, .attrs = {attr::kAxes.or_else({})}, .formula = formula(squeeze)},
+      {.name = "ExpandDims", .operands = {"x"}, .attrs = {attr::kAxis.required()}, .formula = formula(expand_dims)},
+      {.name = "ConfusionTransposeD",
        .operands = {"x"},
-       .attrs = {attr::kAxis.or_else(0), kOutputNum.required()},
-       .formula = formula(split)},
-      {.name = "SplitWithSize",
+       .attrs = {attr::kPerm.required(), kExtents.required(), kTransposeFirst.required()},
+       .formula = formula(confusion_transpose),
+       .note = "`shape` is the target of the reshape, whether that comes first or last."},
+      {.name = "DepthToSpace",
        .operands = {"x"},
-       .attrs = {kSplitSize.required(), kDim.or_else(0)},
-       .formula = formula(split_with_size)},
-      {.name = "Stack", .operands = {"parts..."}, .attrs = {attr::kAxis.or_else(0)}, .formula = stack},
-      {.name = "Unstack", .operands = {"x"}, .attrs = {attr::kAxis.or_else(0)}, .formula = formula(unstack)},
+       .attrs = {kBlockSize.required(), kFormat.or_else("NCHW")},
+       .formula = formula(depth_to_space),
+       .note = "The place within a block is the outer part of the channel."},
+      {.name = "Stack",
+       .aliases = {"Pack"},
+       .operands = {"parts..."},
+       .attrs = {attr::kAxis.or_else(0)},
+       .formula = stack},
+      {.name = "ParallelConcat",
+       .operands = {"parts..."},
+       .attrs = {kExtents.or_else({}), kCount.or_else(0)},
+       .formula = parallel_concat},
       {.name = "Tile", .operands = {"x"}, .attrs = {kMultiples.required()}, .formula = formula(tile)},
-      {.name = "StridedSlice", .operands = {"x"}, .attrs = slicing, .formula = formula(strided_slice)},
-      {.name = "StridedSliceGrad", .operands = {"dy"}, .attrs = unslicing, .formula = formula(strided_slice_grad)},
-      {.name = "OneHot",
-       .operands = {"indices", "on", "off"},
-       .attrs = {kDepth.required(), attr::kAxis.or_else(-1)},
-       .formula = formula(one_hot)},
   };
   for (OpDef& op : ops) op.widens = false;  // None of them computes.
   return ops;

@@ -8,6 +8,11 @@ namespace gkfuse {
 /// Reshape, Assign and the graph's ports see a blocked layout. An operator that declines stays as it was.
 Graph expand(const Graph& graph);
 
+/// As `expand`, but each conversion to or from a blocked layout is one node of `conversion_op`.
+Graph expand_formulas(const Graph& graph);
+
+bool has_blocked_values(const Graph& graph);
+
 /// Whether `expand` would leave it as it is.
 bool is_plain(const Graph& graph);
 

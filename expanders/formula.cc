@@ -1,11 +1,105 @@
 #include "expanders/formula.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace gkfuse {
 
 void require_shape(Value x, const Shape& shape, std::string_view operand) {
   if (x.shape() != shape) {
     throw BadInput("expected '{}' to have shape {}, found {}", operand, to_string(shape), to_string(x.shape()));
   }
+}
+
+void require_rank(Value x, size_t rank, std::string_view operand) {
+  if (x.rank() != rank)
+    throw BadInput("expected '{}' to have rank {}, found shape {}", operand, rank, to_string(x.shape()));
+}
+
+void require_indices(Value x) {
+  if (!is_integer(x.dtype())) throw BadInput("expected integer indices, found {}", to_string(x.type()));
+}
+
+int64_t positive(const Attributes& attrs, const Attr<int64_t>& key) {
+  if (attrs[key] < 1) throw BadInput("expected '{}' to be positive, found {}", key.name, attrs[key]);
+  return attrs[key];
+}
+
+bool has_channels_last(const Attributes& attrs) {
+  const std::string& format = attrs[kFormat];
+  if (format == "NHWC" || format == "NDHWC") return true;
+  if (format == "NCHW" || format == "NCDHW" || find_layout(format)) return false;
+  throw BadInput("expected the format NCHW, NHWC, NCDHW or NDHWC, found '{}'", format);
+}
+
+Shape joined(std::initializer_list<Shape> shapes) {
+  Shape whole;
+  for (const Shape& shape : shapes) whole.insert(whole.end(), shape.begin(), shape.end());
+  return whole;
+}
+
+Value places_along(Builder& builder, const Shape& shape, size_t axis) {
+  const int64_t size = shape[axis].value();
+  Shape line(shape.size() - axis, 1);
+  line[0] = size;
+  const Value places = builder.emit(Op::kIota, {}, {attr::kSize(size)});
+  return reshape(size < INT32_MAX ? cast(places, DType::kInt32) : places, line);
+}
+
+Value is_class(Value indices, size_t axis, int64_t depth) {
+  require_indices(indices);
+  Shape shape = indices.shape();
+  *shape.insert(shape.begin() + static_cast<ptrdiff_t>(axis), 1) = depth;
+  const Value classes = places_along(indices.builder(), shape, axis);
+  shape[axis] = 1;
+  const DType common = byte_size(indices.dtype()) == 8 ? DType::kInt64 : classes.dtype();
+  return equal(reshape(cast(indices, common), shape), cast(classes, common));
+}
+
+Value is_greatest(Value x, const Ints& axes) {
+  return either(equal(x, reduce(Op::kReduceMax, x, axes)), unary(Op::kIsNan, x));
+}
+
+Value first_place(Value condition, Value places, const Ints& axes) {
+  return reduce(Op::kReduceMin, select(condition, places, places.builder().constant(places.dtype(), INFINITY)), axes);
+}
+
+Value pad_or_crop(Value x, Ints head, Ints tail) {
+  Shape kept = x.shape();
+  Ints begin(kept.size());
+  for (size_t axis = 0; axis < kept.size(); ++axis) {
+    begin[axis] = -std::min<int64_t>(head[axis], 0);
+    kept[axis] = kept[axis] - begin[axis] + std::min<int64_t>(tail[axis], 0);
+    head[axis] += begin[axis];
+    tail[axis] = std::max<int64_t>(tail[axis], 0);
+  }
+  return pad(crop(x, begin, kept), head, tail);
+}
+
+Value transposed(Value x) {
+  if (x.rank() < 2) throw BadInput("expected a matrix, found shape {}", to_string(x.shape()));
+  Ints perm = axis_range(0, x.rank());
+  std::swap(perm.end()[-1], perm.end()[-2]);
+  return transpose(x, perm);
+}
+
+Value contract(Value a, Value b) {
+  if (a.dtype() != b.dtype() && widened(a.dtype()) == widened(b.dtype())) {
+    return contract(cast(a, DType::kFloat32), cast(b, DType::kFloat32));
+  }
+  return a.builder().emit(Op::kContract, {a, b});
+}
+
+Value unwidened(Value x) {
+  const Graph& graph = x.builder().graph();
+  const Node* widening = x.dtype() == DType::kFloat32 ? graph.defined_by(x.id(), Op::kCast) : nullptr;
+  return widening != nullptr && is_half(graph.type(widening->operands[0]).dtype)
+             ? Value(x.builder(), widening->operands[0])
+             : x;
+}
+
+Value as_vector(Value x) {
+  return x.rank() == 4 && x.shape()[1] == element_count(x.shape()) ? reshape(x, {x.shape()[1]}) : x;
 }
 
 Shape channel_shape(Value x, std::string_view format) {

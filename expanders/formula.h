@@ -33,10 +33,49 @@ Formula formula(Result (*function)(Value, Operands...)) {
 inline Value minimum(Value a, ValueOrNumber auto b) { return binary(Op::kMinimum, a, b); }
 inline Value both(Value a, Value b) { return binary(Op::kLogicalAnd, a, b); }
 inline Value either(Value a, Value b) { return binary(Op::kLogicalOr, a, b); }
+inline Value equal(Value a, ValueOrNumber auto b) { return binary(Op::kEqual, a, b); }
+inline Value floor(Value x) { return unary(Op::kFloor, x); }
+inline Value clamp(Value x, Value low, Value high) { return minimum(maximum(x, low), high); }
 inline Value operator!(Value x) { return unary(Op::kLogicalNot, x); }
 
 /// Throws BadInput unless `x` has `shape`.
 void require_shape(Value x, const Shape& shape, std::string_view operand);
+
+void require_rank(Value x, size_t rank, std::string_view operand);
+void require_indices(Value x);
+int64_t positive(const Attributes& attrs, const Attr<int64_t>& key);
+
+/// By `format`, which is such as "NCHW" or "NDHWC".
+bool has_channels_last(const Attributes& attrs);
+
+Shape joined(std::initializer_list<Shape> shapes);
+
+/// Each element's place along `axis` of `shape`, as integers that broadcast against that shape.
+Value places_along(Builder& builder, const Shape& shape, size_t axis);
+
+/// Whether each index names the class, along a new `axis` of `depth` classes.
+Value is_class(Value indices, size_t axis, int64_t depth);
+
+/// Where `x` has its maximum over `axes`, or a NaN, which counts as greater.
+Value is_greatest(Value x, const Ints& axes);
+
+/// The least of `places` over `axes` at which the condition holds.
+Value first_place(Value condition, Value places, const Ints& axes);
+
+/// A negative padding takes elements away.
+Value pad_or_crop(Value x, Ints head, Ints tail);
+
+/// Swaps the last two axes.
+Value transposed(Value x);
+
+/// The matrix product. Half-precision operands give float32.
+Value contract(Value a, Value b);
+
+/// `x` as it was before the formula got it widened. Ascend's cube unit is fastest on that.
+Value unwidened(Value x);
+
+/// A per-channel operand as a vector. NC1HWC0 holds one as [1, C, 1, 1].
+Value as_vector(Value x);
 
 /// The shape of a per-channel vector that broadcasts against `x`. `format` is such as "NCHW".
 Shape channel_shape(Value x, std::string_view format);

@@ -5,6 +5,7 @@ namespace gkfuse {
 namespace {
 
 constexpr Attr<std::string> kReduction{"reduction"};
+constexpr Attr<bool> kIsGrad{"is_grad"};
 
 Value sigmoid_loss(Value logits, Value labels) {
   return maximum(logits, 0) - logits * labels + log1p(exp(-abs(logits)));
@@ -17,6 +18,15 @@ Value reduced(const Attributes& attrs, Value losses) {
   if (how == "none") return losses;
   if (how != "mean" && how != "sum") throw BadInput("expected the reduction none, mean or sum, found '{}'", how);
   return reshape((how == "mean" ? mean : sum)(losses, axis_range(0, losses.rank())), {});
+}
+
+Values binary_cross_entropy(const Values& operands, const Attributes& attrs) {
+  constexpr double kLeastProbability = 1e-12;
+  const Value x = operands[0];
+  const Value y = operands[1];
+  require_shape(y, x.shape(), "labels");
+  const Value losses = (y - 1) * log(1 - x + kLeastProbability) - y * log(x + kLeastProbability);
+  return {reduced(attrs, operands.size() == 3 ? losses * broadcast_to(operands[2], x.shape()) : losses)};
 }
 
 Value weighted_sigmoid_loss(const Attributes& attrs, Value logits, Value labels, Value weight, Value positive) {
@@ -42,6 +52,16 @@ Values softmax_loss(Value logits, Value labels) {
   return {reshape(-sum(terms, {-1}), rows), softmax.probability - labels};
 }
 
+Value sparse_softmax_loss(const Attributes& attrs, Value logits, Value labels) {
+  require_rank(logits, 2, "logits");
+  require_shape(labels, {logits.shape()[0]}, "labels");
+  const Value is_label = is_class(labels, 1, logits.shape()[1].value());
+  const SoftmaxParts softmax = softmax_parts(logits, {1});
+  const Value rows = count_like(logits, logits.shape()[0]);
+  if (attrs[kIsGrad]) return (softmax.probability - cast(is_label, logits.dtype())) / rows;
+  return reshape(sum(sum(keep_where(is_label, -softmax.logarithm), {1}), {0}), {}) / rows;
+}
+
 }  // namespace
 
 std::vector<OpDef> loss_ops() {
@@ -59,6 +79,16 @@ std::vector<OpDef> loss_ops() {
        .attrs = {kReduction.or_else("mean")},
        .formula = formula(weighted_sigmoid_loss_grad)},
       {.name = "SoftmaxCrossEntropyWithLogits", .operands = {"logits", "labels"}, .formula = formula(softmax_loss)},
+      {.name = "SparseSoftmaxCrossEntropyWithLogits",
+       .operands = {"logits", "labels"},
+       .attrs = {kIsGrad.or_else(false)},
+       .formula = formula(sparse_softmax_loss),
+       .note = "The batch's mean loss, or its gradient. A label out of range names no class, and adds 0 to the loss."},
+      {.name = "BinaryCrossEntropy",
+       .operands = {"x", "labels", "weight?"},
+       .attrs = {kReduction.or_else("mean")},
+       .formula = binary_cross_entropy,
+       .note = "Each logarithm gets 1e-12 added to its argument. The mean divides by the number of elements."},
   };
 }
 

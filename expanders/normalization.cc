@@ -11,6 +11,7 @@ constexpr Attr<int64_t> kBeginParamsAxis{"begin_params_axis"};
 constexpr Attr<double> kEpsilon{"epsilon"};
 constexpr Attr<double> kMomentum{"momentum"};
 constexpr Attr<bool> kIsTraining{"is_training"};
+constexpr Attr<Ints> kShapeGamma{"shape_gamma"};
 
 Ints normalized_axes(const Attributes& attrs, Value x) {
   return axis_range(normalize_axis(attrs[kBeginNormAxis], x.rank()), x.rank());
@@ -31,17 +32,40 @@ Values layer_norm(const Attributes& attrs, Value x, Value gamma, Value beta) {
   return {centered * (1 / sqrt(variance + attrs[kEpsilon])) * gamma + beta, center, variance};
 }
 
-Values layer_norm_grad(const Attributes& attrs, Value x, Value dy, Value variance, Value center, Value gamma) {
-  const Ints axes = normalized_axes(attrs, x);
-  Shape statistics = x.shape();
-  for (const int64_t axis : axes) statistics[axis] = 1;
+/// The axes along which `center` does not vary are the normalised ones.
+Value layer_norm_x_grad(const Attributes& attrs, Value dy, Value x, Value variance, Value center, Value gamma) {
   require_shape(dy, x.shape(), "dy");
-  require_shape(gamma, parameter_shape(attrs, x), "gamma");
-  const Value scale = 1 / sqrt(reshape(variance, statistics) + attrs[kEpsilon]);
-  const Value normal = (x - reshape(center, statistics)) * scale;
+  require_rank(center, x.rank(), "mean");
+  require_shape(variance, center.shape(), "variance");
+  Ints axes = axis_range(0, x.rank());
+  std::erase_if(axes, [&](int64_t axis) { return center.shape()[axis] != 1 || x.shape()[axis] == 1; });
+  const Value scale = 1 / sqrt(variance + attrs[kEpsilon]);
+  const Value normal = (x - center) * scale;
   const Value grad = dy * gamma;
-  return {scale * (grad - mean(grad, axes) - normal * mean(grad * normal, axes)),
-          sum_to_shape(dy * normal, gamma.shape()), sum_to_shape(dy, gamma.shape())};
+  require_shape(normal * grad, x.shape(), "the product of the operands");
+  return scale * (grad - mean(grad, axes) - normal * mean(grad * normal, axes));
+}
+
+Values parameter_grads(const Attributes& attrs, Value dy, Value x, Value variance, Value center, const Shape& shape) {
+  require_shape(dy, x.shape(), "dy");
+  return {sum_to_shape(dy * ((x - center) * (1 / sqrt(variance + attrs[kEpsilon]))), shape), sum_to_shape(dy, shape)};
+}
+
+Values layer_norm_parameter_grads(const Attributes& attrs, Value dy, Value x, Value variance, Value center) {
+  require_rank(center, x.rank(), "mean");
+  require_shape(variance, center.shape(), "variance");
+  return parameter_grads(attrs, dy, x, variance, center, {attrs[kShapeGamma].begin(), attrs[kShapeGamma].end()});
+}
+
+Values layer_norm_grad(const Attributes& attrs, Value x, Value dy, Value variance, Value center, Value gamma) {
+  Shape statistics = x.shape();
+  for (const int64_t axis : normalized_axes(attrs, x)) statistics[axis] = 1;
+  require_shape(gamma, parameter_shape(attrs, x), "gamma");
+  variance = reshape(variance, statistics);
+  center = reshape(center, statistics);
+  const Value dx = layer_norm_x_grad(attrs, dy, x, variance, center, gamma);
+  const Values sums = parameter_grads(attrs, dy, x, variance, center, gamma.shape());
+  return {dx, sums[0], sums[1]};
 }
 
 /// Lines per-channel vectors up with a batch.
@@ -53,7 +77,7 @@ class Channels {
   }
 
   Value spread(Value vector) const {
-    require_shape(vector, {shape_[0]}, "each per-channel operand");
+    require_shape(as_vector(vector), {shape_[0]}, "each per-channel operand");
     return reshape(vector, shape_);
   }
   Value sum_of(Value x) const { return reshape(sum(x, others_), {shape_[0]}); }
@@ -73,7 +97,7 @@ class Channels {
 /// The last four results are the statistics that were used, twice over.
 Values batch_norm(const Attributes& attrs, Value x, Value scale, Value bias, Value center, Value variance) {
   const Channels channels(attrs, x);
-  const Value factor = scale / sqrt(variance + attrs[kEpsilon]);
+  const Value factor = as_vector(scale) / sqrt(as_vector(variance) + attrs[kEpsilon]);
   return {(x - channels.spread(center)) * channels.spread(factor) + channels.spread(bias), center, variance, center,
           variance};
 }
@@ -92,15 +116,16 @@ Values batch_norm_training(const Attributes& attrs, Value x, Value scale, Value 
   const Value count = channels.count_of(x);
   const double weight = attrs[kMomentum];
   Values results = batch_norm(attrs, x, scale, bias, center, variance);
-  results.push_back(moving_center * (1 - weight) + center * weight);
-  results.push_back(moving_variance * (1 - weight) + variance * (count / (count - 1)) * weight);
+  const auto blend = [&](Value old, Value now) { return old * (1 - weight) + reshape(now, old.shape()) * weight; };
+  results.insert(results.end(),
+                 {blend(moving_center, center), blend(moving_variance, variance * (count / (count - 1)))});
   return results;
 }
 
 Values batch_norm_grad(const Attributes& attrs, Value dy, Value x, Value scale, Value center, Value variance) {
   require_shape(dy, x.shape(), "dy");
   const Channels channels(attrs, x);
-  const Value inverse = 1 / sqrt(variance + attrs[kEpsilon]);
+  const Value inverse = 1 / sqrt(as_vector(variance) + attrs[kEpsilon]);
   const Value centered = x - channels.spread(center);
   const Value along = channels.sum_of(dy * centered) * inverse;
   const Value total = channels.sum_of(dy);
@@ -108,7 +133,20 @@ Values batch_norm_grad(const Attributes& attrs, Value dy, Value x, Value scale, 
     const Value count = channels.count_of(x);
     dy = dy - channels.spread(total / count) - centered * channels.spread(along * inverse / count);
   }
-  return {dy * channels.spread(scale * inverse), along, total};
+  return {dy * channels.spread(as_vector(scale) * inverse), along, total};
+}
+
+Values batch_sums(const Attributes& attrs, Value x) {
+  const Channels channels(attrs, x);
+  return {channels.sum_of(x), channels.sum_of(x * x)};
+}
+
+Values batch_parameter_grads(const Attributes& attrs, Value dy, Value x, Value center, Value variance) {
+  require_shape(dy, x.shape(), "grads");
+  require_shape(as_vector(variance), as_vector(center).shape(), "batch_variance");
+  const Channels channels(attrs, x);
+  return {channels.sum_of(dy * (x - channels.spread(center))) / sqrt(as_vector(variance) + attrs[kEpsilon]),
+          channels.sum_of(dy)};
 }
 
 }  // namespace
@@ -123,19 +161,46 @@ std::vector<OpDef> normalization_ops() {
        .operands = {"x", "dy", "variance", "mean", "gamma"},
        .attrs = {kBeginNormAxis.or_else(1), kBeginParamsAxis.or_else(1), kEpsilon.or_else(1e-12)},
        .formula = formula(layer_norm_grad)},
+      {.name = "LayerNormXBackprop",
+       .operands = {"dy", "x", "variance", "mean", "gamma"},
+       .attrs = {kEpsilon.or_else(1e-12)},
+       .formula = formula(layer_norm_x_grad),
+       .note = "The normalised axes are those on which `mean` has extent 1."},
+      {.name = "LayerNormBetaGammaBackprop",
+       .operands = {"dy", "x", "variance", "mean"},
+       .attrs = {kShapeGamma.required(), kEpsilon.or_else(1e-12)},
+       .formula = formula(layer_norm_parameter_grads),
+       .note = "The gradient of gamma, then that of beta."},
       {.name = "BatchNorm",
        .operands = {"x", "scale", "bias", "mean", "variance"},
        .attrs = {kIsTraining.or_else(false), kEpsilon.or_else(1e-5), kFormat.or_else("NCHW")},
        .formula = formula(batch_norm_inference)},
       {.name = "BatchNormTraining",
+       .aliases = {"FusedBatchNorm"},
        .operands = {"x", "scale", "bias", "moving_mean", "moving_variance"},
        .attrs = {kEpsilon.or_else(1e-5), kMomentum.or_else(0.1), kFormat.or_else("NCHW")},
        .updates = {{.result = 5, .operand = 3}, {.result = 6, .operand = 4}},
-       .formula = formula(batch_norm_training)},
+       .formula = formula(batch_norm_training),
+       .note = "Gives y, then the batch's mean and biased variance twice. `momentum` weighs the batch, whose variance "
+               "is blended in without its bias."},
       {.name = "BatchNormGrad",
        .operands = {"dy", "x", "scale", "mean", "variance"},
        .attrs = {kIsTraining.or_else(false), kEpsilon.or_else(1e-5), kFormat.or_else("NCHW")},
        .formula = formula(batch_norm_grad)},
+      {.name = "FusedBatchNormGrad",
+       .operands = {"dy", "x", "scale", "mean", "variance"},
+       .attrs = {kIsTraining.or_else(true), kEpsilon.or_else(1e-5), kFormat.or_else("NCHW")},
+       .formula = formula(batch_norm_grad),
+       .note = "The last operand is the variance itself, as FusedBatchNorm gives it."},
+      {.name = "BNTrainingReduce",
+       .operands = {"x"},
+       .attrs = {kFormat.or_else("NCHW")},
+       .formula = formula(batch_sums),
+       .note = "Each channel's sum, and its sum of squares."},
+      {.name = "BNTrainingUpdateGrad",
+       .operands = {"grads", "x", "batch_mean", "batch_variance"},
+       .attrs = {kEpsilon.or_else(1e-5), kFormat.or_else("NCHW")},
+       .formula = formula(batch_parameter_grads)},
   };
 }
 

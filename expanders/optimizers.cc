@@ -6,6 +6,10 @@ namespace {
 
 constexpr Attr<bool> kUseLocking{"use_locking"};
 constexpr Attr<bool> kUseNesterov{"use_nesterov"};
+constexpr Attr<double> kRate{"lr"};
+constexpr Attr<double> kL1{"l1"};
+constexpr Attr<double> kL2{"l2"};
+constexpr Attr<double> kRatePower{"lr_power"};
 
 Values adam(const Attributes& attrs, Value var, Value m, Value v, Value beta1_power, Value beta2_power, Value lr,
             Value beta1, Value beta2, Value epsilon, Value grad) {
@@ -31,6 +35,29 @@ Values apply_momentum(const Attributes& attrs, Value var, Value velocity, Value 
   return {var - direction * as_scalar(lr), faster};
 }
 
+Values sparse_ftrl(const Attributes& attrs, Value var, Value accum, Value linear, Value grad, Value indices) {
+  const bool is_valid = attrs[kRate] > 0 && attrs[kL1] >= 0 && attrs[kL2] >= 0 && attrs[kRatePower] <= 0;
+  if (!is_valid) throw BadInput("expected lr > 0, l1 >= 0, l2 >= 0 and lr_power <= 0");
+  require_rank(indices, 1, "indices");
+  if (var.rank() == 0) throw BadInput("expected 'var' to have rows");
+  Shape rows = var.shape();
+  const Attributes segments = {attr::kNumSegments(std::exchange(rows[0], indices.shape()[0]).value())};
+  require_shape(grad, rows, "grad");
+  Builder& builder = var.builder();
+  const Value ones = filled(builder, Scalar::of(DType::kInt64, 1), joined({indices.shape(), Shape(var.rank() - 1, 1)}));
+  const Value is_named = builder.emit(Op::kSegmentSum, {ones, indices}, segments) > 0;
+  const Value g = builder.emit(Op::kSegmentSum, {grad, indices}, segments);
+
+  const auto power = [&](Value x) {
+    return attrs[kRatePower] == -0.5 ? sqrt(x) : binary(Op::kPow, x, -attrs[kRatePower]);
+  };
+  const Value more = accum + g * g;
+  const Value pull = linear + g - (power(more) - power(accum)) / attrs[kRate] * var;
+  const Value shrunk = minimum(maximum(pull, -attrs[kL1]), attrs[kL1]) - pull;
+  const Value weight = keep_where(abs(pull) > attrs[kL1], shrunk / (power(more) / attrs[kRate] + 2 * attrs[kL2]));
+  return {select(is_named, weight, var), select(is_named, more, accum), select(is_named, pull, linear)};
+}
+
 Value assign_add(Value target, Value x) { return target + x; }
 Value assign_sub(Value target, Value x) { return target - x; }
 
@@ -53,6 +80,14 @@ std::vector<OpDef> optimizer_ops() {
        .attrs = {kUseNesterov.or_else(false)},
        .updates = {{0, 0}, {1, 1}},
        .formula = formula(apply_momentum)},
+      {.name = "SparseApplyFtrl",
+       .operands = {"var", "accum", "linear", "grad", "indices"},
+       .attrs = {kRate.required(), kL1.required(), kL2.required(), kRatePower.required(), kUseLocking.or_else(false)},
+       .updates = {{0, 0}, {1, 1}, {2, 2}},
+       .formula = formula(sparse_ftrl),
+       .runs_on_ascend = false,
+       .note = "Rows with one index are summed first, and an index out of range is skipped. Its time grows with the "
+               "whole table."},
       {.name = "AssignAdd", .operands = {"target", "x"}, .updates = {{0, 0}}, .formula = formula(assign_add)},
       {.name = "AssignSub", .operands = {"target", "x"}, .updates = {{0, 0}}, .formula = formula(assign_sub)},
   };

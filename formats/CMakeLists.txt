@@ -3,5 +3,7 @@ pkg_check_modules(RapidJSON REQUIRED IMPORTED_TARGET RapidJSON)
 pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET libxxhash)
 
 gkfuse_layer(formats PUBLIC gkfuse_ir PRIVATE protobuf::libprotobuf PkgConfig::RapidJSON PkgConfig::xxHash)
-protobuf_generate(TARGET gkfuse_formats PROTOS gkfuse.proto)
+protobuf_generate(TARGET gkfuse_formats PROTOS gkfuse.proto mindir.proto)
 target_include_directories(gkfuse_formats SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# g++ 12 takes each move of an Item for a read of all its variant's alternatives.
+target_compile_options(gkfuse_formats PRIVATE -Wno-maybe-uninitialized)

@@ -11,6 +11,10 @@ namespace gkfuse {
 /// Throws BadInput with the system's reason.
 std::string read_file(const std::filesystem::path& path);
 
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
 /// Files that appear together, each one whole, or not at all. Throws BadInput, naming the file.
 class FileBatch {
  public:

@@ -82,6 +82,16 @@ Attributes decode_attributes(const OpDef& def, const OpDescription& op) {
   return attrs;
 }
 
+Marks decode_marks(const OpDescription& op) {
+  Marks marks;
+  for (const auto& [name, datum] : op.attrs) {
+    if (!Marks::is_name(name)) continue;
+    const auto* text = std::get_if<std::string>(&datum);
+    marks.set(name, text != nullptr ? *text : fmt::to_string(fmt::join(numbers(datum), ", ")));
+  }
+  return marks;
+}
+
 Tensor decode_literal(const TensorDescription& literal) {
   return in_context("literal '" + literal.name + "'", [&] {
     const auto* list = std::get_if<std::vector<Real>>(&*literal.value);

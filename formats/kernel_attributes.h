@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/kernel_description.h"
+#include "ir/marks.h"
 #include "ir/operator.h"
 
 namespace gkfuse {
@@ -10,6 +11,8 @@ void absorb_attribute_operands(const OpDef& def, OpDescription& op);
 
 /// The attributes of `def` that `op` gives, in any spelling. Others are ignored. Throws BadInput.
 Attributes decode_attributes(const OpDef& def, const OpDescription& op);
+
+Marks decode_marks(const OpDescription& op);
 
 /// The data of a literal: one element of rank 0 if that is all that the file gives, else the whole tensor.
 Tensor decode_literal(const TensorDescription& literal);

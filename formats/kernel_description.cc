@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "formats/reading.h"
 #include "ir/errors.h"
 
 namespace gkfuse {
@@ -49,10 +50,23 @@ std::optional<Real> number(const Json& value) {
   return value.IsNumber() ? std::optional<Real>(value.GetDouble()) : std::nullopt;
 }
 
+/// A shard strategy is a list of lists, which is only ever compared.
+std::string rows_as_text(const Json& rows) {
+  std::vector<std::string> texts;
+  for (const Json& row : rows.GetArray()) {
+    std::vector<Real> numbers;
+    for (const Json& item : row.GetArray()) numbers.push_back(number(item).value_or(-1));
+    texts.push_back(fmt::format("({})", fmt::join(numbers, ", ")));
+  }
+  return fmt::format("({})", fmt::join(texts, ", "));
+}
+
 Datum datum(const Json& value) {
   if (value.IsString()) return text(value, "value");
   if (const auto single = number(value)) return std::vector<Real>{*single};
   if (!value.IsArray()) return {};
+  if (!value.Empty() && std::all_of(value.Begin(), value.End(), std::mem_fn(&Json::IsArray)))
+    return rows_as_text(value);
   std::vector<Real> numbers;
   for (const Json& item : value.GetArray()) {
     const std::optional<Real> element = number(item);
@@ -67,8 +81,8 @@ TensorDescription tensor(const Json& json) {
   in_context("tensor '" + result.name + "'", [&] {
     result.dtype = parse_dtype(text_at(json, "data_type"));
     for (const Json& extent : list(require(json, "shape"), "shape")) {
-      if (extent.IsInt64() && extent.GetInt64() == -2) throw Unsupported("its rank is unknown");
-      if (!extent.IsInt64() || extent.GetInt64() < -1) throw BadInput("expected 'shape' to hold sizes, or -1");
+      const int64_t least = json["shape"].Size() == 1 ? kUnknownRank : -1;
+      if (!extent.IsInt64() || extent.GetInt64() < least) throw BadInput("expected 'shape' to hold sizes, or -1");
       result.shape.push_back(extent.GetInt64());
     }
     if (result.shape.empty()) result.shape = {1};

@@ -9,6 +9,8 @@
 
 #include "formats/kernel_attributes.h"
 #include "formats/kernel_description.h"
+#include "formats/kernel_layouts.h"
+#include "ir/blocking.h"
 #include "ir/errors.h"
 #include "ir/extent_ties.h"
 #include "ir/notation.h"
@@ -16,76 +18,25 @@
 namespace gkfuse {
 namespace {
 
-bool is_fractal(const TensorDescription& tensor) {
-  const Ints& shape = tensor.shape;
-  return tensor.format == "FRACTAL_NZ" && shape.size() >= 4 && shape.back() == kFractalTile &&
-         shape.end()[-2] == kFractalTile;
-}
-
-/// Other formats, such as NHWC, are labels.
-bool is_blocked(std::string_view format) {
-  return format.starts_with("FRACTAL") || format.find("C0") != std::string::npos;
-}
-
-/// Whether the stored shape hides a logical one that we cannot recover.
-bool has_foreign_layout(const TensorDescription& tensor) {
-  return is_blocked(tensor.format) && !is_fractal(tensor) && tensor.shape != Ints{1};
-}
-
-/// Turns a TransData into Block or Unblock, unless the type of its result says all.
-void respell_conversion(OpDescription& op) {
-  if (op.name != "TransData" || op.inputs.size() != 1) return;
-  const auto format = [&](const char* attribute, const TensorDescription& tensor) {
-    const auto* given = std::get_if<std::string>(op.find_attr(attribute));
-    return given != nullptr ? *given : tensor.format;
-  };
-  const std::string from = format("src_format", op.inputs[0]);
-  const std::string to = format("dst_format", op.outputs[0]);
-  if (from == to) return;
-  if (from.ends_with("HWC") || to.ends_with("HWC") || (is_blocked(from) && is_blocked(to))) {
-    throw Unsupported("a conversion from {} to {} is not supported", from, to);
-  }
-  if (is_blocked(from) == is_blocked(to) || is_fractal(op.outputs[0])) return;
-  op.name = is_blocked(to) ? "Block" : "Unblock";
-  op.attrs.emplace_back("layout", is_blocked(to) ? to : from);
-  op.inputs[0].format.clear();
-}
-
-TensorType type_with(const TensorDescription& tensor, Shape stored) {
-  if (!is_fractal(tensor)) return {tensor.dtype, std::move(stored)};
-  Shape shape(stored.begin(), stored.end() - 4);
-  shape.insert(shape.end(), {stored.end()[-3] * kFractalTile, stored.end()[-4] * kFractalTile});
-  const TensorType given{tensor.dtype, {tensor.logical_shape.begin(), tensor.logical_shape.end()}, Layout::kFractalNZ};
-  const bool is_given = given.shape.size() == shape.size() && given.stored_shape() == stored;
-  return is_given ? given : TensorType{tensor.dtype, shape, Layout::kFractalNZ};
-}
-
-/// An operand that is only known as whole tiles takes the logical shape of a padded one that is stored alike.
-void share_padding(Values& operands) {
-  for (const Value padded : Values(operands)) {
-    const TensorType type = padded.type();
-    if (element_count(type.shape) == type.stored_count()) continue;
-    for (Value& x : operands) {
-      const bool is_whole = x.type().layout == type.layout && element_count(x.shape()) == type.stored_count();
-      if (is_whole && x.type().stored_shape() == type.stored_shape()) x = reshape(x, type.shape, type.layout);
-    }
-  }
-}
-
 std::string to_string(const TensorDescription& tensor) {
   return fmt::format("{}[{}]", to_string(tensor.dtype), fmt::join(tensor.shape, ","));
 }
 
 bool fits(const TensorDescription& declared, const Shape& stored) {
-  return std::ranges::equal(declared.shape, stored, [](int64_t number, const Extent& extent) {
-    return number == -1 || extent == number || extent.as_symbol();
-  });
+  return declared.shape == Ints{kUnknownRank} ||
+         std::ranges::equal(declared.shape, stored, [](int64_t number, const Extent& extent) {
+           return number == -1 || extent == number || extent.as_symbol();
+         });
 }
 
 /// The stored shape that Reshape or BroadcastTo declares. Dynamic extents come from its attribute, or else its operand.
 Shape resolve_shape(const OpDef& def, const OpDescription& op, const Shape& operand) {
   Ints declared = op.outputs[0].shape;
   const auto* asked = std::get_if<std::vector<Real>>(op.find_attr(attr::kShape.name));
+  if (declared == Ints{kUnknownRank}) {
+    if (asked == nullptr) throw Unsupported("the rank of its result is unknown");
+    declared.assign(asked->size(), -1);
+  }
   for (size_t axis = 0; asked != nullptr && asked->size() == declared.size() && axis < declared.size(); ++axis) {
     if (declared[axis] == -1 && (*asked)[axis] >= 0)
       declared[axis] = Scalar::of(DType::kInt64, (*asked)[axis]).integer();
@@ -124,7 +75,7 @@ class Importer {
     }
     for (next_op_ = 0; next_op_ < kernel_.op_count; ++next_op_) {
       OpDescription op = kernel_.op(next_op_);
-      const Source source{op.name, op.outputs[0].name};
+      const Source source{op.name, op.outputs[0].name, decode_marks(op)};
       builder_.set_source(source);
       in_context(to_string(source), [&] { import(op); });
     }
@@ -141,11 +92,17 @@ class Importer {
 
  private:
   void import(OpDescription& op) {
-    respell_conversion(op);
+    reveal_layouts(op);
     const OpDef& def = table_.at(op.name);
     absorb_attribute_operands(def, op);
     Values operands;
-    for (const TensorDescription& input : op.inputs) operands.push_back(operand(def, input));
+    // A basic operator's axes are stored axes. Elementwise ones have none, and broadcast logical shapes.
+    const bool uses_stored_axes = def.basic && def.basic != Op::kAssign && def.basic != Op::kReshape &&
+                                  (!is_elementwise(*def.basic) || broadcasts_stored_shapes(op));
+    for (const TensorDescription& input : op.inputs) {
+      const Value value = input.value ? literal(input) : lookup(input);
+      operands.push_back(uses_stored_axes ? reshape(value, value.type().stored_shape()) : as_used(value, def, input));
+    }
     if (def.updates.empty()) share_padding(operands);
     if (const Datum* batch = op.find_attr("batch_dims"); batch != nullptr && *batch != Datum(std::vector<Real>{0})) {
       throw Unsupported("'batch_dims' other than 0 is not supported");
@@ -161,7 +118,8 @@ class Importer {
     if (def.basic >= Op::kEqual && def.basic <= Op::kGreaterEqual && op.outputs[0].dtype == operands[0].dtype()) {
       results[0] = cast(results[0], op.outputs[0].dtype);
     }
-    for (size_t i = 0; i < op.outputs.size(); ++i) define(op.outputs[i].name, conform(results[i], op.outputs[i]));
+    for (size_t i = 0; i < op.outputs.size(); ++i)
+      define(op.outputs[i].name, conform(results[i], op.outputs[i], uses_stored_axes));
     for (const Update& update : def.updates) {
       // Later operators that name the target read its new content, with no edge to say so.
       values_[op.inputs[update.operand].name] = results[update.result];
@@ -172,12 +130,9 @@ class Importer {
     }
   }
 
-  Value operand(const OpDef& def, const TensorDescription& input) {
-    const Value value = input.value ? literal(input) : lookup(input);
-    // A basic operator's axes are stored axes. Elementwise ones have none, and broadcast logical shapes.
-    const bool uses_stored_axes = def.basic && !is_elementwise(*def.basic) && def.basic != Op::kAssign;
-    if (uses_stored_axes && def.basic != Op::kReshape) return reshape(value, value.type().stored_shape());
-    const bool stays_blocked = value.type().layout != Layout::kRowMajor && is_fractal(input);
+  static Value as_used(Value value, const OpDef& def, const TensorDescription& input) {
+    const Layout layout = value.type().layout;
+    const bool stays_blocked = layout != Layout::kRowMajor && layout == layout_of(input) && input.logical_shape.empty();
     if (input.value || !def.updates.empty() || stays_blocked) return value;
     const TensorType type = type_with(input, value.type().stored_shape());
     return reshape(value, type.shape, type.layout);
@@ -205,8 +160,9 @@ class Importer {
   Attributes attributes(const OpDef& def, const OpDescription& op, const Values& operands) const {
     Attributes attrs = decode_attributes(def, op);
     const TensorDescription& output = op.outputs[0];
-    attrs.set(attr::kDstType(output.dtype));
-    if (std::ranges::count(def.attrs, attr::kShape.name, &AttrDef::name) > 0) {
+    if (const AttrDef* own = def.find_attr(attr::kDstType.name)) attrs.set({own->name, output.dtype});
+    if (const AttrDef* own = def.find_attr(attr::kShape.name);
+        own != nullptr && std::holds_alternative<Shape>(own->fallback)) {
       const Shape stored = resolve_shape(def, op, operands[0].type().stored_shape());
       const TensorType type = def.basic == Op::kReshape ? type_with(output, stored) : TensorType{output.dtype, stored};
       attrs.set(attr::kShape(type.shape));
@@ -226,9 +182,8 @@ class Importer {
     std::vector<TensorType> types;
     try {
       types = infer_types(def, types_of(operands), attrs);
-      if (!def.basic) require_known_layouts(def, op);
     } catch (const Unsupported&) {
-      if (!def.updates.empty() || !types.empty()) throw;
+      if (!def.updates.empty()) throw;
       for (const TensorDescription& output : op.outputs) types.push_back(fresh_type(output));
       return builder_.emit_typed(def, operands, attrs, types);
     }
@@ -246,29 +201,19 @@ class Importer {
     return builder_.emit_typed(def, operands, attrs, types);
   }
 
-  static void require_known_layouts(const OpDef& def, const OpDescription& op) {
-    const auto foreign = std::ranges::find_if(op.inputs, has_foreign_layout);
-    const auto is_like_it = [&](const TensorDescription& other) {
-      return other.shape == foreign->shape || other.shape == Ints{1};
-    };
-    if (foreign == op.inputs.end() || !def.updates.empty()) return;
-    if (!def.attrs.empty() || !std::ranges::all_of(op.inputs, is_like_it) ||
-        !std::ranges::all_of(op.outputs, is_like_it)) {
-      throw Unsupported("it needs logical axes, and the layout {} of {} is not supported", foreign->format,
-                        to_string(*foreign));
-    }
-  }
-
-  /// Gives `value` the layout and rank that the file declares, or throws if the two disagree.
-  Value conform(Value value, const TensorDescription& declared) {
+  /// Gives `value` the layout and rank that the file declares, or throws if the two disagree. FRACTAL_Z keeps the
+  /// rank, so a shape alone cannot tell whether the value `is_stored` already.
+  Value conform(Value value, const TensorDescription& declared, bool is_stored) {
     const TensorType type = value.type();
-    const TensorType fractal{type.dtype, type.shape, Layout::kFractalNZ};
+    const Layout layout = layout_of(declared);
+    const Shape shape = with_rank_for(layout, type.shape);
     if (type.dtype == declared.dtype) {
+      if (declared.shape == Ints{kUnknownRank}) return value;
       if (declared.shape == Ints{1} && type.stored_count() == 1) return reshape(value, {1});
-      if (fits(declared, type.stored_shape())) return relabel(value, declared);
-      if (is_fractal(declared) && type.shape.size() >= 2 && fits(declared, fractal.stored_shape())) {
-        return relabel(to_layout(value, Layout::kFractalNZ), declared);
-      }
+      const bool can_block = layout != Layout::kRowMajor && can_hold(layout, shape.size()) &&
+                             fits(declared, TensorType{type.dtype, shape, layout}.stored_shape());
+      if (fits(declared, type.stored_shape()) && (is_stored || !can_block)) return relabel(value, declared);
+      if (can_block) return relabel(to_layout(shape == type.shape ? value : reshape(value, shape), layout), declared);
     }
     throw BadInput("'{}' is declared as {}, but the operands give {}", declared.name, to_string(declared),
                    gkfuse::to_string(type));
@@ -279,7 +224,7 @@ class Importer {
       const std::optional<Tie> tie = tie_of(value.type().stored_shape()[axis], declared.shape[axis]);
       if (tie && declared.shape[axis] != -1) builder_.substitute({*tie});
     }
-    if (value.type().layout != Layout::kRowMajor && is_fractal(declared)) return value;
+    if (value.type().layout != Layout::kRowMajor && value.type().layout == layout_of(declared)) return value;
     const TensorType type = type_with(declared, value.type().stored_shape());
     return reshape(value, type.shape, type.layout);
   }
@@ -290,6 +235,7 @@ class Importer {
   }
 
   TensorType fresh_type(const TensorDescription& tensor) {
+    if (tensor.shape == Ints{kUnknownRank}) throw Unsupported("the rank of '{}' is unknown", tensor.name);
     Shape stored(tensor.shape.begin(), tensor.shape.end());
     for (size_t axis = 0; axis < stored.size(); ++axis) {
       if (stored[axis] != -1) continue;
@@ -348,13 +294,11 @@ class Importer {
 
 }  // namespace
 
-Graph read_kernel_json(std::string_view text, const OpTable& table, const std::vector<Ints>& known) {
+Graph read_kernel_json(std::string_view text, const OpTable& table, const InputHints& hints) {
   KernelDescription kernel = parse_kernel_description(text);
-  for (size_t input = 0; input < known.size(); ++input) {
-    Ints& shape = kernel.inputs.at(input).shape;
-    for (size_t axis = 0; axis < shape.size() && shape.size() == known[input].size(); ++axis) {
-      if (shape[axis] == -1) shape[axis] = known[input][axis];
-    }
+  for (size_t i = 0; i < kernel.inputs.size(); ++i) {
+    TensorDescription& input = kernel.inputs[i];
+    input.shape = hints.settle(i, input.name, input.dtype, input.shape);
   }
   return Importer(kernel, table).import();
 }

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "formats/files.h"
+#include "formats/reading.h"
 #include "ir/graph.h"
 
 namespace gkfuse {
@@ -17,13 +18,15 @@ struct Case {
   NamedTensors expected;
   /// The run took subnormals as zero.
   bool flushes_subnormals = false;
+  /// For inputs that a run need not give.
+  NamedTensors weights = {};
 
   bool operator==(const Case&) const = default;
 };
 
-/// Reads a saved graph, binary or text, or kernel JSON, and verifies it. Throws BadInput or Unsupported.
-/// `known` is as `read_kernel_json` takes it. A saved graph says for itself which extents are equal.
-Case load_case(const std::filesystem::path& path, const OpTable& table, const std::vector<Ints>& known = {});
+/// Reads a saved graph, binary or text, kernel JSON or MindIR, and verifies it. Throws BadInput or Unsupported.
+/// A saved graph says for itself which extents are equal, and takes no hints.
+Case load_case(const std::filesystem::path& path, const OpTable& table, const InputHints& hints = {});
 
 /// Whether a file that was found in a folder is meant as a graph, by its extension or its first bytes.
 bool looks_like_graph(const std::filesystem::path& path);

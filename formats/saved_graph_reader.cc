@@ -9,7 +9,9 @@
 #include <set>
 
 #include "formats/kernel_json.h"
+#include "formats/mindir.h"
 #include "formats/saved_graph.h"
+#include "formats/user_operators.h"
 #include "ir/errors.h"
 #include "ir/verifier.h"
 
@@ -22,12 +24,8 @@ namespace fs = std::filesystem;
 constexpr char kBinaryStart = '\x08';
 constexpr int kMaxNesting = 64;
 
-std::string_view without_mark(std::string_view text) {
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
-}
-
 bool is_json(const fs::path& path, std::string_view content) {
-  const std::string_view text = without_mark(content);
+  const std::string_view text = without_byte_order_mark(content);
   const size_t start = text.find_first_not_of(" \t\r\n");
   if (text.starts_with(kBinaryStart)) return false;
   return path.extension() == ".json" || path.extension() == ".info" ||
@@ -54,12 +52,14 @@ TensorType decode(const proto::Type& type) {
 
 class Reader {
  public:
-  Reader(const fs::path& path, const OpTable& table) : data_file_(data_file_of(path)), table_(table) {}
+  Reader(const fs::path& path, OpTable table) : data_file_(data_file_of(path)), table_(std::move(table)) {}
 
   Case read(const proto::File& file) {
+    for (const std::string& text : file.user_operators()) table_ = with_user_operators(table_, text);
     Case saved{.graph = read(file.graph()), .flushes_subnormals = file.flushes_subnormals()};
     for (const proto::NamedTensor& input : file.inputs()) saved.inputs[input.name()] = read(input.tensor());
     for (const proto::NamedTensor& result : file.expected()) saved.expected[result.name()] = read(result.tensor());
+    for (const proto::NamedTensor& weight : file.weights()) saved.weights[weight.name()] = read(weight.tensor());
     return saved;
   }
 
@@ -83,8 +83,9 @@ class Reader {
 
   void add(const proto::Node& message, Graph& graph) {
     Node node;
-    node.op = message.has_kernel() ? &kernel_definition() : &table_.at(message.op());
+    node.op = (message.has_kernel() ? kernel_definition() : table_.at(message.op())).shared();
     node.source = {message.source_op().empty() ? node.op->name : message.source_op(), message.source_name()};
+    for (const proto::Mark& mark : message.marks()) node.source.marks.set(mark.name(), mark.text());
     for (const ValueId operand : message.operands()) {
       if (operand >= graph.value_count()) throw BadInput("it uses value {} before that is defined", operand);
       node.operands.push_back(operand);
@@ -153,7 +154,7 @@ class Reader {
   }
 
   fs::path data_file_;
-  const OpTable& table_;
+  OpTable table_;
 };
 
 class FirstError : public google::protobuf::io::ErrorCollector {
@@ -172,7 +173,7 @@ std::string parse(const std::string& content, proto::File& file) {
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.SetRecursionLimit(kMaxNesting);
-  return parser.ParseFromString(std::string(without_mark(content)), &file) ? "" : error.text;
+  return parser.ParseFromString(std::string(without_byte_order_mark(content)), &file) ? "" : error.text;
 }
 
 Case read_saved_graph(const fs::path& path, const std::string& content, const OpTable& table) {
@@ -182,17 +183,18 @@ Case read_saved_graph(const fs::path& path, const std::string& content, const Op
   if (file.version() > kSavedGraphVersion) {
     throw Unsupported("it has format version {}, and this gkfuse reads up to {}", file.version(), kSavedGraphVersion);
   }
-  if (!problem.empty()) throw BadInput("not a saved graph or kernel JSON: {}", problem);
+  if (!problem.empty()) throw BadInput("not a saved graph, kernel JSON or MindIR: {}", problem);
   if (file.version() == 0 || !file.has_graph()) throw BadInput("not a saved graph: it lacks a version or a graph");
   return Reader(path, table).read(file);
 }
 
 }  // namespace
 
-Case load_case(const fs::path& path, const OpTable& table, const std::vector<Ints>& known) {
+Case load_case(const fs::path& path, const OpTable& table, const InputHints& hints) {
   const std::string content = read_file(path);
-  Case loaded =
-      is_json(path, content) ? Case{read_kernel_json(content, table, known)} : read_saved_graph(path, content, table);
+  Case loaded = is_mindir(path, content) ? read_mindir(path, content, table, hints)
+                : is_json(path, content) ? Case{read_kernel_json(content, table, hints)}
+                                         : read_saved_graph(path, content, table);
   verify(loaded.graph);
   return loaded;
 }
@@ -203,8 +205,8 @@ bool looks_like_graph(const fs::path& path) {
   std::array<char, 64> start{};
   const std::string_view head(start.data(),
                               std::ifstream(path, std::ios::binary).read(start.data(), start.size()).gcount());
-  return extensions.contains(path.extension()) || is_json(path, head) || head.starts_with(kBinaryStart) ||
-         without_mark(head).starts_with("version:");
+  return extensions.contains(path.extension()) || is_json(path, head) || is_mindir(path, head) ||
+         head.starts_with(kBinaryStart) || without_byte_order_mark(head).starts_with("version:");
 }
 
 }  // namespace gkfuse

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "formats/saved_graph.h"
+#include "formats/user_operators.h"
 #include "ir/errors.h"
 
 namespace gkfuse {
@@ -41,6 +42,8 @@ class Writer {
     write(saved.graph, *out.mutable_graph());
     for (const auto& [name, tensor] : saved.inputs) write(name, tensor, *out.add_inputs());
     for (const auto& [name, tensor] : saved.expected) write(name, tensor, *out.add_expected());
+    for (const auto& [name, tensor] : saved.weights) write(name, tensor, *out.add_weights());
+    for (const std::string& text : user_definitions(saved.graph)) out.add_user_operators(text);
   }
 
  private:
@@ -80,6 +83,11 @@ class Writer {
   void write(const Node& node, proto::Node& out) {
     out.set_source_op(node.source.op);
     out.set_source_name(node.source.name);
+    for (const auto& [name, text] : node.source.marks.entries()) {
+      proto::Mark& mark = *out.add_marks();
+      mark.set_name(name);
+      mark.set_text(text);
+    }
     for (const Attribute& attribute : node.attrs) write(attribute, *out.add_attributes());
     if (!node.kernel) return out.set_op(node.op->name);
     proto::Kernel& kernel = *out.mutable_kernel();

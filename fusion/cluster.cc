@@ -7,17 +7,20 @@
 #include "fusion/cluster.h"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 #include <unordered_map>
 
 #include "fusion/cluster_graph.h"
 #include "fusion/estimator.h"
 #include "fusion/launches.h"
+#include "fusion/marks.h"
 #include "fusion/recompute.h"
 
 namespace gkfuse {
 namespace {
 
+constexpr std::string_view kLibraryPattern = "library";
 /// Each reader of a tensor is paired with this many of the readers before it.
 constexpr size_t kSiblingReach = 3;
 /// Estimates this close are a tie, which one kernel wins: it needs less memory.
@@ -48,12 +51,18 @@ class Clusterer {
       is_result_[result.value] = true;
       if (graph.storage(result.value) != result.value) is_updated_[graph.storage(result.value)] = true;
     }
+    std::optional<NodeId> last_unknown;
     for (NodeId id = 0; id < graph.nodes().size(); ++id) {
       const Node& node = graph.nodes()[id];
+      const bool has_work = node.op->basic && !node.is(Op::kConstant) && graph.type(node.result()).stored_count() != 0;
       Facts& facts = facts_.emplace_back();
-      facts.is_fusible = node.op->basic && !node.is(Op::kConstant) && graph.type(node.result()).stored_count() != 0;
+      facts.is_fusible = has_work && node.op->kind != OpKind::kLibrary;
       facts.is_flat = facts.is_fusible && is_flat(node);
       if (!facts.is_fusible || is_view(id)) facts.estimate = Estimate{};
+      if (has_work && !facts.is_fusible) facts.estimate = Estimate{kLibraryPattern, INFINITY};
+      // We cannot see what such operators do besides their results, so they keep their order.
+      if (!node.op->basic && last_unknown) clusters_.add_edge(*last_unknown, id);
+      if (!node.op->basic) last_unknown = id;
     }
   }
 
@@ -78,7 +87,9 @@ class Clusterer {
           const std::optional<NodeId> producer = graph_.producer(operand);
           if (!producer || graph_.nodes()[*producer].is(Op::kConstant)) continue;
           const ClusterId source = clusters_.cluster_of(*producer);
-          const std::optional<Reason> reason = source == id ? std::nullopt : known_refusal(source, id);
+          if (source == id) continue;
+          const std::optional<Reason> reason =
+              would_run_early(member, *producer) ? Reason::kRecomputedLater : known_refusal(source, id);
           if (reason) result.back().cuts[operand] = *reason;
         }
       }
@@ -103,6 +114,13 @@ class Clusterer {
 
   bool is_fusible(NodeId id) const { return facts_[id].is_fusible; }
 
+  const Marks& marks_of(NodeId id) const { return graph_.nodes()[id].source.marks; }
+
+  /// A copy for late readers joins only those, or its result would be kept after all.
+  bool would_run_early(NodeId id, NodeId partner) const {
+    return marks_of(id).is_duplicate() && !marks_of(partner).is_duplicate();
+  }
+
   bool is_flat(const Node& node) const {
     return is_elementwise(*node.op->basic) && std::ranges::all_of(node.operands, [&](ValueId operand) {
              return graph_.scalar(operand) || graph_.type(operand).shape == graph_.type(node.result()).shape;
@@ -125,14 +143,17 @@ class Clusterer {
       const auto add = [&](NodeId first, NodeId second, int64_t saved) {
         const Source& source = graph_.nodes()[first].source;
         const bool has_one_source = !source.name.empty() && source == graph_.nodes()[second].source;
-        if (is_fusible(first) && is_fusible(second)) found.push_back({first, second, has_one_source, saved});
+        if (is_fusible(first) && is_fusible(second) && !would_run_early(second, first))
+          found.push_back({first, second, has_one_source, saved});
       };
       std::vector<NodeId> readers;
       for (const NodeId user : clusters_.users(value)) {
         if (const std::optional<NodeId> producer = graph_.producer(value)) add(*producer, user, 2 * bytes);
         // Sharing a broadcast operand saves next to nothing, and would tie unrelated loops together.
         const int64_t written = graph_.type(graph_.nodes()[user].result()).stored_count().estimate();
-        if (graph_.scalar(value) || graph_.type(value).stored_count().estimate() < written) continue;
+        if (graph_.scalar(value) || graph_.type(value).stored_count().estimate() < written ||
+            marks_of(user).is_duplicate())
+          continue;
         for (size_t back = 1; back <= std::min(kSiblingReach, readers.size()); ++back)
           add(readers[readers.size() - back], user, bytes);
         readers.push_back(user);
@@ -181,6 +202,7 @@ class Clusterer {
 
   std::optional<Reason> known_refusal(ClusterId a, ClusterId b) const {
     if (!is_fusible(a) || !is_fusible(b)) return Reason::kNotFusible;
+    if (const std::optional<Reason> reason = parted_by(marks_of(a), marks_of(b))) return reason;
     if (size_of(a, b) > target_.max_kernel_ops()) return Reason::kTooLarge;
     const auto known = refusals_.find(key_of(a, b));
     return known != refusals_.end() && known->second.size == size_of(a, b) ? std::optional(known->second.reason)

@@ -70,11 +70,12 @@ class Scheduler {
     return turn;
   }
 
-  /// A node that is recomputed would tie its kernels into one piece.
+  /// A node that is recomputed would tie its kernels into one piece. A marked one stays where it is.
   bool is_small(const Part& part, const std::vector<ValueId>& inputs) const {
     return part.is_kernel() && part.estimate.nanoseconds < kSmallNanoseconds &&
            std::ranges::all_of(inputs, [&](ValueId input) { return graph_.type(input).stored_count().is_static(); }) &&
-           std::ranges::all_of(part.region.nodes, [&](NodeId id) { return owners_[id] == 1; });
+           std::ranges::all_of(part.region.nodes,
+                               [&](NodeId id) { return owners_[id] == 1 && graph_.nodes()[id].source.marks.empty(); });
   }
 
   size_t new_turn() {

@@ -191,6 +191,7 @@ class SpaceBuilder {
 
   TermId move(const Node& node, Coordinates at) {
     if (node.is(Op::kConstant)) throw Unsupported("a kernel can hold no constant of more than one element");
+    if (node.op->kind == OpKind::kLibrary) throw Unsupported("only a library on the CPU runs {}", node.op->name);
     const ValueId x = node.operands[0];
     const auto axis = [&] { return normalize_axis(node.attrs[attr::kAxis], graph_.type(x).shape.size()); };
     if (node.is(Op::kPad)) return pad(node, std::move(at));

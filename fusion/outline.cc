@@ -90,9 +90,9 @@ Graph outline_kernels(const Graph& graph, const Partition& partition, const Targ
     const Region& region = part.region;
     Node node = region.node_at(0);
     if (part.is_kernel()) {
-      node = {.op = &kernel_definition(), .operands = region.inputs()};
+      node = {.op = kernel_definition().shared(), .operands = region.inputs()};
       Graph body = extract_body(region);
-      node.source = {name_after_sources(region, kernels++), ""};
+      node.source = {name_after_sources(region, kernels++), "", region.node_at(0).source.marks};
       node.kernel =
           std::make_shared<Kernel>(Kernel{node.source.op, std::string(target.name()),
                                           std::string(part.estimate.pattern), saved_bytes(body), std::move(body)});

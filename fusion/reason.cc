@@ -21,6 +21,11 @@ std::string_view to_string(Reason reason) {
     case Reason::kOverwrite: return "an update in place would overwrite what is still to be read";
     case Reason::kNoGain: return "recomputing would cost more than the traffic saved";
     case Reason::kBeyondTarget: return "the target has no instructions for the two as one";
+    case Reason::kDifferentDevices: return "the two run on different devices";
+    case Reason::kDifferentStages: return "the two are in different pipeline stages";
+    case Reason::kDifferentPlaces: return "the two are placed on different workers";
+    case Reason::kDifferentShards: return "the two have different shard strategies";
+    case Reason::kRecomputedLater: return "the reader is marked to be recomputed where it is needed";
   }
   // clang-format on
   throw std::logic_error("unknown reason");

@@ -24,6 +24,11 @@ enum class Reason : uint8_t {
   kOverwrite,
   kNoGain,
   kBeyondTarget,
+  kDifferentDevices,
+  kDifferentStages,
+  kDifferentPlaces,
+  kDifferentShards,
+  kRecomputedLater,
 };
 
 std::string_view to_string(Reason reason);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "fusion/marks.h"
+
 namespace gkfuse {
 namespace {
 
@@ -66,6 +68,7 @@ class Recomputer {
     if (is_reduction(op) || op == Op::kContract || op == Op::kSegmentSum) {
       return !cone.empty() && std::ranges::binary_search(producer.outputs, value);
     }
+    if (node.op->kind == OpKind::kLibrary || node.source.marks[Marks::kRecompute] == "0") return false;
     if (!cone.insert(producer.nodes[*place]).second) return true;
     return cone.size() <= kMaxRepeatedNodes &&
            std::ranges::all_of(node.operands, [&](ValueId operand) { return find_cone(producer, operand, cone); });
@@ -79,7 +82,11 @@ class Recomputer {
     std::erase(rest.outputs, value);
     changed.emplace(producer, Part{without_dead_nodes(rest)});
     for (const size_t reader : readers_[value]) {
-      if (!parts_[reader].is_kernel()) return;
+      const Node& first = parts_[reader].region.node_at(0);
+      if (!parts_[reader].is_kernel() || first.op->kind == OpKind::kLibrary ||
+          parted_by(first.source.marks, rest.node_at(0).source.marks)) {
+        return;
+      }
       Region grown{graph_, {}, parts_[reader].region.outputs};
       std::ranges::set_union(parts_[reader].region.nodes, cone, std::back_inserter(grown.nodes));
       if (grown.nodes.size() > target_.max_kernel_ops()) return;

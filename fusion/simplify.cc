@@ -45,17 +45,23 @@ class Simplifier {
     }
     for (auto [entry, end] = known_.equal_range(hash); entry != end && op != Op::kAssign; ++entry) {
       const Node& node = graph_.nodes()[*graph_.producer(entry->second.id())];
-      if (node.is(op) && node.attrs == attrs && std::ranges::equal(node.operands, operands, {}, {}, &Value::id)) {
+      if (node.is(op) && is_here(node) && node.attrs == attrs &&
+          std::ranges::equal(node.operands, operands, {}, {}, &Value::id)) {
         return entry->second;
       }
     }
     return known_.emplace(hash, builder_.emit_typed(definition(op), operands, attrs, {type})[0])->second;
   }
 
+  /// No rule moves work to an operator with other marks.
+  bool is_here(const Node& node) const {
+    return node.is(Op::kConstant) || node.source.marks == builder_.source().marks;
+  }
+
   /// The first operand of the node that defines `x`, if that node is `op`.
   std::optional<Value> through(Op op, Value x) const {
     const Node* node = graph_.defined_by(x.id(), op);
-    return node != nullptr ? std::optional(Value(builder_, node->operands[0])) : std::nullopt;
+    return node != nullptr && is_here(*node) ? std::optional(Value(builder_, node->operands[0])) : std::nullopt;
   }
 
   /// The number that fills `x`, if there is one.
@@ -171,7 +177,7 @@ class Simplifier {
     }
     if (std::ranges::is_sorted(moved)) return fit(x, type);
     const Node* inner = graph_.defined_by(x.id(), Op::kTranspose);
-    if (inner == nullptr) return std::nullopt;
+    if (inner == nullptr || !is_here(*inner)) return std::nullopt;
     for (int64_t& axis : perm) axis = inner->attrs[attr::kPerm][axis];
     return emit(Op::kTranspose, {Value(builder_, inner->operands[0])}, {attr::kPerm(perm)});
   }

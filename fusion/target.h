@@ -23,6 +23,10 @@ class Target {
   virtual size_t max_kernel_ops() const = 0;
   /// Whether small kernels that do not depend on each other can have one launch.
   virtual bool shares_launches() const { return true; }
+  /// Whether a conversion between layouts costs more than an index, so that operators should work on blocks.
+  virtual bool keeps_blocks() const { return false; }
+  /// Says in other operators what it has no instructions for. Empty if there is nothing to say.
+  virtual std::optional<Graph> legalize(const Graph& /*basic*/) const { return std::nullopt; }
   /// Throws Unsupported, naming the operator, if there is one that it cannot run.
   virtual void admit(const Graph& /*basic*/) const {}
   /// The cost of the loop space as one kernel, or why it cannot be one. Of what it has admitted, it never refuses a

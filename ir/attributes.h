@@ -14,7 +14,7 @@ namespace gkfuse {
 
 using AttrValue = std::variant<bool, int64_t, double, std::string, Ints, Shape, DType, Layout, Tensor>;
 
-/// An attribute's name and value. The name has static storage: it comes from an `Attr` constant.
+/// An attribute's name and value. The name comes from an `Attr` constant, or belongs to the operator.
 struct Attribute {
   std::string_view name;
   AttrValue value;
@@ -69,7 +69,7 @@ class Attributes {
 
 std::string to_string(const AttrValue& value);
 
-/// The attributes of the basic operators.
+/// The attributes of the basic and the opaque operators.
 namespace attr {
 
 inline constexpr Attr<Ints> kAxes{"axis"};
@@ -79,11 +79,13 @@ inline constexpr Attr<int64_t> kDilation{"dilation"};
 inline constexpr Attr<DType> kDstType{"dst_type"};
 inline constexpr Attr<Ints> kEnd{"end"};
 inline constexpr Attr<Ints> kHead{"head"};
+inline constexpr Attr<bool> kInverse{"inverse"};
 inline constexpr Attr<bool> kKeepDims{"keep_dims"};
 inline constexpr Attr<Layout> kLayout{"dst_format"};
 inline constexpr Attr<int64_t> kNumSegments{"num_segments"};
 inline constexpr Attr<double> kPadValue{"pad_val"};
 inline constexpr Attr<Ints> kPerm{"perm"};
+inline constexpr Attr<std::string> kReason{"reason"};
 inline constexpr Attr<Shape> kShape{"shape"};
 inline constexpr Attr<int64_t> kSize{"size"};
 inline constexpr Attr<bool> kSkipMode{"skip_mode"};

@@ -238,6 +238,22 @@ TensorType segment_sum(Types operands, const Attributes& attrs) {
   return {common_dtype(operands.first(1), Takes::kNumbers), shape};
 }
 
+TensorType cholesky(Types operands, const Attributes&) {
+  const Shape& shape = operands[0].shape;
+  if (shape.size() < 2 || shape.back() != shape.end()[-2]) {
+    throw BadInput("expected square matrices, found shape {}", to_string(shape));
+  }
+  if (is_half(operands[0].dtype)) throw BadInput("expected float32 or float64, found {}", to_string(operands[0]));
+  return {common_dtype(operands, Takes::kFloats), shape};
+}
+
+LayoutRule layout_rule_of(Op op, size_t operand_count) {
+  if (is_reduction(op)) return LayoutRule::kReduce;
+  if (is_elementwise(op)) return operand_count == 1 ? LayoutRule::kAgnostic : LayoutRule::kBroadcast;
+  if (op == Op::kBroadcastTo) return LayoutRule::kBroadcast;
+  return op == Op::kConcat ? LayoutRule::kDynamic : LayoutRule::kNone;
+}
+
 TensorType assign(Types operands, const Attributes&) {
   if (operands[0] != operands[1]) {
     throw BadInput("cannot assign {} to {}", to_string(operands[1]), to_string(operands[0]));
@@ -245,17 +261,53 @@ TensorType assign(Types operands, const Attributes&) {
   return operands[0];
 }
 
+/// MindSpore's scalars are tensors of rank 0 here.
+std::vector<std::pair<Op, std::vector<std::string>>> other_spellings() {
+  using enum Op;
+  return {
+      {kNeg, {"ScalarUsub", "scalar_usub"}},
+      {kFloor, {"scalar_floor"}},
+      {kRound, {"Rint"}},
+      {kTrunc, {"scalar_trunc"}},
+      {kExp, {"scalar_exp"}},
+      {kLog, {"ScalarLog", "scalar_log"}},
+      {kSin, {"scalar_sin"}},
+      {kCos, {"scalar_cos"}},
+      {kLogicalNot, {"BoolNot", "bool_not"}},
+      {kCReal, {"Real"}},
+      {kCImag, {"Imag"}},
+      {kAdd, {"TensorAdd", "ScalarAdd", "scalar_add"}},
+      {kSub, {"ScalarSub", "scalar_sub"}},
+      {kMul, {"ScalarMul", "scalar_mul"}},
+      {kDiv, {"Div"}},
+      {kFloorDiv, {"ScalarFloorDiv", "scalar_floordiv"}},
+      {kFloorMod, {"ScalarMod", "scalar_mod"}},
+      {kPow, {"ScalarPow", "scalar_pow"}},
+      {kEqual, {"ScalarEq", "scalar_eq", "bool_eq"}},
+      {kNotEqual, {"scalar_ne"}},
+      {kLess, {"ScalarLt", "scalar_lt"}},
+      {kLessEqual, {"ScalarLe", "scalar_le"}},
+      {kGreater, {"ScalarGt", "scalar_gt"}},
+      {kGreaterEqual, {"ScalarGe", "scalar_ge"}},
+      {kLogicalAnd, {"bool_and"}},
+      {kLogicalOr, {"bool_or"}},
+      {kGather, {"GatherV2"}},
+  };
+}
+
 std::vector<OpDef> make_definitions() {
   using enum Takes;
   std::vector<OpDef> defs(static_cast<size_t>(Op::kAssign) + 1);
   const auto add = [&](Op op, const char* name, std::vector<std::string> operands, TypeRule rule,
                        std::vector<AttrDef> attrs = {}) -> OpDef& {
+    const LayoutRule layout_rule = layout_rule_of(op, operands.size());
     return defs[static_cast<size_t>(op)] = {.name = name,
                                             .operands = std::move(operands),
                                             .attrs = std::move(attrs),
                                             .kind = OpKind::kBasic,
                                             .basic = op,
-                                            .type_rule = rule};
+                                            .type_rule = rule,
+                                            .layout_rule = layout_rule};
   };
   const std::vector<std::string> x = {"x"};
   const std::vector<std::string> xy = {"x", "y"};
@@ -264,7 +316,7 @@ std::vector<OpDef> make_definitions() {
   add(Op::kAbs, "Abs", x, arithmetic<kNumbers>);
   add(Op::kFloor, "Floor", x, arithmetic<kNumbers>);
   add(Op::kCeil, "Ceil", x, arithmetic<kNumbers>);
-  add(Op::kRound, "Round", x, arithmetic<kNumbers>).aliases = {"Rint"};
+  add(Op::kRound, "Round", x, arithmetic<kNumbers>);
   add(Op::kTrunc, "Trunc", x, arithmetic<kNumbers>);
   add(Op::kSqrt, "Sqrt", x, arithmetic<kFloats>);
   add(Op::kExp, "Exp", x, arithmetic<kFloats>);
@@ -280,13 +332,13 @@ std::vector<OpDef> make_definitions() {
   add(Op::kIsInf, "IsInf", x, predicate<kReals>);
   add(Op::kLogicalNot, "LogicalNot", x, predicate<kBooleans>);
   add(Op::kCast, "Cast", x, cast, {attr::kDstType.required()});
-  add(Op::kCReal, "CReal", x, complex_conversion<DType::kComplex64, DType::kFloat32>).aliases = {"Real"};
-  add(Op::kCImag, "CImag", x, complex_conversion<DType::kComplex64, DType::kFloat32>).aliases = {"Imag"};
+  add(Op::kCReal, "CReal", x, complex_conversion<DType::kComplex64, DType::kFloat32>);
+  add(Op::kCImag, "CImag", x, complex_conversion<DType::kComplex64, DType::kFloat32>);
 
-  add(Op::kAdd, "Add", xy, arithmetic<kNumbers>).aliases = {"TensorAdd"};
+  add(Op::kAdd, "Add", xy, arithmetic<kNumbers>);
   add(Op::kSub, "Sub", xy, arithmetic<kNumbers>);
   add(Op::kMul, "Mul", xy, arithmetic<kNumbers>);
-  add(Op::kDiv, "RealDiv", xy, arithmetic<kNumbers>).aliases = {"Div"};
+  add(Op::kDiv, "RealDiv", xy, arithmetic<kNumbers>);
   add(Op::kFloorDiv, "FloorDiv", xy, arithmetic<kNumbers>);
   add(Op::kFloorMod, "FloorMod", xy, arithmetic<kNumbers>);
   add(Op::kPow, "Pow", xy, arithmetic<kNumbers>);
@@ -311,26 +363,37 @@ std::vector<OpDef> make_definitions() {
   add(Op::kReduceAny, "ReduceAny", x, reduction<kBooleans>, reduction_attrs());
 
   add(Op::kConstant, "Constant", {}, constant, {attr::kValue.required()});
-  // 0, 1, ..., size - 1.
-  add(Op::kIota, "Iota", {}, iota, {attr::kSize.required()});
-  // The number of elements in a shape. It is how a formula reads a dynamic extent.
-  add(Op::kCount, "ElementCount", {}, count, {attr::kShape.required()});
-  // Keeps the stored elements in their order, also when the layout changes.
-  add(Op::kReshape, "Reshape", x, reshape, {attr::kShape.required(), attr::kLayout.or_else(Layout::kRowMajor)});
+  add(Op::kIota, "Iota", {}, iota, {attr::kSize.required()}).note = "0, 1, ..., size - 1, as int64.";
+  add(Op::kCount, "ElementCount", {}, count, {attr::kShape.required()}).note =
+      "How many elements a shape has. It is how a formula reads a dynamic extent.";
+  add(Op::kReshape, "Reshape", x, reshape, {attr::kShape.required(), attr::kLayout.or_else(Layout::kRowMajor)}).note =
+      "Keeps the stored elements in their order, also when the layout changes.";
   add(Op::kTranspose, "Transpose", x, transpose, {attr::kPerm.required()});
   add(Op::kBroadcastTo, "BroadcastTo", x, broadcast_to, {attr::kShape.required()});
-  // result[i] = x[begin + i * strides], with every index inside x.
-  add(Op::kSlice, "Subsample", x, slice, {attr::kBegin.required(), attr::kStrides.required(), attr::kShape.required()});
+  add(Op::kSlice, "Subsample", x, slice, {attr::kBegin.required(), attr::kStrides.required(), attr::kShape.required()})
+      .note = "`y[i] = x[begin + i * strides]`, with every index inside x.";
   add(Op::kPad, "PadAkg", x, pad, {attr::kHead.required(), attr::kTail.required(), attr::kPadValue.or_else(0)});
   add(Op::kConcat, "Concat", {"parts..."}, concat, {attr::kAxis.or_else(0)});
-  // result[..., i, ..., k] = x[..., i * stride + k * dilation, ...], where k is a new last axis.
   add(Op::kWindow, "Window", x, window,
-      {attr::kAxis.required(), attr::kSize.required(), attr::kStride.or_else(1), attr::kDilation.or_else(1)});
-  add(Op::kGather, "Gather", {"x", "indices"}, gather, {attr::kAxis.or_else(0)}).aliases = {"GatherV2"};
-  // [..., M, K] times [..., K, N]. Half-precision operands give float32.
-  add(Op::kContract, "Contract", {"a", "b"}, contract);
-  add(Op::kSegmentSum, "UnsortedSegmentSum", {"x", "ids"}, segment_sum, {attr::kNumSegments.required()});
+      {attr::kAxis.required(), attr::kSize.required(), attr::kStride.or_else(1), attr::kDilation.or_else(1)})
+      .note = "`y[..., i, ..., k] = x[..., i * stride + k * dilation, ...]`, where k is a new last axis.";
+  add(Op::kGather, "Gather", {"x", "indices"}, gather, {attr::kAxis.or_else(0)}).note =
+      "An index out of range gives 0.";
+  add(Op::kContract, "Contract", {"a", "b"}, contract).note =
+      "`[..., M, K]` times `[..., K, N]`. Half-precision operands give float32.";
+  add(Op::kSegmentSum, "UnsortedSegmentSum", {"x", "ids"}, segment_sum, {attr::kNumSegments.required()}).note =
+      "An id out of range is skipped.";
+  OpDef& factor = add(Op::kCholesky, "CholeskyFactor", x, cholesky, {attr::kInverse.or_else(false)});
+  factor.kind = OpKind::kLibrary;
+  factor.note =
+      "The lower triangular L with `x = L L^T`, or its inverse, from the lower triangle of x. A matrix that is not "
+      "finite and positive definite gives one that is all NaN.";
   add(Op::kAssign, "Assign", {"target", "value"}, assign).updates = {{.result = 0, .operand = 0}};
+  for (const Op op : {Op::kACos, Op::kCReal, Op::kCImag, Op::kComplex, Op::kFloorDiv, Op::kFloorMod, Op::kIota,
+                      Op::kCount, Op::kGather, Op::kSegmentSum, Op::kCholesky}) {
+    defs[static_cast<size_t>(op)].runs_on_ascend = false;
+  }
+  for (const auto& [op, aliases] : other_spellings()) defs[static_cast<size_t>(op)].aliases = aliases;
   return defs;
 }
 

@@ -18,9 +18,7 @@ std::vector<TensorType> composite_types(const OpDef& op, const std::vector<Tenso
   Values inputs;
   for (const TensorType& type : operands) inputs.push_back(trial.input("", {type.dtype, type.shape}));
   std::vector<TensorType> types = types_of(apply_formula(op, inputs, attrs));
-  for (TensorType& type : types) {
-    if (op.widens && type.dtype == widened(operands[0].dtype)) type.dtype = operands[0].dtype;
-  }
+  for (TensorType& type : types) type.dtype = rounded_type(op, operands, type.dtype);
   for (const Update& update : op.updates) {
     const TensorType& target = operands[update.operand];
     TensorType& type = types[update.result];
@@ -68,9 +66,9 @@ Values Builder::emit(const OpDef& op, const Values& operands, const Attributes& 
 
 Values Builder::emit_typed(const OpDef& op, const Values& operands, Attributes attrs, std::vector<TensorType> types) {
   Node node;
-  node.op = &op;
+  node.op = op.shared();
   node.attrs = std::move(attrs);
-  node.source = source_.op.empty() ? Source{op.name, ""} : source_;
+  node.source = source_.op.empty() ? Source{op.name, "", source_.marks} : source_;
   return add(std::move(node), operands, std::move(types));
 }
 
@@ -96,16 +94,34 @@ std::vector<TensorType> types_of(const Values& values) {
 }
 
 std::vector<TensorType> infer_types(const OpDef& op, const std::vector<TensorType>& operands, const Attributes& attrs) {
-  if (op.kind == OpKind::kOpaque) throw Unsupported("{}", op.why_opaque);
+  if (op.kind == OpKind::kOpaque)
+    throw Unsupported("{}", attrs[attr::kReason].empty() ? op.note : attrs[attr::kReason]);
   check_operand_count(op, operands.size());
   return op.basic ? std::vector{op.type_rule(operands, attrs)} : composite_types(op, operands, attrs);
 }
 
+Attributes with_open_extents(const OpDef& op, const std::vector<TensorType>& operands, Attributes attrs) {
+  if (operands.empty() || (op.basic != Op::kReshape && op.basic != Op::kBroadcastTo)) return attrs;
+  const Shape& given = operands[0].shape;
+  Shape shape = attrs[attr::kShape];
+  for (ptrdiff_t back = 1; op.basic == Op::kBroadcastTo && back <= std::min(std::ssize(shape), std::ssize(given));
+       ++back) {
+    if (shape.end()[-back] == -1) shape.end()[-back] = given.end()[-back];
+  }
+  attrs.set(attr::kShape(op.basic == Op::kReshape ? resolve_reshape(shape, given) : shape));
+  return attrs;
+}
+
 Values apply_formula(const OpDef& op, Values operands, const Attributes& attrs) {
+  check_operand_count(op, operands.size());
   for (Value& x : operands) {
     if (op.widens && is_half(x.dtype())) x = x.builder().emit(Op::kCast, {x}, {attr::kDstType(DType::kFloat32)});
   }
   return op.formula(operands, attrs);
+}
+
+DType rounded_type(const OpDef& op, const std::vector<TensorType>& operands, DType computed) {
+  return op.widens && computed == widened(operands[0].dtype) ? operands[0].dtype : computed;
 }
 
 Graph rewrite(const Graph& graph, const RewriteRule& rule) {

@@ -34,11 +34,13 @@ class Value {
 class Builder {
  public:
   explicit Builder(std::string name = "") { graph_.name = std::move(name); }
+  explicit Builder(Graph begun) : graph_(std::move(begun)) {}
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
   /// The source of the nodes that follow. Without one, a node is its own source.
   void set_source(Source source) { source_ = std::move(source); }
+  const Source& source() const { return source_; }
 
   Value input(std::string name, TensorType type) { return {*this, graph_.add_input(std::move(name), std::move(type))}; }
   void output(std::string name, Value value) { graph_.add_output(std::move(name), value.id()); }
@@ -70,8 +72,14 @@ std::vector<TensorType> types_of(const Values& values);
 /// The types of an operator's results; `attrs` must be complete. Throws as `Builder::emit` does.
 std::vector<TensorType> infer_types(const OpDef& op, const std::vector<TensorType>& operands, const Attributes& attrs);
 
+/// Gives a number to each -1 in the `shape` of a Reshape or a BroadcastTo, as MindSpore does.
+Attributes with_open_extents(const OpDef& op, const std::vector<TensorType>& operands, Attributes attrs);
+
 /// The results of a composite's formula on row-major operands, before they are rounded to the node's types.
 Values apply_formula(const OpDef& op, Values operands, const Attributes& attrs);
+
+/// The type to which a composite rounds a result that its formula gives as `computed`.
+DType rounded_type(const OpDef& op, const std::vector<TensorType>& operands, DType computed);
 
 /// Gives the results that replace a node's, from its operands in the new graph.
 using RewriteRule = std::function<Values(Builder& builder, const Node& node, const Values& operands)>;

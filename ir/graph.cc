@@ -25,7 +25,8 @@ std::vector<Update> Node::updates() const {
 
 bool Node::operator==(const Node& other) const {
   const bool same_kernel = kernel && other.kernel ? *kernel == *other.kernel : kernel == other.kernel;
-  return op == other.op && operands == other.operands && results == other.results && attrs == other.attrs &&
+  const bool same_op = op == other.op || (op->name == other.op->name && op->text == other.op->text);
+  return same_op && operands == other.operands && results == other.results && attrs == other.attrs &&
          source == other.source && same_kernel;
 }
 

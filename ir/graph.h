@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/marks.h"
 #include "ir/operator.h"
 
 namespace gkfuse {
@@ -22,6 +23,7 @@ using NodeId = uint32_t;
 struct Source {
   std::string op;
   std::string name;
+  Marks marks = {};
 
   bool operator==(const Source&) const = default;
 };
@@ -31,7 +33,7 @@ std::string to_string(const Source& source);
 struct Kernel;
 
 struct Node {
-  const OpDef* op = nullptr;
+  std::shared_ptr<const OpDef> op;
   std::vector<ValueId> operands;
   std::vector<ValueId> results;
   Attributes attrs;

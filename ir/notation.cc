@@ -28,9 +28,21 @@ Value crop(Value x, const Ints& begin, const Shape& shape) {
                           {attr::kBegin(begin), attr::kStrides(Ints(begin.size(), 1)), attr::kShape(shape)});
 }
 
-Value pad(Value x, const Ints& head, const Ints& tail) {
+Value pad(Value x, const Ints& head, const Ints& tail, double filler) {
   const Ints none(x.rank(), 0);
-  return head == none && tail == none ? x : x.builder().emit(Op::kPad, {x}, {attr::kHead(head), attr::kTail(tail)});
+  if (head == none && tail == none) return x;
+  return x.builder().emit(Op::kPad, {x}, {attr::kHead(head), attr::kTail(tail), attr::kPadValue(filler)});
+}
+
+Value pad_to(Value x, const Shape& shape) {
+  Ints tail(shape.size());
+  std::ranges::transform(shape, x.shape(), tail.begin(),
+                         [](const Extent& a, const Extent& b) { return (a - b).value(); });
+  return pad(x, Ints(shape.size()), tail);
+}
+
+Value concat(const Values& parts, int64_t axis) {
+  return parts.size() == 1 ? parts[0] : parts[0].builder().emit(Op::kConcat, parts, {attr::kAxis(axis)});
 }
 
 Value filled(Builder& builder, Scalar scalar, const Shape& shape) {

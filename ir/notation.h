@@ -51,7 +51,10 @@ Value broadcast_to(Value x, const Shape& shape);
 Value transpose(Value x, const Ints& perm);
 /// The block of `shape` that starts at `begin`.
 Value crop(Value x, const Ints& begin, const Shape& shape);
-Value pad(Value x, const Ints& head, const Ints& tail);
+Value pad(Value x, const Ints& head, const Ints& tail, double filler = 0);
+/// Adds zeros at the end of each axis.
+Value pad_to(Value x, const Shape& shape);
+Value concat(const Values& parts, int64_t axis);
 
 Value filled(Builder& builder, Scalar scalar, const Shape& shape);
 

@@ -8,15 +8,22 @@
 namespace gkfuse {
 
 std::string_view to_string(OpKind kind) {
-  return std::array{"basic", "composite", "opaque", "kernel"}[static_cast<size_t>(kind)];
+  return std::array{"basic", "composite", "library", "opaque", "kernel"}[static_cast<size_t>(kind)];
 }
 
 size_t OpDef::min_operands() const {
-  return std::ranges::count_if(operands, [](const std::string& operand) { return !operand.ends_with('?'); });
+  return std::ranges::count_if(operands,
+                               [](const std::string& operand) { return operand.find('?') == std::string::npos; });
 }
 
 size_t OpDef::max_operands() const {
   return !operands.empty() && operands.back().ends_with("...") ? SIZE_MAX : operands.size();
+}
+
+const AttrDef* OpDef::find_attr(std::string_view key) const {
+  const auto found = std::ranges::find_if(
+      attrs, [&](const AttrDef& attr) { return attr.name == key || (!key.empty() && attr.alias == key); });
+  return found == attrs.end() ? nullptr : &*found;
 }
 
 Attributes OpDef::complete(const Attributes& given) const {
@@ -37,25 +44,38 @@ const OpDef& kernel_definition() {
   return kernel;
 }
 
-OpTable::OpTable(std::vector<OpDef> others) : others_(std::move(others)) {
+OpTable::OpTable(const std::vector<OpDef>& others) {
   const auto add = [&](const OpDef& op) {
-    ensure(by_name_.emplace(op.name, &op).second, "operator names are unique");
-    for (const std::string& alias : op.aliases) ensure(by_name_.emplace(alias, &op).second, "aliases are unique");
+    ensure(by_name_.emplace(op.name, op.shared()).second, "operator names are unique");
+    for (const std::string& alias : op.aliases)
+      ensure(by_name_.emplace(alias, op.shared()).second, "aliases are unique");
   };
   for (int op = 0; op <= static_cast<int>(Op::kAssign); ++op) add(definition(static_cast<Op>(op)));
-  for (const OpDef& op : others_) add(op);
+  for (const OpDef& op : others) add(op);
+}
+
+OpTable OpTable::with(OpDef op) const {
+  const auto owned = std::make_shared<OpDef>(std::move(op));
+  owned->self = owned;
+  OpTable larger = *this;
+  larger.by_name_[owned->name] = owned;
+  return larger;
+}
+
+const OpDef* OpTable::find(std::string_view name) const {
+  const auto entry = by_name_.find(name);
+  return entry == by_name_.end() ? nullptr : entry->second.get();
 }
 
 const OpDef& OpTable::at(std::string_view name) const {
-  const auto entry = by_name_.find(name);
-  if (entry == by_name_.end()) throw Unsupported("the operator '{}' is not in the table (see `gkfuse ops`)", name);
-  return *entry->second;
+  if (const OpDef* op = find(name)) return *op;
+  throw Unsupported("the operator '{}' is not in the table (see `gkfuse ops`)", name);
 }
 
 std::vector<const OpDef*> OpTable::all() const {
   std::vector<const OpDef*> ops;
   for (const auto& [name, op] : by_name_) {
-    if (name == op->name) ops.push_back(op);
+    if (name == op->name) ops.push_back(op.get());
   }
   return ops;
 }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,7 +24,7 @@ enum class Op : uint8_t {
   // The rest.
   kReduceSum, kReduceProd, kReduceMax, kReduceMin, kReduceAll, kReduceAny,
   kConstant, kIota, kCount, kReshape, kTranspose, kBroadcastTo, kSlice, kPad, kConcat, kWindow, kGather,
-  kContract, kSegmentSum, kAssign,
+  kContract, kSegmentSum, kCholesky, kAssign,
 };
 // clang-format on
 
@@ -34,6 +35,8 @@ enum class OpKind : uint8_t {
   kBasic,
   /// Defined by a formula over other operators.
   kComposite,
+  /// A basic operator that no fused kernel holds, because a library runs it.
+  kLibrary,
   /// Only a name; gkfuse cannot run it.
   kOpaque,
   /// A fused kernel, which holds its subgraph.
@@ -41,6 +44,20 @@ enum class OpKind : uint8_t {
 };
 
 std::string_view to_string(OpKind kind);
+
+/// How a basic operator can work on the blocks of a layout. A composite's rule follows from its formula.
+enum class LayoutRule : uint8_t {
+  /// It needs logical tensors.
+  kNone,
+  /// Each element stays in its place.
+  kAgnostic,
+  /// So it does, if its operands are cut into blocks alike.
+  kBroadcast,
+  /// It takes the pieces of each axis for the axis, and must not see the padding.
+  kReduce,
+  /// It depends on its attributes and shapes.
+  kDynamic,
+};
 
 class Value;
 using Values = std::vector<Value>;
@@ -59,7 +76,7 @@ struct Update {
 struct OpDef {
   std::string name;
   std::vector<std::string> aliases = {};
-  /// The operands' names. One that ends in `?` is optional, and one that ends in `...` repeats.
+  /// The operands' names. One with a `?` is optional, and one that ends in `...` repeats.
   std::vector<std::string> operands = {};
   std::vector<AttrDef> attrs = {};
   std::vector<Update> updates = {};
@@ -68,15 +85,28 @@ struct OpDef {
   /// Set for a basic operator.
   std::optional<Op> basic = {};
   TypeRule type_rule = nullptr;
+  LayoutRule layout_rule = LayoutRule::kNone;
 
   /// Set for a composite operator.
   Formula formula = {};
   /// The formula gets float16 and bfloat16 operands as float32, and its results are rounded once.
   bool widens = true;
 
-  /// Set for an opaque operator.
-  std::string why_opaque = {};
+  /// False if it needs what the NPU lacks, whatever the types are.
+  bool runs_on_ascend = true;
 
+  /// For the manual: what its name leaves open. For an opaque operator, why it is.
+  std::string note = {};
+
+  /// Set for a user's operator: its definition as it was written, and the operators that this calls.
+  std::string text = {};
+  std::vector<std::shared_ptr<const OpDef>> callees = {};
+  std::weak_ptr<const OpDef> self = {};
+
+  /// Keeps a user's operator alive. All others live for as long as the process.
+  std::shared_ptr<const OpDef> shared() const { return {self.lock(), this}; }
+  /// By name or alias, or null.
+  const AttrDef* find_attr(std::string_view key) const;
   size_t min_operands() const;
   size_t max_operands() const;
   /// `given` in the order of the definition, with defaults for what it lacks. Throws BadInput.
@@ -86,22 +116,24 @@ struct OpDef {
 const OpDef& definition(Op op);
 const OpDef& kernel_definition();
 
-/// An immutable set of operators. It must outlive the graphs that use them.
+/// An immutable set of operators.
 class OpTable {
  public:
-  /// The basic operators and `others`.
-  explicit OpTable(std::vector<OpDef> others);
-  OpTable(const OpTable&) = delete;
-  OpTable& operator=(const OpTable&) = delete;
+  /// The basic operators and `others`, which must outlive the graphs that use them.
+  explicit OpTable(const std::vector<OpDef>& others);
 
-  /// By name or alias. Throws Unsupported for an unknown one.
+  /// A table in which a user's operator has taken its name.
+  OpTable with(OpDef op) const;
+
+  /// By name or alias, or null.
+  const OpDef* find(std::string_view name) const;
+  /// Throws Unsupported for an unknown one.
   const OpDef& at(std::string_view name) const;
   /// Sorted by name.
   std::vector<const OpDef*> all() const;
 
  private:
-  std::vector<OpDef> others_;
-  std::map<std::string, const OpDef*, std::less<>> by_name_;
+  std::map<std::string, std::shared_ptr<const OpDef>, std::less<>> by_name_;
 };
 
 }  // namespace gkfuse

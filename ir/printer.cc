@@ -55,10 +55,11 @@ std::string notable_attributes(const Node& node) {
     const AttrValue& value = *node.attrs.find(def.name);
     const bool shows_in_type = std::holds_alternative<Shape>(value) || std::holds_alternative<DType>(value) ||
                                std::holds_alternative<Layout>(value) || def.name == attr::kKeepDims.name;
-    if (!shows_in_type && (def.is_required || value != def.fallback)) {
+    if (!shows_in_type && def.name != attr::kReason.name && (def.is_required || value != def.fallback)) {
       parts.push_back(fmt::format("{}={}", def.name, to_string(value)));
     }
   }
+  for (const auto& [name, text] : node.source.marks.entries()) parts.push_back(fmt::format("{}={}", name, text));
   return fmt::to_string(fmt::join(parts, ", "));
 }
 

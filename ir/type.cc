@@ -1,14 +1,16 @@
 #include "ir/type.h"
 
+#include <algorithm>
+#include <array>
+
+#include "ir/blocking.h"
 #include "ir/errors.h"
 
 namespace gkfuse {
 namespace {
 
-Extent tile_count(const Extent& extent) {
-  const std::optional<Extent> exact = extent.divided_by(kFractalTile);
-  return exact ? *exact : ceil_div(extent.value(), kFractalTile);
-}
+constexpr std::array<std::string_view, 7> kLayoutNames = {"DefaultFormat", "FRACTAL_NZ",   "NC1HWC0",  "NDC1HWC0",
+                                                          "FRACTAL_Z",     "FRACTAL_Z_3D", "C1HWNCoC0"};
 
 }  // namespace
 
@@ -44,6 +46,18 @@ Shape broadcast(const Shape& a, const Shape& b) {
   return result;
 }
 
+Shape resolve_reshape(Shape asked, const Shape& operand) {
+  if (std::ranges::count(asked, Extent(-1)) != 1) return asked;
+  const Extent others = element_count(asked) * -1;
+  const std::optional<Extent> rest = others == 0 ? std::nullopt : element_count(operand).divided_by(others);
+  if (!rest && !element_count(operand).is_static()) {
+    throw Unsupported("a reshape of {} to {} would divide a dynamic extent", to_string(operand), to_string(asked));
+  }
+  if (!rest) throw BadInput("{} does not divide into the shape {}", to_string(operand), to_string(asked));
+  *std::ranges::find(asked, Extent(-1)) = *rest;
+  return asked;
+}
+
 size_t normalize_axis(int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
   if (axis < -count || axis >= count) throw BadInput("axis {} is out of range for rank {}", axis, rank);
@@ -56,22 +70,19 @@ std::string to_string(const Shape& shape) {
   return fmt::format("[{}]", fmt::join(extents, ","));
 }
 
-std::string_view to_string(Layout layout) { return layout == Layout::kFractalNZ ? "FRACTAL_NZ" : "DefaultFormat"; }
+std::string_view to_string(Layout layout) { return kLayoutNames[static_cast<size_t>(layout)]; }
+
+std::optional<Layout> find_layout(std::string_view name) {
+  const auto* found = std::ranges::find(kLayoutNames, name);
+  return found == kLayoutNames.end() ? std::nullopt : std::optional(static_cast<Layout>(found - kLayoutNames.begin()));
+}
 
 Layout parse_layout(std::string_view name) {
-  for (const Layout layout : {Layout::kRowMajor, Layout::kFractalNZ}) {
-    if (to_string(layout) == name) return layout;
-  }
+  if (const std::optional<Layout> layout = find_layout(name)) return *layout;
   throw Unsupported("the layout {} is not supported", name);
 }
 
-Shape TensorType::stored_shape() const {
-  if (layout == Layout::kRowMajor) return shape;
-  if (shape.size() < 2) throw BadInput("FRACTAL_NZ needs a matrix, found shape {}", to_string(shape));
-  Shape stored(shape.begin(), shape.end() - 2);
-  stored.insert(stored.end(), {tile_count(shape.back()), tile_count(shape.end()[-2]), kFractalTile, kFractalTile});
-  return stored;
-}
+Shape TensorType::stored_shape() const { return layout == Layout::kRowMajor ? shape : Blocking(*this).stored(shape); }
 
 Extent TensorType::stored_count() const {
   return layout == Layout::kRowMajor ? element_count(shape) : element_count(stored_shape());

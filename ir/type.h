@@ -20,19 +20,20 @@ Ints static_shape(const Shape& shape);
 Shape substitute(Shape shape, const Bindings& bindings);
 /// The common shape under numpy's rules.
 Shape broadcast(const Shape& a, const Shape& b);
+/// The shape that a reshape of `operand` asks for, in which one -1 stands for all that the others leave.
+Shape resolve_reshape(Shape asked, const Shape& operand);
 /// Turns an axis that may count from the end into one in [0, rank).
 size_t normalize_axis(int64_t axis, size_t rank);
 std::string to_string(const Shape& shape);
 
-enum class Layout : uint8_t {
-  kRowMajor,
-  /// [..., M, N] is stored as [..., N/16, M/16, 16, 16], padded with zeros to whole tiles.
-  kFractalNZ,
-};
+/// All but the first are Ascend's; ir/blocking.h says how they store a tensor.
+enum class Layout : uint8_t { kRowMajor, kFractalNZ, kNC1HWC0, kNDC1HWC0, kFractalZ, kFractalZ3D, kC1HWNCoC0 };
 
 constexpr int64_t kFractalTile = 16;
 
 std::string_view to_string(Layout layout);
+std::optional<Layout> find_layout(std::string_view name);
+/// Throws Unsupported.
 Layout parse_layout(std::string_view name);
 
 struct TensorType {

@@ -108,6 +108,9 @@ class HeaderWriter {
       plans[names_[kernel]] = &kernel->plan();
     }
     for (const Program::Launch& launch : program.launches()) {
+      if (launch.library != nullptr) {
+        throw Unsupported("{} runs in a library, which the object would lack", to_string(launch.library->source));
+      }
       for (const Program::Call& call : launch.calls) {
         for (const CpuKernel::Demand& demand : call.code->demands())
           make_room(demand.scratch_bytes.substitute(call.sizes));

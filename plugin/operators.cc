@@ -5,19 +5,8 @@
 namespace gkfuse {
 
 const OpTable& builtin_operators() {
-  static const OpTable table([] {
-    std::vector<OpDef> ops = composite_ops();
-    ops.push_back(
-        {.name = "Custom",
-         .operands = {"inputs..."},
-         .kind = OpKind::kOpaque,
-         .why_opaque = "a Custom operator is defined by its user's own source code, which gkfuse does not run"});
-    ops.push_back({.name = "Opaque",
-                   .operands = {"inputs..."},
-                   .kind = OpKind::kOpaque,
-                   .why_opaque = "only the host that saved this graph can run the operator"});
-    return ops;
-  }());
+  static const std::vector<OpDef> ops = further_ops();
+  static const OpTable table(ops);
   return table;
 }
 

@@ -4,7 +4,7 @@
 
 namespace gkfuse {
 
-/// Every operator that gkfuse knows: basic, composite and opaque.
+/// Every operator that gkfuse knows: basic, composite, library and opaque.
 const OpTable& builtin_operators();
 
 }  // namespace gkfuse

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 
+#include "expanders/assign_layouts.h"
 #include "expanders/expand.h"
 #include "fusion/cluster.h"
 #include "fusion/isolate.h"
+#include "fusion/marks.h"
 #include "fusion/outline.h"
 #include "fusion/relax.h"
 #include "fusion/simplify.h"
@@ -47,8 +49,11 @@ Graph optimize(Graph graph, const Target& target, const PipelineOptions& options
   };
 
   if (has_kernels(graph)) run("inline", inline_kernels);
+  if (has_recompute_marks(graph)) run("duplicate", duplicate_marked);
+  if (target.keeps_blocks() && has_blocked_values(graph)) run("layouts", assign_layouts);
   run("expand", expand, !is_plain(graph));
   if (options.fast_math) run("relax", relax);
+  if (std::optional<Graph> legal = target.legalize(graph)) run("legalize", [&](const Graph&) { return *legal; });
   if (options.simplify) run("simplify", simplify);
   // After `simplify`, which moves reads past updates and would remove the copies.
   run("isolate", isolate_buffers, may_need_copies(graph));

@@ -24,6 +24,12 @@ std::vector<const CpuKernel*> Program::kernels() const {
 
 Program::Launch Program::plan_launch(const Node& node, KernelCache& cache, bool allows_fallback) {
   Launch launch{&node, places_.next_kernel(node)};
+  const Graph& body = node.kernel->body;
+  if (body.nodes().size() == 1 && body.nodes()[0].op->kind == OpKind::kLibrary && launch.ports.size() == 2 &&
+      body.outputs()[0].value == body.nodes()[0].result()) {
+    launch.library = body.nodes().data();
+    return launch;
+  }
   try {
     for (const Piece& piece : pieces_of(*node.kernel)) {
       std::vector<Place> ports;

@@ -21,8 +21,10 @@ class Program {
     const Node* node;
     /// The operands, then the results.
     std::vector<Place> ports;
-    /// They do not depend on each other. Empty if the interpreter runs the kernel.
+    /// They do not depend on each other. Empty if a library or the interpreter runs the kernel.
     std::vector<Call> calls;
+    /// The kernel's one operator, if a library runs it.
+    const Node* library = nullptr;
   };
 
   /// Needs a graph from `optimize`. Throws Unsupported for an operator that nothing can run, and without

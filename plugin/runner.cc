@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/cholesky.h"
+#include "ir/errors.h"
 #include "ir/reference/interpreter.h"
 #include "plugin/float_mode.h"
 #include "plugin/specialize.h"
@@ -31,6 +33,7 @@ class Runner {
     for (size_t i = 0; i < program_.launches().size(); ++i) {
       const Program::Launch& launch = program_.launches()[i];
       const auto run_launch = [&] {
+        if (launch.library != nullptr) return run_library(launch);
         launch.calls.empty() ? run_interpreter(launch) : run_code(launch, sized_.launches()[i]);
       };
       environment_.watcher ? environment_.watcher(launch, addresses(launch.ports), run_launch) : run_launch();
@@ -79,6 +82,21 @@ class Runner {
         environment_.workers.run(wave.tasks(), std::cref(work));
       }
     }
+  }
+
+  void run_library(const Program::Launch& launch) const {
+    const TensorType type = sized_.type(launch.node->result());
+    const int64_t side = type.shape.back().value();
+    const int64_t matrices = type.stored_count().value() / side / side;
+    if (matrices > INT32_MAX) throw Unsupported("{} matrices are too many", matrices);
+    const std::vector<void*> ports = addresses(launch.ports);
+    const auto work = [&](int /*thread*/, int32_t first, int32_t count) {
+      const FloatMode mode(environment_.flushes_subnormals);
+      factor_cholesky(type.dtype, side, launch.library->attrs[attr::kInverse], first, count, ports[0], ports[1]);
+    };
+    if (std::min<int64_t>(matrices, environment_.workers.size()) == 1)
+      return work(0, 0, static_cast<int32_t>(matrices));
+    environment_.workers.run(static_cast<int32_t>(matrices), std::cref(work));
   }
 
   void run_interpreter(const Program::Launch& launch) const {

@@ -2,7 +2,6 @@
 #include <spdlog/stopwatch.h>
 
 #include "plugin/ascend/forecast.h"
-#include "plugin/operators.h"
 #include "plugin/pipeline.h"
 #include "schedule/ascend/target.h"
 #include "tools/json_writer.h"
@@ -75,8 +74,9 @@ void print_line(const KernelForecast& kernel) {
 }  // namespace
 
 Status ascend_bench_command(const BenchOptions& options, const CommonOptions& common) {
-  Graph graph = load_case(options.graph, builtin_operators()).graph;
-  if (!graph.symbols().empty()) graph = load_workload(options.graph, options.inputs, /*seed=*/0).sized;
+  Graph graph = load_case(options.graph, common.operators).graph;
+  if (!graph.symbols().empty())
+    graph = load_workload(options.graph, common.operators, options.inputs, /*seed=*/0).sized;
   const spdlog::stopwatch watch;
   const ascend::Program program(fuse(graph, common));
   const double compile_seconds = watch.elapsed().count();

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "plugin/operators.h"
 #include "schedule/cpu/machine.h"
 
 namespace gkfuse {
@@ -23,6 +24,8 @@ struct CommonOptions {
   bool no_fallback = false;
   bool fast_math = false;
   Path dump_passes;
+  /// With those of the user's files.
+  OpTable operators = builtin_operators();
 
   bool uses_interpreter() const { return target == "reference"; }
   bool uses_ascend() const { return target == "ascend"; }
@@ -67,12 +70,17 @@ struct CompileOptions {
   bool no_self_test = false;
 };
 
+struct OpsOptions {
+  bool json = false;
+  bool markdown = false;
+};
+
 Status opt_command(const OptOptions& options, const CommonOptions& common);
 Status run_command(const RunOptions& options, const CommonOptions& common);
 Status replay_command(const ReplayOptions& options, const CommonOptions& common);
 Status bench_command(const BenchOptions& options, const CommonOptions& common);
 Status ascend_bench_command(const BenchOptions& options, const CommonOptions& common);
 Status compile_command(const CompileOptions& options, const CommonOptions& common);
-Status ops_command(bool json);
+Status ops_command(const OpsOptions& options, const CommonOptions& common);
 
 }  // namespace gkfuse

@@ -4,7 +4,6 @@
 #include "plugin/ascend/self_test.h"
 #include "plugin/export.h"
 #include "plugin/identifier.h"
-#include "plugin/operators.h"
 #include "plugin/pipeline.h"
 #include "tools/workload.h"
 
@@ -19,13 +18,13 @@ Files cpu_files(Graph fused, const std::string& name, const Machine& machine) {
   return {{name + ".h", exported.header}, {name + ".o", exported.object}};
 }
 
-Files ascend_files(Graph fused, const std::string& name, const CompileOptions& options, bool fast_math) {
+Files ascend_files(Graph fused, const std::string& name, const CompileOptions& options, const CommonOptions& common) {
   const ascend::Program program(std::move(fused));
   Files files = ascend::export_program(program, name);
   if (options.no_self_test) return files;
-  const Workload workload = load_workload(options.graph, {}, /*seed=*/0);
+  const Workload workload = load_workload(options.graph, common.operators, {}, /*seed=*/0);
   files.merge(export_self_test(program, name, workload.inputs,
-                               interpret(reference_form(workload.sized, fast_math), workload.inputs)));
+                               interpret(reference_form(workload.sized, common.fast_math), workload.inputs)));
   return files;
 }
 
@@ -33,9 +32,9 @@ Files ascend_files(Graph fused, const std::string& name, const CompileOptions& o
 
 Status compile_command(const CompileOptions& options, const CommonOptions& common) {
   if (common.uses_interpreter()) throw Unsupported("the interpreter has no code to write; use --target cpu");
-  Graph fused = fuse(load_case(options.graph, builtin_operators()).graph, common);
+  Graph fused = fuse(load_case(options.graph, common.operators).graph, common);
   const std::string name = prefix_of(options.name.empty() ? options.graph.stem().string() : options.name);
-  const Files files = common.uses_ascend() ? ascend_files(std::move(fused), name, options, common.fast_math)
+  const Files files = common.uses_ascend() ? ascend_files(std::move(fused), name, options, common)
                                            : cpu_files(std::move(fused), name, common.machine());
   FileBatch batch;
   for (const auto& [path, content] : files) batch.add(options.output / path, {content});

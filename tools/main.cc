@@ -5,13 +5,16 @@
 #include <algorithm>
 #include <thread>
 
+#include "formats/files.h"
+#include "formats/user_operators.h"
+#include "ir/errors.h"
 #include "tools/commands.h"
 #include "tools/failure.h"
 
 namespace gkfuse {
 namespace {
 
-constexpr const char* kGraphHelp = "Kernel JSON (.json, .info) or a saved gkfuse graph";
+constexpr const char* kGraphHelp = "Kernel JSON (.json, .info), MindIR or a saved gkfuse graph";
 constexpr const char* kInputsHelp = "A folder with <input name>.npy for each input";
 constexpr int kMaxThreads = 1024;
 
@@ -22,7 +25,8 @@ struct Arguments {
   ReplayOptions replay;
   BenchOptions bench;
   CompileOptions compile;
-  bool ops_json = false;
+  OpsOptions ops;
+  std::vector<Path> operator_files;
   bool verbose = false;
 };
 
@@ -52,6 +56,10 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
   command.add_flag("--no-cache", common.no_cache, "Neither read nor write the cache of kernels on disk")->group(group);
   command.add_option("--dump-passes", common.dump_passes, "Write the graph after each pass, and each kernel's loops")
       ->type_name("DIR")
+      ->group(group);
+  command.add_option("--ops", arguments.operator_files, "A file that defines operators of your own; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("FILE")
       ->group(group);
   command.add_flag("-v,--verbose", arguments.verbose, "Log each pass, with its time")->group(group);
   return command;
@@ -110,12 +118,13 @@ void define_commands(CLI::App& app, Arguments& a) {
   compile.add_option("--name", a.compile.name, "Of the files and their functions; by default, the graph file's");
   compile.add_flag("--no-self-test", a.compile.no_self_test, "For Ascend: leave out the self-test and its data");
 
-  add_command(app, a, "ops", "List the operator table", "gkfuse ops --json")
-      .add_flag("--json", a.ops_json, "Print it as JSON");
+  CLI::App& ops = add_command(app, a, "ops", "List the operator table", "gkfuse ops --json");
+  CLI::Option* as_json = ops.add_flag("--json", a.ops.json, "Print it as JSON");
+  ops.add_flag("--markdown", a.ops.markdown, "Print it as the manual's page")->excludes(as_json);
 }
 
 Status dispatch(const CLI::App& app, const Arguments& a) {
-  if (app.got_subcommand("ops")) return ops_command(a.ops_json);
+  if (app.got_subcommand("ops")) return ops_command(a.ops, a.common);
   if (app.got_subcommand("opt")) return with_reproducer(a.opt.graph, [&] { return opt_command(a.opt, a.common); });
   if (app.got_subcommand("run")) return with_reproducer(a.run.graph, [&] { return run_command(a.run, a.common); });
   if (app.got_subcommand("bench")) {
@@ -145,6 +154,10 @@ Status run_program(int argc, char** argv) {
     return app.exit(error) == 0 ? Status::kOk : Status::kBadInput;
   }
   if (arguments.verbose) spdlog::set_level(spdlog::level::debug);
+  for (const Path& file : arguments.operator_files) {
+    OpTable& table = arguments.common.operators;
+    table = in_context(file.string(), [&] { return with_user_operators(table, read_file(file)); });
+  }
   return dispatch(app, arguments);
 }
 

@@ -5,7 +5,6 @@
 #include "expanders/expand.h"
 #include "formats/dot.h"
 #include "ir/printer.h"
-#include "plugin/operators.h"
 #include "tools/json_writer.h"
 #include "tools/svg.h"
 #include "tools/workload.h"
@@ -88,7 +87,7 @@ void print_summary(const Graph& fused, bool explains) {
 }  // namespace
 
 Status opt_command(const OptOptions& options, const CommonOptions& common) {
-  Case loaded = load_case(options.graph, builtin_operators());
+  Case loaded = load_case(options.graph, common.operators);
   loaded.graph = fuse(std::move(loaded.graph), common);
   const Graph& fused = loaded.graph;
 

@@ -79,7 +79,7 @@ class Replayer {
 
  private:
   Status check(const Entry& entry, std::string& message) {
-    Workload workload = load_workload(entry.file, {}, options_.seed);
+    Workload workload = load_workload(entry.file, common_.operators, {}, options_.seed);
     CommonOptions common = common_;
     if (!common.dump_passes.empty()) common.dump_passes /= entry.relative;
     const NamedTensors found = evaluate(workload, common, pool_, options_.seed);

@@ -6,7 +6,7 @@
 namespace gkfuse {
 
 Status run_command(const RunOptions& options, const CommonOptions& common) {
-  Workload workload = load_workload(options.graph, options.inputs, std::nullopt);
+  Workload workload = load_workload(options.graph, common.operators, options.inputs, std::nullopt);
   ThreadPool pool(common.threads);
   workload.expected = evaluate(workload, common, pool);
   if (common.uses_ascend()) spdlog::info(kSimulatedNotice);

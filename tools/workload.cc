@@ -11,7 +11,6 @@
 #include "ir/reference/random_inputs.h"
 #include "plugin/ascend/program.h"
 #include "plugin/execution.h"
-#include "plugin/operators.h"
 #include "plugin/pipeline.h"
 #include "plugin/specialize.h"
 #include "schedule/ascend/target.h"
@@ -28,16 +27,33 @@ void for_each_input(const Graph& graph, const Path& folder, Action action) {
   }
 }
 
-void load_inputs(Workload& workload, const Path& file, const Path& folder) {
+Tensor read_input(const Path& folder, const std::string& name, DType dtype) {
+  return parse_npy(read_file(npy_path(folder, name)), dtype);
+}
+
+InputHints hints_from(const Path& folder, InputShapes known = {}) {
+  if (folder.empty()) return {std::move(known)};
+  return {std::move(known), [folder](const std::string& name, DType dtype) {
+            return in_context(npy_path(folder, name).string(), [&] { return read_input(folder, name, dtype).shape(); });
+          }};
+}
+
+void load_inputs(Workload& workload, const Path& file, const OpTable& table, const Path& folder) {
   NamedTensors tensors;
   for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
-    if (folder.empty() && !workload.inputs.contains(name))
+    const bool is_given =
+        folder.empty() ? workload.inputs.contains(name) : std::filesystem::exists(npy_path(folder, name));
+    if (!is_given && workload.weights.contains(name)) {
+      tensors[name] = workload.weights[name];
+    } else if (!is_given && folder.empty()) {
       throw BadInput("it has no data; give a folder with --inputs");
-    tensors[name] = folder.empty() ? workload.inputs[name] : parse_npy(read_file(npy_path(folder, name)), type.dtype);
+    } else {
+      tensors[name] = folder.empty() ? workload.inputs[name] : read_input(folder, name, type.dtype);
+    }
   });
   const InputShapes shapes = shapes_of(workload.graph, tensors);
   if (const InputShapes known = broadcast_axes(workload.graph, shapes); !known.empty()) {
-    workload.graph = load_case(file, builtin_operators(), known).graph;
+    workload.graph = load_case(file, table, hints_from(folder, known)).graph;
   }
   const Bindings bindings = bind_symbols(workload.graph, shapes);
   for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
@@ -78,15 +94,19 @@ void dump_kernels(const Graph& fused, const Path& folder, const Machine& machine
 
 }  // namespace
 
-Workload load_workload(const Path& graph, const Path& inputs, std::optional<uint64_t> seed) {
-  Workload workload{load_case(graph, builtin_operators())};
+Workload load_workload(const Path& graph, const OpTable& table, const Path& inputs, std::optional<uint64_t> seed) {
+  Workload workload{load_case(graph, table, hints_from(inputs))};
   reference_form(workload.graph);  // An operator that cannot run matters more than a missing input.
   if (!inputs.empty()) workload.expected.clear();
   if (seed && inputs.empty() && workload.inputs.empty()) {
     workload.sized = specialize(reference_form(workload.graph), {});
     workload.inputs = random_inputs(workload.sized, *seed);
+    for (const Port& input : workload.sized.inputs()) {
+      if (!workload.weights.contains(input.name)) continue;
+      workload.inputs[input.name] = fit_tensor(workload.weights[input.name], workload.sized.type(input.value));
+    }
   } else {
-    load_inputs(workload, graph, inputs);
+    load_inputs(workload, graph, table, inputs);
   }
   // Dynamic kernels take no empty tensor. Simplification removes those that it can see.
   if (!workload.graph.symbols().empty() && workload.sized.has_empty_tensor()) workload.graph = workload.sized;

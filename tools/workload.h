@@ -17,7 +17,8 @@ struct Workload : Case {
 };
 
 /// The inputs come from the folder `inputs` if that is given, else from the file, and else from `seed` if there is one.
-Workload load_workload(const Path& graph, const Path& inputs, std::optional<uint64_t> seed);
+/// A weight that has no file in the folder keeps its content.
+Workload load_workload(const Path& graph, const OpTable& table, const Path& inputs, std::optional<uint64_t> seed);
 
 /// Fuses for the chosen target, with the dumps that were asked for.
 Graph fuse(Graph graph, const CommonOptions& common);

@@ -6,6 +6,7 @@
 
 #include "ir/errors.h"
 #include "ir/reduction.h"
+#include "ir/reference/cholesky.h"
 #include "ir/reference/movement.h"
 #include "ir/reference/ranges.h"
 #include "ir/reference/reductions.h"
@@ -69,6 +70,7 @@ Bounded step(const Node& node, const Operands& operands, const TensorType& type)
     return Bounded::exact(Tensor(Scalar::wrap(type.dtype, element_count(node.attrs[attr::kShape]).value())));
   }
   if (op == Op::kContract) return reference_contraction(operands[0], operands[1], type);
+  if (op == Op::kCholesky) return reference_cholesky(operands[0], node.attrs[attr::kInverse]);
   if (op == Op::kSegmentSum) return reference_segment_sum(operands[0], operands[1], type);
   Bounded result = move_with_bounds(operands, [&](const auto& tensors) { return move_elements(node, tensors, type); });
   if (op == Op::kGather && !operands[1].is_exact()) {

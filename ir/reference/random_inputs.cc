@@ -11,6 +11,8 @@ struct Domain {
   bool is_positive = false;
   /// For indices, how many values are valid.
   int64_t choices = 0;
+  /// It leads to a factorisation.
+  bool is_definite = false;
 };
 
 /// Whether positive operands tend to give a positive result.
@@ -29,6 +31,7 @@ std::vector<Domain> find_domains(const Graph& graph) {
     const bool is_square = op == Op::kMul && first == last;
     for (const ValueId operand : node->operands) {
       domains[operand].is_positive |= wanted.is_positive && passes_sign(op) && !is_square;
+      domains[operand].is_definite |= wanted.is_definite || op == Op::kCholesky;
       if (wanted.choices != 0) domains[operand].choices = wanted.choices;
     }
     if (op == Op::kSqrt || op == Op::kLog || op == Op::kLog1p || op == Op::kACos || op == Op::kPow) {
@@ -62,6 +65,18 @@ Scalar draw(DType dtype, Domain domain, std::mt19937_64& random) {
   return Scalar::of(dtype, bits % 64 == 0 ? 0 : 4 * unit - 1.75);
 }
 
+/// No element that `draw` gives is this large, so a diagonal of so much for each column makes a matrix definite.
+constexpr int64_t kDominance = 3;
+
+void raise_diagonals(Tensor& tensor) {
+  const Ints& shape = tensor.shape();
+  if (shape.size() < 2 || shape.back() != shape.end()[-2]) return;
+  const int64_t side = shape.back();
+  for (int64_t row = 0; row * side < tensor.size(); ++row) {
+    tensor.set(row * side + row % side, Scalar::of(tensor.dtype(), kDominance * side));
+  }
+}
+
 }  // namespace
 
 NamedTensors random_inputs(const Graph& graph, uint64_t seed) {
@@ -71,6 +86,7 @@ NamedTensors random_inputs(const Graph& graph, uint64_t seed) {
   for (const Port& input : graph.inputs()) {
     Tensor tensor(graph.type(input.value));
     for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, draw(tensor.dtype(), domains[input.value], random));
+    if (domains[input.value].is_definite) raise_diagonals(tensor);
     inputs[input.name] = tensor;
   }
   return inputs;

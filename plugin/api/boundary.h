@@ -7,25 +7,39 @@
 #include "ir/errors.h"
 #include "plugin/api/gkfuse.h"
 #include "plugin/host/compiler.h"
+#include "plugin/operators.h"
+
+/// With the user's own.
+struct gkfuse_operators {
+  std::mutex mutex;
+  gkfuse::OpTable table = gkfuse::builtin_operators();
+};
 
 struct gkfuse_compiler {
   std::shared_ptr<gkfuse::HostCompiler> compiler;
+  std::shared_ptr<gkfuse_operators> operators = std::make_shared<gkfuse_operators>();
   std::mutex mutex;
   gkfuse::HostOptions options;
 };
 
 struct gkfuse_graph {
   std::shared_ptr<gkfuse::HostCompiler> compiler;
+  std::shared_ptr<gkfuse_operators> operators;
   gkfuse::HostGraph host;
   std::exception_ptr first_error = {};
   gkfuse::HostCompiler::Regions regions = {};
   int symbols = 0;
+  /// What the latest `gkfuse_value_type` pointed at.
+  gkfuse::Ints lent_shape = {};
 };
 
 namespace gkfuse {
 
 /// Keeps the message of the exception that is being handled, and returns its status.
 int status_of_current_exception() noexcept;
+
+/// Keeps a text until this thread lends the next.
+const char* lend(std::string text);
 
 /// Returns what `action` does or, if that throws, null or a status.
 template <typename Action>

@@ -1,5 +1,6 @@
 #include <cstdio>
 
+#include "formats/user_operators.h"
 #include "plugin/api/boundary.h"
 #include "schedule/cpu/target.h"
 
@@ -32,6 +33,11 @@ int gkfuse::status_of_current_exception() noexcept {
   }
 }
 
+const char* gkfuse::lend(std::string text) {
+  thread_local std::string lent;
+  return (lent = std::move(text)).c_str();
+}
+
 const char* gkfuse_version() { return GKFUSE_VERSION; }
 const char* gkfuse_last_error() { return last_error.c_str(); }
 
@@ -52,6 +58,15 @@ int gkfuse_compiler_set(gkfuse_compiler* compiler, const char* option, const cha
   return guarded([&]() -> int {
     const std::scoped_lock lock(not_null(compiler, "compiler")->mutex);
     compiler->options.set(not_null(option, "option"), not_null(value, "value"));
+    return GKFUSE_OK;
+  });
+}
+
+int gkfuse_compiler_define(gkfuse_compiler* compiler, const char* definitions) {
+  return guarded([&]() -> int {
+    gkfuse_operators& operators = *not_null(compiler, "compiler")->operators;
+    const std::scoped_lock lock(operators.mutex);
+    operators.table = with_user_operators(operators.table, not_null(definitions, "definitions"));
     return GKFUSE_OK;
   });
 }

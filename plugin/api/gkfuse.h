@@ -7,7 +7,8 @@
  *     region = gkfuse_region_create(graph, i);      for each i below count
  *     gkfuse_region_run(region, ...);               as often as you like
  *
- * examples/softmax.c is a whole program.
+ * examples/softmax.c is a whole program. A program that is no host can instead let gkfuse_apply infer the types, and
+ * get its whole graph as one region from gkfuse_compile.
  *
  * Errors: a function that fails returns NULL or a negative number, and gkfuse_last_error says why. A graph remembers
  * its first error, and gkfuse_fuse then fails with it, so the calls that build a graph need no checks of their own.
@@ -54,8 +55,12 @@ void gkfuse_compiler_destroy(gkfuse_compiler* compiler);
  *   disabled_passes     a list of some of expand, simplify and cluster
  *   threads             at most this many threads compile or run a kernel; 0: as many as there are
  *   fast_math           1: skip roundings between operators, and divide by multiplying
- *   target              cpu, or ascend: also write each region's Ascend source to dump_dir. Regions run on the CPU. */
+ *   target              cpu, or ascend: also write each graph's Ascend source to dump_dir. Regions run on the CPU. */
 int gkfuse_compiler_set(gkfuse_compiler* compiler, const char* option, const char* value);
+
+/* Adds operators of your own, all or none, in the language of docs/custom-operators.md. Nodes that are added from now
+ * on can name them. One that takes a name in use replaces the earlier operator. */
+int gkfuse_compiler_define(gkfuse_compiler* compiler, const char* definitions);
 
 /* Passes on a warning of the host's own, unless the same has been given before. */
 int gkfuse_compiler_warn(gkfuse_compiler* compiler, const char* message);
@@ -81,7 +86,9 @@ typedef struct gkfuse_type {
   size_t rank;
 } gkfuse_type;
 
-/* Set one of `text`, `real` and `integers`. A boolean or an integer is a list of one, and a type is its name. */
+/* Set one of `text`, `real` and `integers`. A boolean or an integer is a list of one, and a type is its name.
+ * Any node also takes the marks primitive_target, stage, ms_role, rank_id, in_strategy, out_strategy, recompute and
+ * duplicated, which say where and when it runs. No region or kernel spans two places. */
 typedef struct gkfuse_attribute {
   const char* name;
   const char* text;
@@ -101,8 +108,8 @@ typedef struct gkfuse_node_description {
   /* The last of the operator's results may be left out. */
   const gkfuse_type* results;
   size_t result_count;
-  /* For names, pictures and the report; each may be NULL. What the host calls the operator and this node, and why `op`
-   * is NULL. */
+  /* For names, pictures and the report; each may be NULL. What the host calls the operator and this node, and why it
+   * keeps the node. A node with both `op` and a reason is in no region, but in the source for the target ascend. */
   const char* source_op;
   const char* source_name;
   const char* reason;
@@ -119,12 +126,24 @@ gkfuse_value gkfuse_add_number(gkfuse_graph* graph, const char* dtype, double nu
 /* Add nodes in an order in which they can run. `results` gets `result_count` values. An operator such as Assign updates
  * an input of the graph in place, and later nodes that name that input read its new content. */
 gkfuse_node gkfuse_add_node(gkfuse_graph* graph, const gkfuse_node_description* description, gkfuse_value* results);
+/* Adds a node whose results gkfuse infers, and returns how many there are. They have the ids from `first_result` on. A
+ * -1 in the shape of a Reshape or a BroadcastTo is as in MindSpore. A failure leaves the graph as it was, and usable.
+ */
+int gkfuse_apply(gkfuse_graph* graph, const gkfuse_node_description* description, gkfuse_value* first_result);
 /* Keeps one node before a later one, for an effect that their operands do not show. */
 int gkfuse_add_order(gkfuse_graph* graph, gkfuse_node before, gkfuse_node after);
 int gkfuse_add_output(gkfuse_graph* graph, gkfuse_value value);
+int gkfuse_add_named_output(gkfuse_graph* graph, const char* name, gkfuse_value value);
 
+/* Its shape is valid until the next call on the graph. */
+int gkfuse_value_type(gkfuse_graph* graph, gkfuse_value value, gkfuse_type* type);
 /* The input whose memory a value shares through updates in place, or else the value itself. */
 gkfuse_value gkfuse_value_storage(const gkfuse_graph* graph, gkfuse_value value);
+
+/* A picture in Graphviz's language, valid until this thread asks for the next. */
+const char* gkfuse_graph_dot(const gkfuse_graph* graph);
+/* As a saved graph, with the operators of your own that it needs. It does not keep the orders. */
+int gkfuse_graph_save(const gkfuse_graph* graph, const char* path);
 
 /* Finds and compiles the regions, and returns how many there are. They are numbered in an order in which they can run.
  * A region that fails to compile is left out, with a warning and a saved reproducer. */
@@ -163,6 +182,9 @@ typedef struct gkfuse_threads {
 } gkfuse_threads;
 
 gkfuse_region* gkfuse_region_create(const gkfuse_graph* graph, int index);
+/* The whole graph, if no node stays with the host. It has all the inputs in their order, and all the outputs but those
+ * that are the new content of an input. */
+gkfuse_region* gkfuse_compile(const gkfuse_graph* graph);
 /* The region for inputs of these shapes, one for each. It shares the kernels, and so is cheap, unless an extent turns
  * out to be 0, or a 1 that broadcasts: the first such call compiles a variant. */
 gkfuse_region* gkfuse_region_bind(const gkfuse_region* region, const gkfuse_type* inputs);
@@ -170,6 +192,8 @@ void gkfuse_region_destroy(gkfuse_region* region);
 
 /* Valid for as long as the region lives. */
 const gkfuse_region_description* gkfuse_region_describe(const gkfuse_region* region);
+/* Its kernels, as gkfuse_graph_dot draws a graph. */
+const char* gkfuse_region_dot(const gkfuse_region* region);
 /* The bytes of temporary memory that a run on up to this many threads needs. */
 int64_t gkfuse_region_workspace(const gkfuse_region* region, int thread_count);
 

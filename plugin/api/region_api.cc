@@ -1,3 +1,4 @@
+#include "formats/dot.h"
 #include "plugin/api/boundary.h"
 #include "plugin/thread_pool.h"
 
@@ -65,9 +66,14 @@ gkfuse_region* make_handle(const std::shared_ptr<const HostRegion>& region,
                          .inputs = ids_of(subgraph.inputs),
                          .updated = ids_of(handle->updated),
                          .outputs = ids_of(subgraph.outputs),
-                         .kernel_count = region->kernel_count(),
+                         .kernel_count = region->program().launches().size(),
                          .output_types = handle->program ? handle->output_types.data() : nullptr};
   return handle.release();
+}
+
+gkfuse_region* make_handle(const std::shared_ptr<const HostRegion>& region) {
+  const Variants& variants = region->variants();
+  return make_handle(region, variants.is_dynamic() ? nullptr : variants.sized_for(region->subgraph().input_shapes));
 }
 
 const SizedProgram& program_of(const gkfuse_region* region) {
@@ -82,10 +88,19 @@ gkfuse_region* gkfuse_region_create(const gkfuse_graph* graph, int index) {
   return guarded([&] {
     if (index < 0 || index >= std::ssize(not_null(graph, "graph")->regions))
       throw BadInput("there is no region {}", index);
-    const std::shared_ptr<const HostRegion>& region = graph->regions[index];
-    const Variants& variants = region->variants();
-    return make_handle(region, variants.is_dynamic() ? nullptr : variants.sized_for(region->subgraph().input_shapes));
+    return make_handle(graph->regions[index]);
   });
+}
+
+gkfuse_region* gkfuse_compile(const gkfuse_graph* graph) {
+  return guarded([&] {
+    if (not_null(graph, "graph")->first_error) std::rethrow_exception(graph->first_error);
+    return make_handle(graph->compiler->compile(graph->host));
+  });
+}
+
+const char* gkfuse_region_dot(const gkfuse_region* region) {
+  return guarded([&] { return lend(to_dot(not_null(region, "region")->region->program().graph())); });
 }
 
 gkfuse_region* gkfuse_region_bind(const gkfuse_region* region, const gkfuse_type* inputs) {

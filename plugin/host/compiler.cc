@@ -8,11 +8,10 @@
 #include "formats/dot.h"
 #include "fusion/outline.h"
 #include "ir/errors.h"
-#include "plugin/ascend/export.h"
+#include "ir/verifier.h"
 #include "plugin/float_mode.h"
-#include "plugin/identifier.h"
+#include "plugin/host/ascend_dump.h"
 #include "plugin/pipeline.h"
-#include "schedule/ascend/target.h"
 
 namespace gkfuse {
 namespace {
@@ -45,6 +44,7 @@ HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
   const HostOptions& options = host.options();
   const std::string stem = fmt::format("{}-{}", journal_->graphs++, encode_file_name(host.graph().name));
   if (!options.dump_dir.empty()) dump(host.graph(), options.dump_dir / (stem + ".before"));
+  if (options.exports_for_ascend) export_for_ascend(host, stem);
 
   const std::vector<Group> groups = group_operators(host);
   std::vector<std::optional<Subgraph>> subgraphs = extract_subgraphs(host, groups);
@@ -56,7 +56,6 @@ HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
     for (const NodeId id : subgraphs[i]->replaced) fates[id] = kFailed;
     Graph& source = subgraphs[i]->graph;
     source.name = "Fused_" + name_after_sources(Region::of_body(source), named_regions_++);
-    if (options.exports_for_ascend) export_for_ascend(source, options);
     attempt(subgraphs[i], options, [&] {
       programs[i] = std::make_shared<const Program>(optimize(source, *target_, pipeline_options(options)), *cache_,
                                                     /*allows_fallback=*/false);
@@ -82,6 +81,19 @@ HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
   record(host, fates);
   if (!options.dump_dir.empty()) dump(splice_subgraphs(host, groups, subgraphs), options.dump_dir / (stem + ".after"));
   return regions;
+}
+
+std::shared_ptr<const HostRegion> HostCompiler::compile(const HostGraph& host) {
+  const Graph& graph = host.graph();
+  if (!host.reasons().empty()) {
+    const auto& [id, reason] = *host.reasons().begin();
+    throw Unsupported("{}: {}", to_string(graph.nodes()[id].source), reason);
+  }
+  verify(graph);
+  Subgraph whole = extract_whole(host);
+  const Variants::Compile compile = compile_later(host.options());
+  const std::shared_ptr<const Program> program = compile(whole.graph);
+  return std::make_shared<HostRegion>(std::move(whole), program, compile, host.options(), journal_);
 }
 
 Variants::Compile HostCompiler::compile_later(const HostOptions& options) const {
@@ -128,19 +140,13 @@ void HostCompiler::record(const HostGraph& host, const std::vector<std::string_v
   }
 }
 
-/// The saved graph beside the source lets the command replay it, model it and write its self-test.
-void HostCompiler::export_for_ascend(const Graph& source, const HostOptions& options) {
+void HostCompiler::export_for_ascend(const HostGraph& host, const std::string& stem) {
+  const HostOptions& options = host.options();
   try {
     if (options.dump_dir.empty()) throw BadInput("the target ascend needs a dump_dir");
-    const std::string name = prefix_of(source.name);
-    const std::filesystem::path folder = options.dump_dir / "ascend" / name;
-    const ascend::Program program(optimize(source, ascend::AscendTarget(), pipeline_options(options)));
-    FileBatch files;
-    for (const auto& [path, content] : ascend::export_program(program, name)) files.add(folder / path, {content});
-    add_case(files, folder / (name + ".gkf"), {source});
-    files.commit();
+    dump_for_ascend(host, pipeline_options(options), options.dump_dir / "ascend" / stem, *journal_);
   } catch (const std::exception& error) {
-    journal_->warn(fmt::format("{} has no Ascend kernels: {}", source.name, error.what()));
+    journal_->warn(fmt::format("the Ascend kernels of {} are not all written: {}", stem, error.what()));
   }
 }
 

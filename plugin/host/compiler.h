@@ -20,6 +20,8 @@ class HostCompiler {
 
   /// In an order in which they can run. One that fails is left out, with a warning and a reproducer.
   Regions fuse(const HostGraph& host);
+  /// All of the graph as one region. Throws if a node stays with the host.
+  std::shared_ptr<const HostRegion> compile(const HostGraph& host);
 
   Journal& journal() const { return *journal_; }
 
@@ -27,7 +29,7 @@ class HostCompiler {
   Variants::Compile compile_later(const HostOptions& options) const;
   void attempt(std::optional<Subgraph>& subgraph, const HostOptions& options, const std::function<void()>& step);
   void record(const HostGraph& host, const std::vector<std::string_view>& fates);
-  void export_for_ascend(const Graph& source, const HostOptions& options);
+  void export_for_ascend(const HostGraph& host, const std::string& stem);
   void dump(const Graph& graph, const std::filesystem::path& stem);
 
   // A region keeps these three for as long as it lives.

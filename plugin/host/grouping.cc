@@ -6,6 +6,7 @@
 #include <set>
 
 #include "fusion/cluster_graph.h"
+#include "fusion/marks.h"
 #include "schedule/cpu/tiling.h"
 
 namespace gkfuse {
@@ -55,7 +56,11 @@ std::vector<Pair> find_pairs(const HostGraph& host, const ClusterGraph& clusters
 }
 
 /// Whether the pair needs no second try.
-bool try_merge(ClusterGraph& clusters, const Pair& pair) {
+bool try_merge(const Graph& graph, ClusterGraph& clusters, const Pair& pair) {
+  // A region is one node to the host, which can run it in one place and at one time only.
+  const Marks& first = graph.nodes()[pair.first].source.marks;
+  const Marks& second = graph.nodes()[pair.second].source.marks;
+  if (parted_by(first, second) || first.is_duplicate() != second.is_duplicate()) return true;
   const ClusterId a = clusters.cluster_of(pair.first);
   const ClusterId b = clusters.cluster_of(pair.second);
   if (a == b || clusters.members(a).size() + clusters.members(b).size() > kMaxGroupOperators) return true;
@@ -67,12 +72,12 @@ bool try_merge(ClusterGraph& clusters, const Pair& pair) {
 
 /// A cycle through operators that we take lapses once those have merged, so the heavier pairs are tried again before
 /// each lighter class.
-void merge_all(ClusterGraph& clusters, const std::vector<Pair>& pairs) {
+void merge_all(const Graph& graph, ClusterGraph& clusters, const std::vector<Pair>& pairs) {
   std::vector<Pair> open;
   for (auto next = pairs.begin(); next != pairs.end();) {
     const int64_t lightest = next->saved_bytes / 4;
     for (; next != pairs.end() && next->saved_bytes >= lightest; ++next) open.push_back(*next);
-    while (std::erase_if(open, [&](const Pair& pair) { return try_merge(clusters, pair); }) > 0) {
+    while (std::erase_if(open, [&](const Pair& pair) { return try_merge(graph, clusters, pair); }) > 0) {
     }
   }
 }
@@ -92,7 +97,7 @@ void merge_small_groups(const HostGraph& host, ClusterGraph& clusters) {
     std::optional<NodeId> previous;
     for (const NodeId user : clusters.users(value)) {
       if (!std::ranges::all_of(clusters.members(clusters.cluster_of(user)), is_small)) continue;
-      if (previous) try_merge(clusters, {*previous, user, 0});
+      if (previous) try_merge(graph, clusters, {*previous, user, 0});
       previous = user;
     }
   }
@@ -121,7 +126,7 @@ std::vector<Group> group_operators(const HostGraph& host) {
   ClusterGraph clusters(host.graph());
   for (const auto& [before, after] : host.orders()) clusters.add_edge(before, after);
   if (!host.options().disabled_passes.contains("cluster")) {
-    merge_all(clusters, find_pairs(host, clusters));
+    merge_all(host.graph(), clusters, find_pairs(host, clusters));
     merge_small_groups(host, clusters);
   }
 

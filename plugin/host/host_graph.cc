@@ -25,6 +25,13 @@ bool fits(const TensorType& declared, const TensorType& inferred) {
 
 }  // namespace
 
+HostGraph::HostGraph(const HostGraph& other, std::map<NodeId, std::string> reasons)
+    : builder_(other.graph()),
+      options_(other.options_),
+      declared_shapes_(other.declared_shapes_),
+      orders_(other.orders_),
+      reasons_(std::move(reasons)) {}
+
 ValueId HostGraph::add_input(std::string name, const TensorType& type) {
   while (!input_names_.insert(name).second) name += fmt::format("_{}", input_names_.size());
   const Value input = builder_.input(std::move(name), type);
@@ -58,8 +65,6 @@ std::vector<TensorType> HostGraph::result_types(const HostNode& node, const OpDe
   const bool is_disabled = options_.disabled_operators.contains(node.source.op) ||
                            (!op.basic && options_.disabled_passes.contains("expand"));
   if (is_disabled) throw Unsupported("an option leaves it out");
-  require_sizes(types_of(operands));
-  require_sizes(node.results);
   std::vector<TensorType> types = infer_types(op, tied(types_of(operands), ties), attrs);
   if (node.results.size() > types.size()) throw Unsupported("it has more results than gkfuse's {}", op.name);
 
@@ -90,13 +95,34 @@ NodeId HostGraph::add_operator(const HostNode& node, const OpDef& op, const Attr
   try {
     complete = op.complete(attrs);
     if (std::ranges::any_of(types_of(operands), is_dynamic)) ties = ties_needed(op, types_of(operands), complete);
+    require_sizes(types_of(operands));
+    require_sizes(node.results);
     types = result_types(node, op, operands, complete, ties);
   } catch (const std::runtime_error& refusal) {  // The host may well take operands that are bad input to us.
     return add_opaque(node, refusal.what());
   }
-  for (const Tie& tie : ties) builder_.substitute({tie});
+  return emit(node, op, complete, std::move(types), ties);
+}
+
+NodeId HostGraph::add_kept(const HostNode& node, const OpDef& op, const Attributes& attrs, std::string reason) {
+  if (!options_.exports_for_ascend || !op.updates.empty()) return add_opaque(node, std::move(reason));
+  return reasons_.emplace(add_operator(node, op, attrs), std::move(reason)).first->first;
+}
+
+NodeId HostGraph::apply(const HostNode& node, const OpDef& op, const Attributes& attrs) {
+  const Values operands = latest(node.operands);
+  const Attributes complete = with_open_extents(op, types_of(operands), op.complete(attrs));
+  const std::vector<Tie> ties = std::ranges::any_of(types_of(operands), is_dynamic)
+                                    ? ties_needed(op, types_of(operands), complete)
+                                    : std::vector<Tie>{};
+  return emit(node, op, complete, result_types(node, op, operands, complete, ties), ties);
+}
+
+NodeId HostGraph::emit(const HostNode& node, const OpDef& op, const Attributes& attrs, std::vector<TensorType> types,
+                       const std::vector<Tie>& ties) {
   builder_.set_source(node.source);
-  const Values results = builder_.emit_typed(op, operands, std::move(complete), std::move(types));
+  const Values results = builder_.emit_typed(op, latest(node.operands), attrs, std::move(types));
+  for (const Tie& tie : ties) builder_.substitute({tie});
   builder_.set_source({});
   for (size_t i = 0; i < results.size(); ++i)
     declare(results[i], i < node.results.size() ? node.results[i] : results[i].type());
@@ -109,7 +135,7 @@ NodeId HostGraph::add_operator(const HostNode& node, const OpDef& op, const Attr
 NodeId HostGraph::add_opaque(const HostNode& node, std::string reason) {
   const Values operands = latest(node.operands);
   builder_.set_source(node.source);
-  const Values results = builder_.emit_typed(builtin_operators().at("Opaque"), operands, {},
+  const Values results = builder_.emit_typed(builtin_operators().at("Opaque"), operands, {attr::kReason(reason)},
                                              node.results.empty() ? std::vector{token_type()} : node.results);
   builder_.set_source({});
   for (const Value result : results) declare(result, result.type());
@@ -124,9 +150,11 @@ void HostGraph::add_order(NodeId before, NodeId after) {
   orders_.emplace_back(before, after);
 }
 
-void HostGraph::add_output(ValueId value) {
-  std::string name = fmt::format("output{}", graph().outputs().size());
-  while (input_names_.contains(name)) name += '_';
+void HostGraph::add_output(ValueId value, std::string name) {
+  if (name.empty()) {
+    name = fmt::format("output{}", graph().outputs().size());
+    while (input_names_.contains(name)) name += '_';
+  }
   builder_.output(std::move(name), latest({value})[0]);
 }
 

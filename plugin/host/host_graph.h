@@ -32,14 +32,21 @@ inline TensorType token_type() { return {DType::kBool, {0}}; }
 class HostGraph {
  public:
   HostGraph(std::string name, HostOptions options) : builder_(std::move(name)), options_(std::move(options)) {}
+  /// The same graph, in which the nodes of `reasons` are those that gkfuse leaves alone.
+  HostGraph(const HostGraph& other, std::map<NodeId, std::string> reasons);
 
   ValueId add_input(std::string name, const TensorType& type);
   ValueId add_constant(Tensor tensor) { return builder_.constant(std::move(tensor)).id(); }
   /// If gkfuse cannot take the node as `op` with the declared results, it becomes opaque, with the reason.
   NodeId add_operator(const HostNode& node, const OpDef& op, const Attributes& attrs);
+  /// For an operator that the host runs itself. Only an export for another target takes it.
+  NodeId add_kept(const HostNode& node, const OpDef& op, const Attributes& attrs, std::string reason);
+  /// Infers the results, and throws if gkfuse cannot take the node.
+  NodeId apply(const HostNode& node, const OpDef& op, const Attributes& attrs);
   NodeId add_opaque(const HostNode& node, std::string reason);
   void add_order(NodeId before, NodeId after);
-  void add_output(ValueId value);
+  /// Without a name, it gets a number.
+  void add_output(ValueId value, std::string name = "");
 
   const Graph& graph() const { return builder_.graph(); }
   const HostOptions& options() const { return options_; }
@@ -47,13 +54,15 @@ class HostGraph {
   bool is_taken(NodeId id) const { return !reasons_.contains(id) && !graph().nodes()[id].is(Op::kConstant); }
   /// With -1 for an unknown extent.
   Ints declared_shape(ValueId value) const;
-  /// For each opaque node, why it is.
+  /// For each node that stays with the host, why it does.
   const std::map<NodeId, std::string>& reasons() const { return reasons_; }
 
  private:
   Values latest(const std::vector<ValueId>& values);
   std::vector<TensorType> result_types(const HostNode& node, const OpDef& op, const Values& operands,
                                        const Attributes& attrs, const std::vector<Tie>& ties) const;
+  NodeId emit(const HostNode& node, const OpDef& op, const Attributes& attrs, std::vector<TensorType> types,
+              const std::vector<Tie>& ties);
   void declare(Value value, const TensorType& type);
 
   Builder builder_;

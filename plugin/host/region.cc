@@ -22,7 +22,7 @@ std::string code_of(const Program::Launch& launch) {
 HostRegion::HostRegion(Subgraph subgraph, const std::shared_ptr<const Program>& program, Variants::Compile compile,
                        HostOptions options, std::shared_ptr<Journal> journal)
     : subgraph_(std::move(subgraph)),
-      kernel_count_(program->launches().size()),
+      program_(program),
       compile_(std::move(compile)),
       variants_(subgraph_.graph, program, subgraph_.input_shapes, compile_),
       options_(std::move(options)),

@@ -24,7 +24,8 @@ class HostRegion {
 
   const std::string& name() const { return subgraph_.graph.name; }
   const Subgraph& subgraph() const { return subgraph_; }
-  size_t kernel_count() const { return kernel_count_; }
+  /// For the shapes that the host declared.
+  const Program& program() const { return *program_; }
   const Variants& variants() const { return variants_; }
   const HostOptions& options() const { return options_; }
   /// Which of the inputs it updates in place.
@@ -42,7 +43,7 @@ class HostRegion {
   void check(const Case& live, const std::string& code) const;
 
   Subgraph subgraph_;
-  size_t kernel_count_;
+  std::shared_ptr<const Program> program_;
   Variants::Compile compile_;
   Variants variants_;
   HostOptions options_;

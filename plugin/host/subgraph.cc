@@ -173,6 +173,32 @@ std::vector<std::optional<Subgraph>> extract_subgraphs(const HostGraph& host, co
   return subgraphs;
 }
 
+Subgraph extract_whole(const HostGraph& host) {
+  const Graph& graph = host.graph();
+  Subgraph whole;
+  Builder builder(graph.name);
+  Values mapped(graph.value_count());
+  for (const Port& input : graph.inputs()) {
+    mapped[input.value] = builder.input(input.name, graph.type(input.value));
+    whole.inputs.push_back(input.value);
+    whole.input_shapes.push_back(host.declared_shape(input.value));
+  }
+  for (const Node& node : graph.nodes()) {
+    Values operands(node.operands.size());
+    std::ranges::transform(node.operands, operands.begin(), [&](ValueId operand) { return mapped[operand]; });
+    const Values results = builder.copy(graph, node, operands);
+    for (size_t i = 0; i < results.size(); ++i) mapped[node.results[i]] = results[i];
+    whole.replaced.push_back(whole.replaced.size());
+  }
+  for (const Port& output : graph.outputs()) {
+    if (graph.storage(output.value) != output.value) continue;
+    builder.output(output.name, mapped[output.value]);
+    whole.outputs.push_back(output.value);
+  }
+  whole.graph = builder.finish();
+  return whole;
+}
+
 Graph splice_subgraphs(const HostGraph& host, const std::vector<Group>& groups,
                        const std::vector<std::optional<Subgraph>>& subgraphs) {
   Splicer splicer(host.graph());

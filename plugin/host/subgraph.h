@@ -23,6 +23,9 @@ struct Subgraph {
 /// By group. Empty for one that has nothing to compute.
 std::vector<std::optional<Subgraph>> extract_subgraphs(const HostGraph& host, const std::vector<Group>& groups);
 
+/// With all the graph's inputs, and those of its outputs that do not share an input's memory.
+Subgraph extract_whole(const HostGraph& host);
+
 /// The host's graph as it will run, with the nodes of each subgraph's `graph` in place of those that it replaces.
 Graph splice_subgraphs(const HostGraph& host, const std::vector<Group>& groups,
                        const std::vector<std::optional<Subgraph>>& subgraphs);

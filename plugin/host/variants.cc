@@ -30,8 +30,8 @@ std::shared_ptr<const SizedProgram> Variants::sized_for(const InputShapes& shape
   if (const auto known = recent_.find(shapes); known != recent_.end()) return known->second;
   for (size_t i = 0; i < shapes.size(); ++i) {
     if (matches(declared_[i], shapes[i])) continue;
-    throw BadInput("input {}: expected the shape [{}], found [{}]", i, fmt::join(declared_[i], ","),
-                   fmt::join(shapes[i], ","));
+    throw BadInput("input '{}': expected the shape [{}], found [{}]", first_.source.inputs()[i].name,
+                   fmt::join(declared_[i], ","), fmt::join(shapes[i], ","));
   }
   if (recent_.size() == kMaxRecentShapes) recent_.clear();
   return recent_.emplace(shapes, choose(shapes)).first->second;

@@ -25,8 +25,10 @@ class Arguments {
 
   /// Older operators keep their settings on the primitive.
   int64_t integer(const std::string& name) const { return as<int64_t>(at(name)); }
+  Ints integers(const std::string& name) const { return as<Ints>(at(name)); }
   double real(const std::string& name) const { return real_of(at(name)); }
   std::string text(const std::string& name) const { return as<std::string>(at(name)); }
+  bool has_text(const std::string& name) const { return std::holds_alternative<std::string>(at(name)); }
   bool has(const std::string& name) const { return call_.attributes.count(name) != 0; }
 
   /// A constant of the first tensor's type, or of the result's if there is no tensor.

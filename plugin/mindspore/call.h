@@ -49,6 +49,8 @@ struct Translation {
   std::string op;
   Operands operands;
   Attributes attributes = {};
+  /// Why MindSpore runs it all the same, if it does.
+  std::string kept = {};
 };
 
 /// Says why a node stays with MindSpore.

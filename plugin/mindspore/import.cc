@@ -37,6 +37,18 @@ bool is_uniform(const tensor::Tensor& tensor) {
   return tensor.Size() > 0 && std::memcmp(bytes, bytes + element, tensor.Size() - element) == 0;
 }
 
+/// MindSpore has made the copies that a recompute mark asks for by now.
+void add_marks(const CNodePtr& node, Translation& translation) {
+  const PrimitivePtr primitive = GetCNodePrimitive(node);
+  for (const char* name : {"primitive_target", "stage", "ms_role", "rank_id", "in_strategy", "out_strategy"}) {
+    const ValuePtr mark = primitive->GetAttr(name);
+    // Unmarked operators are on the CPU too.
+    if (mark != nullptr && !mark->isa<mindspore::None>() && mark->ToString() != "CPU")
+      translation.attributes[name] = mark->ToString();
+  }
+  if (node->HasAttr("duplicated")) translation.attributes["duplicated"] = int64_t{1};
+}
+
 /// It points into the translation.
 std::vector<gkfuse_attribute> attributes_of(const Translation& translation) {
   std::vector<gkfuse_attribute> attributes;
@@ -153,6 +165,8 @@ class Importer {
       if (aliasing_.count(node) != 0) throw Declined("it shares memory with a view that is updated or returned");
       if (common::AnfAlgo::IsCommunicationOp(node)) throw Declined("it communicates with other workers");
       translation = translate(call, graph_);
+      add_marks(node, translation);
+      reason = translation.kept;
       for (const Operand& operand : translation.operands) operands.push_back(operand.id);
     } catch (const Declined& refusal) {
       reason = refusal.what();
@@ -161,7 +175,7 @@ class Importer {
     const std::vector<gkfuse_attribute> attributes = attributes_of(translation);
     std::vector<gkfuse_type> types;
     std::transform(call.results.begin(), call.results.end(), std::back_inserter(types), std::mem_fn(&Type::view));
-    const gkfuse_node_description description{reason.empty() ? translation.op.c_str() : nullptr,
+    const gkfuse_node_description description{translation.op.empty() ? nullptr : translation.op.c_str(),
                                               operands.data(),
                                               operands.size(),
                                               attributes.data(),

@@ -68,6 +68,19 @@ Rule kept(const char* reason) {
   return [=](const Arguments&) -> Translation { throw Declined(reason); };
 }
 
+/// MindSpore runs it, and the translation serves only the source for Ascend.
+Rule kept(const char* reason, const Rule& rule) {
+  return [=](const Arguments& a) {
+    try {
+      Translation translation = rule(a);
+      translation.kept = reason;
+      return translation;
+    } catch (const Declined&) {
+      throw Declined(reason);
+    }
+  };
+}
+
 /// From one of MindSpore's enumerations.
 std::string name_of(int64_t number, const std::vector<std::string>& names) {
   require(number >= 0 && static_cast<size_t>(number) < names.size(), "gkfuse does not take this mode or format");
@@ -224,9 +237,12 @@ void add_updates(Rules& rules) {
 /// gkfuse's float32 products of matrices are faster than MindSpore's at every shape that was measured.
 void add_products(Rules& rules) {
   const auto product = [](const Arguments& a, int64_t transposes_a, int64_t transposes_b) {
-    require(std::string_view(a.result().dtype) == "float32" && a[0].type.shape.size() > 1 && a[1].type.shape.size() > 1,
-            "MindSpore's library runs all products but those of float32 matrices");
-    return Translation{"BatchMatMul", a.first(2), {{"transpose_a", transposes_a}, {"transpose_b", transposes_b}}};
+    constexpr const char* kReason = "MindSpore's library runs all products but those of float32 matrices";
+    require(a[0].type.shape.size() > 1 && a[1].type.shape.size() > 1, kReason);
+    return Translation{"BatchMatMul",
+                       a.first(2),
+                       {{"transpose_a", transposes_a}, {"transpose_b", transposes_b}},
+                       std::string_view(a.result().dtype) == "float32" ? "" : kReason};
   };
   rules.add("MatMul BatchMatMul", [=](const Arguments& a) { return product(a, a.integer(2), a.integer(3)); });
   rules.add("MatMulExt BatchMatMulExt", [=](const Arguments& a) { return product(a, 0, 0); });
@@ -236,6 +252,44 @@ void add_products(Rules& rules) {
     if (!a.is_none(2)) dense.operands.push_back(a[2]);
     return dense;
   });
+}
+
+Translation convolution(const Arguments& a) {
+  Translation product{a.op(), a.first(2), {{"groups", a.integer("group")}}};
+  for (const char* list : {"stride", "dilation", "pad_list"}) product.attributes[list] = a.integers(list);
+  if (a.op() != "Conv2D")
+    product.attributes[a.op() == "Conv2DBackpropInput" ? "input_size" : "filter_size"] = known_shape(a.result());
+  return product;
+}
+
+std::string pad_mode_of(int64_t number) { return name_of(number, {"pad", "same", "valid"}); }
+
+Translation max_pool(const Arguments& a) {
+  const std::string mode = a.has_text("pad_mode") ? a.text("pad_mode") : pad_mode_of(a.integer("pad_mode"));
+  return {a.op(),
+          a.first(a.op() == "MaxPool" ? 1 : 3),
+          {{"kernel_size", a.integers("kernel_size")}, {"strides", a.integers("strides")}, {"pad_mode", mode}}};
+}
+
+Translation average_pool(const Arguments& a) {
+  return {a.op(),
+          {a[0]},
+          {{"kernel_size", a.integers(1)},
+           {"strides", a.integers(2)},
+           {"pad_mode", pad_mode_of(a.integer(3))},
+           {"format", format_of(a.integer(4))}}};
+}
+
+void add_kept(Rules& rules) {
+  constexpr const char* kWindows = "MindSpore's library runs convolutions and pooling";
+  constexpr const char* kIndices = "MindSpore reports an index that is out of range, which a fused kernel would not";
+  rules.add("Conv2D Conv2DBackpropInput Conv2DBackpropFilter", kept(kWindows, convolution));
+  rules.add("MaxPool MaxPoolGrad", kept(kWindows, max_pool));
+  rules.add("AvgPool", kept(kWindows, average_pool));
+  rules.add("Gather GatherD GatherDGradV2 UnsortedSegmentSum", kept(kIndices));
+  rules.add("SparseSoftmaxCrossEntropyWithLogits", kept(kIndices, [](const Arguments& a) {
+              return Translation{a.op(), a.first(2), {{"is_grad", a.integer("is_grad")}}};
+            }));
 }
 
 Translation swap_axes(const Arguments& a) {
@@ -311,12 +365,9 @@ void add_arrays(Rules& rules) {
 Rules make_rules() {
   Rules rules;
   for (const auto family : {add_arithmetic, add_reductions, add_activations, add_layers, add_losses, add_updates,
-                            add_products, add_arrays}) {
+                            add_products, add_arrays, add_kept}) {
     family(rules);
   }
-  rules.add("Conv2D Conv2DBackpropInput Conv2DBackpropFilter", kept("MindSpore's library runs convolutions"));
-  rules.add("Gather GatherD GatherDGradV2 UnsortedSegmentSum SparseSoftmaxCrossEntropyWithLogits",
-            kept("MindSpore reports an index that is out of range, which a fused kernel would not"));
   return rules;
 }
 

@@ -86,12 +86,47 @@ Operand small_power(const Operand& x, int halves) {
   return result;
 }
 
+Operand nearest(const Operand& x) { return convert(convert(x, kInt32), kFloat32); }
+
+/// x less k quarter turns. Each half of k and each part of pi/2 has at most 12 bits, so their products are exact.
+Operand less_quarter_turns(const Operand& x, const Operand& k) {
+  const Operand high = nearest(k * 0x1p-12) * 0x1p12;
+  const std::array halves = {high, k - high};
+  Operand rest = x;
+  Operand lost = like(x, 0);
+  for (const double part : {0x1.922p0, -0x1.2aep-18, -0x1.deap-31, 0x1.184p-44, 0x1.a62p-58, 0x1.8ccp-72}) {
+    for (const Operand& half : halves) {
+      const Operand step = half * -part;
+      const Operand sum = rest + step;
+      const Operand taken = sum - rest;
+      lost = (rest - (sum - taken)) + (step - taken) + lost;
+      rest = sum;
+    }
+  }
+  return rest + lost;
+}
+
+/// The sine of x plus `shift` quarter turns. A larger x would need bits of pi that depend on its exponent.
+Operand sine(const Operand& x, double shift) {
+  constexpr double kLargest = 0x1p20;
+  const Operand k = nearest(x * (2 * std::numbers::inv_pi));
+  const Operand r = less_quarter_turns(x, k);
+  const Operand z = r * r;
+  const Operand odd = polynomial(z, std::array{-1. / 39916800, 1. / 362880, -1. / 5040, 1. / 120, -1. / 6}) * z * r + r;
+  const Operand even = polynomial(z, std::array{-1. / 3628800, 1. / 40320, -1. / 720, 1. / 24, -1. / 2}) * z + 1;
+  // One of -1, 0, 1 and 2.
+  const Operand quadrant = k + shift - nearest((k + (shift - 0.5)) * 0.25) * 4;
+  const Operand size = select(equal(magnitude(quadrant), 1), even, odd);
+  const Operand value = select(less(magnitude(quadrant - 0.5), 1), size, -size);
+  return select(compare(Op::kLessEqual, magnitude(x), kLargest), shift == 0 ? select(equal(x, 0), x, value) : value,
+                NAN);
+}
+
 /// The leading 8 bits. Products of these are exact, which stands in for a wider type.
 Operand head(const Operand& x) { return convert(convert(x, kBFloat16), kFloat32); }
 
 /// log(x) as a head and a small rest, for a positive and finite x, of which `rough` is the plain logarithm.
 std::pair<Operand, Operand> long_log(const Operand& x, const Operand& rough) {
-  const auto nearest = [](const Operand& value) { return convert(convert(value, kInt32), kFloat32); };
   // x = 2^k * m, with m near 1. The head of a rough power of two is exact, and each half of k is in range.
   const Operand k = nearest(rough * std::numbers::log2e);
   const Operand half = nearest(k * 0.5);
@@ -158,6 +193,8 @@ Operand of_floats(Op op, const Operand& a, const Operand& b, DType dtype) {
     case Op::kTanh: return tanh(a);
     case Op::kErf: return erf(a);
     case Op::kSigmoid: return sigmoid(a);
+    case Op::kSin: return sine(a, 0);
+    case Op::kCos: return sine(a, 1);
     case Op::kPow: return power(a, b);
     case Op::kIsNan: return compare(Op::kNotEqual, a, a);
     case Op::kIsInf: return equal(magnitude(a), kInfinity);

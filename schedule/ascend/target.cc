@@ -4,16 +4,12 @@
 
 #include "ir/errors.h"
 #include "schedule/ascend/cost.h"
+#include "schedule/ascend/legalize.h"
 #include "schedule/ascend/plan.h"
 
 namespace gkfuse::ascend {
 
-bool has_instructions_for(Op op) {
-  using enum Op;
-  constexpr std::array kMissing = {kSin,      kCos,      kACos,       kCReal, kCImag,  kComplex,
-                                   kFloorDiv, kFloorMod, kReduceProd, kIota,  kGather, kSegmentSum};
-  return std::ranges::count(kMissing, op) == 0;
-}
+std::optional<Graph> AscendTarget::legalize(const Graph& basic) const { return ascend::legalize(basic); }
 
 void AscendTarget::admit(const Graph& basic) const {
   for (NodeId id = 0; id < basic.nodes().size(); ++id) {

@@ -1,11 +1,17 @@
 #include <numeric>
 
+#include "expanders/assign_layouts.h"
+#include "expanders/composites.h"
+#include "expanders/expand.h"
+#include "fusion/simplify.h"
 #include "tests/support/ascend.h"
 
 namespace gkfuse {
 namespace {
 
-constexpr Attr<std::string> kName{"layout"};
+Value converted(Value x, Layout layout) {
+  return x.builder().emit_typed(conversion_op(), {x}, {}, {{x.dtype(), x.shape(), layout}})[0];
+}
 
 struct Example {
   std::string layout;
@@ -31,9 +37,9 @@ TEST(Layouts, PutEachElementInItsPlaceAmongZerosAndTakeItBack) {
     Numbers numbers(element_count(shape).value());
     std::iota(numbers.begin(), numbers.end(), 1);
     TestGraph g;
-    const Value blocked = g.op("Block", {g.given(example.logical, numbers)}, {kName(example.layout)})[0];
-    ASSERT_EQ(static_shape(blocked.shape()), example.stored);
-    const Values values = {blocked, g.op("Unblock", {blocked}, {kName(example.layout), attr::kShape(shape)})[0]};
+    const Value blocked = converted(g.given(example.logical, numbers), parse_layout(example.layout));
+    ASSERT_EQ(static_shape(blocked.type().stored_shape()), example.stored);
+    const Values values = {blocked, converted(blocked, Layout::kRowMajor)};
     const std::vector<Numbers> found = g.run(values);
     const Ints strides = row_major_strides(example.stored);
     EXPECT_EQ(found[0][std::inner_product(strides.begin(), strides.end(), example.last.begin(), int64_t{0})],
@@ -46,9 +52,7 @@ TEST(Layouts, PutEachElementInItsPlaceAmongZerosAndTakeItBack) {
 
 Graph sum_of_unblocked(int64_t channels) {
   TestGraph g;
-  const Value x =
-      g.op("Unblock", {exp(g.in({2, 2, 3, 5, 16}))}, {kName("NC1HWC0"), attr::kShape({2, channels, 3, 5})})[0];
-  return g.with_outputs({sum(x, {0, 1, 2, 3})});
+  return g.with_outputs({sum(exp(g.in({2, channels, 3, 5}, kFloat32, Layout::kNC1HWC0)), {0, 1, 2, 3})});
 }
 
 TEST(Layouts, AConversionOfWholeBlocksFuses) { EXPECT_THAT(patterns(sum_of_unblocked(32)), ElementsAre("reduce")); }
@@ -56,6 +60,36 @@ TEST(Layouts, AConversionOfWholeBlocksFuses) { EXPECT_THAT(patterns(sum_of_unblo
 TEST(Layouts, PaddingStaysOutOfASum) {
   const NamedTensors results = run_fused(sum_of_unblocked(19), {{"x0", Tensor(kFloat32, {2, 2, 3, 5, 16})}});
   EXPECT_THAT(numbers_of(results.at("y0")), ElementsAre(2 * 19 * 3 * 5));
+}
+
+int64_t conversions_in(const Graph& graph) {
+  const Graph assigned = simplify(expand(assign_layouts(graph)));
+  return std::ranges::count_if(assigned.nodes(), [](const Node& node) { return node.is(Op::kTranspose); });
+}
+
+TEST(Layouts, FormulasStayOnBlocksAndKeepThePaddingOut) {
+  for (const Example& example : kExamples) {
+    SCOPED_TRACE(example.layout);
+    const Layout layout = parse_layout(example.layout);
+    TestGraph g;
+    const Value x = g.in({example.logical.begin(), example.logical.end()}, kFloat32, layout);
+    const Graph graph = g.with_outputs({converted(g.op("Softmax", {x + 1}, {attr::kAxes({1})})[0], layout)});
+    EXPECT_EQ(conversions_in(graph), 0);
+    EXPECT_TRUE(ascend::simulates_right(graph));
+  }
+}
+
+TEST(Layouts, TheSideWithFewerBytesIsConverted) {
+  const Shape shape = {2, 32, 3, 5};
+  for (const Layout most : {Layout::kRowMajor, Layout::kNC1HWC0}) {
+    TestGraph g;
+    const Value odd_one = g.in(shape, kFloat32, most == Layout::kRowMajor ? Layout::kNC1HWC0 : Layout::kRowMajor);
+    const Value y = odd_one * g.in(shape, kFloat32, most) + g.in(shape, kFloat32, most);
+    const Graph graph = g.with_outputs({converted(y, most)});
+    EXPECT_EQ(conversions_in(graph), 1);
+    EXPECT_EQ(ascend::launches_of(graph).size(), 1);
+    EXPECT_TRUE(ascend::simulates_right(graph));
+  }
 }
 
 }  // namespace

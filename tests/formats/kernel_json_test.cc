@@ -149,10 +149,11 @@ TEST(KernelJson, KeepsAnOperatorThatDeclinesAndSaysWhy) {
   EXPECT_THAT([&] { reference_form(graph); }, throws<Unsupported>("MatMul 'p': with pack_b"));
 }
 
-TEST(KernelJson, RefusesLogicalAxesInALayoutThatItCannotUndo) {
-  const std::string x = t("x", "1,2,3,3,16", R"(,"format":"NC1HWC0")");
-  const std::string y = t("y", "1,2,3,3,16", R"(,"format":"NC1HWC0")");
-  EXPECT_THAT([&] { import(kernel({x}, {op("Softmax", {x}, y)}, {y})); }, throws<Unsupported>("NC1HWC0"));
+TEST(KernelJson, ACompositesAxesAreLogicalInAnyLayout) {
+  const std::string x = t("x", "1,1,1,2,16", R"(,"format":"NC1HWC0","ori_shape":[1,3,1,2])");
+  const std::string y = t("y", "1,3");
+  EXPECT_THAT(results_of(kernel({x}, {op("ReduceMean", {x}, y, {{"axis", "[2,3]"}})}, {y})).at("y"),
+              ElementsAre(9, 10, 11));
 }
 
 TEST(KernelJson, KeepsThePaddingOfTilesOutOfComposites) {

@@ -73,7 +73,7 @@ TEST_F(SavedGraph, RefusesANewerVersion) {
 
 TEST_F(SavedGraph, RejectsWhatIsNoGraph) {
   EXPECT_THAT(loading(""), throws<BadInput>("lacks a version"));
-  EXPECT_THAT(loading("hello"), throws<BadInput>("not a saved graph or kernel JSON: line 1"));
+  EXPECT_THAT(loading("hello"), throws<BadInput>("not a saved graph, kernel JSON or MindIR: line 1"));
   EXPECT_THAT(loading("version: 1 graph { nodes { op: 'Neg' operands: 0 } }"),
               throws<BadInput>("node 0 (Neg): it uses value 0"));
   save("a.gkf", sample());

@@ -95,7 +95,7 @@ TEST(Program, InterpretsAKernelThatCannotBeScheduledOnlyIfAllowed) {
   const Value x = inner.in({5, 7});
   const Graph body = inner.with_outputs({x - sum(x, {0}) - sum(x, {1})});
   Graph graph;
-  Node node{.op = &kernel_definition(), .operands = {graph.add_input("x0", x.type())}};
+  Node node{.op = kernel_definition().shared(), .operands = {graph.add_input("x0", x.type())}};
   node.kernel = std::make_shared<Kernel>(Kernel{"edited", "cpu", "reduce", 0, body});
   graph.add_output("y0", graph.add_node(node, {x.type()}).result());
 

@@ -268,6 +268,6 @@ def test_the_example_is_one_kernel_and_is_checked_in_full():
 
 def test_ops_lists_every_kind():
     table = {op["name"]: op for op in json.loads(gkfuse("ops", "--json").stdout)}
-    assert table["Add"]["aliases"] == ["TensorAdd"]
+    assert "TensorAdd" in table["Add"]["aliases"]
     assert [table[name]["kind"] for name in ("Add", "Softmax", "Custom")] == ["basic", "composite", "opaque"]
     assert table["Custom"]["targets"] == []

@@ -119,8 +119,9 @@ TEST_F(Api, RunsOnTheHostsThreadsAndFlushesAsTheCallerDoes) {
 
 TEST_F(Api, WhatItCannotTakeStaysWithTheHostAndSaysWhy) {
   const gkfuse_value x = input();
-  EXPECT_EQ(fuse(node("Cholesky", {node("LogicalNot", {node("Less", {x, x})})})), 0);
-  EXPECT_THAT(reasons(), testing::UnorderedElementsAre(HasSubstr("Cholesky"), HasSubstr("float32"), HasSubstr("bool")));
+  EXPECT_EQ(fuse(node("MatrixInverse", {node("LogicalNot", {node("Less", {x, x})})})), 0);
+  EXPECT_THAT(reasons(),
+              testing::UnorderedElementsAre(HasSubstr("MatrixInverse"), HasSubstr("float32"), HasSubstr("bool")));
 }
 
 TEST_F(Api, AGraphRemembersItsFirstError) {

@@ -1,6 +1,9 @@
 """Runs the gkfuse program."""
 
+import functools
+import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -27,3 +30,19 @@ def doubling(path="g.json", dtype="float32", names=("x", "y"), shape=X.shape, op
 
 def run(graph="g.json", *more, status=0):
     return gkfuse("run", graph, "--inputs", "in", "--outputs", "out", *more, status=status)
+
+
+def results_of(graph, inputs, *more):
+    """Runs it on arrays by name, with no fallback."""
+    for folder in ("in", "out"):
+        shutil.rmtree(folder, ignore_errors=True)
+        Path(folder).mkdir()
+    for name, array in inputs.items():
+        np.save(f"in/{name}.npy", array)
+    run(graph, "--no-fallback", *more)
+    return {file.stem: np.load(file) for file in Path("out").iterdir()}
+
+
+@functools.cache
+def operator_table():
+    return {op["name"]: op for op in json.loads(gkfuse("ops", "--json").stdout)}

@@ -1,0 +1,184 @@
+#include "formats/formula_evaluator.h"
+
+#include <algorithm>
+
+#include "ir/errors.h"
+#include "ir/notation.h"
+
+namespace gkfuse {
+namespace {
+
+using Kind = Expression::Kind;
+
+/// Formulas that each call the one before twice would otherwise fill the memory, and so would lists that double.
+constexpr size_t kMostNodes = 100'000;
+constexpr size_t kLongestList = 10'000;
+
+Op operator_of(std::string_view sign, size_t operand_count) {
+  using enum Op;
+  if (operand_count == 1) return sign == "-" ? kNeg : kLogicalNot;
+  static const std::map<std::string_view, Op> ops = {
+      {"+", kAdd},           {"-", kSub},        {"*", kMul},        {"/", kDiv},
+      {"//", kFloorDiv},     {"%", kFloorMod},   {"**", kPow},       {"==", kEqual},
+      {"!=", kNotEqual},     {"<", kLess},       {"<=", kLessEqual}, {">", kGreater},
+      {">=", kGreaterEqual}, {"&", kLogicalAnd}, {"|", kLogicalOr},  {"@", kContract}};
+  return ops.at(sign);
+}
+
+Item builtin(std::string_view name, const Item& x) {
+  if (name == "shape") return Item::of(x.tensor().shape());
+  if (name == "rank") return {Extent(std::ssize(x.tensor().shape()))};
+  if (name == "dtype") return {std::string(to_string(x.tensor().dtype()))};
+  return {name == "len" ? Extent(std::ssize(x.list())) : element_count(x.shape())};
+}
+
+Item part_of(const Items& list, const Items& bounds) {
+  if (bounds.size() == 1) return list[normalize_axis(bounds[0].extent().value(), list.size())];
+  const auto place = [&](const Item& bound, int64_t otherwise) {
+    const int64_t index = bound.is_none() ? otherwise : bound.extent().value();
+    return list.begin() + std::clamp<int64_t>(index < 0 ? index + std::ssize(list) : index, 0, std::ssize(list));
+  };
+  const auto first = place(bounds[0], 0);
+  return {Items(first, std::max(first, place(bounds[1], INT64_MAX)))};
+}
+
+class Evaluator {
+ public:
+  Evaluator(Builder& builder, const Callees& callees) : builder_(builder), callees_(callees) {}
+
+  NamedItems variables;
+
+  /// What it returns, if it does.
+  std::optional<Item> run(const Statement& statement) {
+    const bool holds = truth(statement.condition);
+    if (statement.kind == Statement::Kind::kReturn)
+      return holds ? std::optional(evaluate(statement.value)) : std::nullopt;
+    if (statement.kind == Statement::Kind::kAssert) {
+      if (!holds) throw BadInput("{}", to_string(evaluate(statement.value)));
+      return std::nullopt;
+    }
+    const Item value = evaluate(statement.value);
+    const Items values = statement.targets.size() == 1 ? Items{value} : value.list();
+    if (values.size() != statement.targets.size()) {
+      throw BadInput("there are {} values for {} names", values.size(), statement.targets.size());
+    }
+    for (size_t i = 0; i < values.size(); ++i) variables[statement.targets[i]] = values[i];
+    return std::nullopt;
+  }
+
+  Item evaluate(const Expression& expression) {
+    const std::string& name = expression.name;
+    if (expression.kind == Kind::kLiteral) return expression.literal;
+    if (expression.kind == Kind::kName) {
+      if (!variables.contains(name)) throw BadInput("'{}' is not defined", name);
+      return variables[name];
+    }
+    if (expression.kind == Kind::kOperator && name == "not") return {!truth(expression.parts[0])};
+    if (expression.kind == Kind::kOperator && (name == "and" || name == "or")) {
+      return {truth(expression.parts[0]) == (name == "or") ? name == "or" : truth(expression.parts[1])};
+    }
+    Items parts;
+    parts.reserve(expression.parts.size());
+    for (const Expression& part : expression.parts) parts.push_back(evaluate(part));
+    if (expression.kind == Kind::kList) return {parts};
+    if (expression.kind == Kind::kOperator) return operate(name, parts);
+    return in_context(name, [&] { return call(expression, parts); });
+  }
+
+ private:
+  bool truth(const Expression& expression) {
+    const Item item = evaluate(expression);
+    if (!item.is_number())
+      throw BadInput("expected a condition on shapes, types or attributes, found {}", to_string(item));
+    return item.real() != 0;
+  }
+
+  Item operate(const std::string& sign, const Items& parts) {
+    if (sign[0] == '[') {
+      if (parts[0].as<Value>() != nullptr) throw BadInput("a tensor takes no index; use StridedSlice or Gather");
+      return part_of(parts[0].list(), {parts.begin() + 1, parts.end()});
+    }
+    const Op op = operator_of(sign, parts.size());
+    if (op != Op::kContract && std::ranges::all_of(parts, &Item::is_number)) return fold_numbers(op, parts);
+    const bool computes =
+        std::ranges::all_of(parts, [](const Item& x) { return x.is_number() || x.as<Value>() != nullptr; });
+    if (!computes && (op == Op::kEqual || op == Op::kNotEqual)) return {(parts[0] == parts[1]) == (op == Op::kEqual)};
+    if (op != Op::kAdd || parts[0].as<Items>() == nullptr) return apply(definition(op), parts, {});
+    Items whole = parts[0].list();
+    std::ranges::copy(parts[1].list(), std::back_inserter(whole));
+    if (whole.size() > kLongestList) throw BadInput("a list has over {} items", kLongestList);
+    return {whole};
+  }
+
+  Item call(const Expression& expression, Items arguments) {
+    if (is_builtin_function(expression.name)) {
+      if (arguments.size() != 1) throw BadInput("expected one argument");
+      return builtin(expression.name, arguments[0]);
+    }
+    if (!callees_.contains(expression.name)) throw BadInput("no operator can be called here");
+    NamedItems named;
+    for (auto keyword = expression.keywords.rbegin(); keyword != expression.keywords.rend(); ++keyword) {
+      named[*keyword] = arguments.back();
+      arguments.pop_back();
+    }
+    return apply(*callees_.at(expression.name), arguments, named);
+  }
+
+  Item apply(const OpDef& op, const Items& arguments, const NamedItems& named) {
+    const BoundCall bound = bind_call(builder_, op, arguments, named);
+    if (op.basic) return {builder_.emit(*op.basic, bound.operands, bound.attrs)};
+    Items results;
+    for (const Value result : apply_formula(op, bound.operands, bound.attrs)) {
+      results.push_back({cast(result, rounded_type(op, types_of(bound.operands), result.dtype()))});
+    }
+    if (builder_.graph().nodes().size() - first_node_ > kMostNodes)
+      throw BadInput("the formula has over {} steps", kMostNodes);
+    return results.size() == 1 ? results[0] : Item{results};
+  }
+
+  Builder& builder_;
+  const Callees& callees_;
+  const size_t first_node_ = builder_.graph().nodes().size();
+};
+
+}  // namespace
+
+bool is_builtin_function(std::string_view name) {
+  return name == "shape" || name == "rank" || name == "dtype" || name == "len" || name == "prod";
+}
+
+Item evaluate_constant(const Expression& expression) {
+  Builder unused;
+  return Evaluator(unused, {}).evaluate(expression);
+}
+
+Values evaluate_formula(const Definition& definition, const Callees& callees, const Values& operands,
+                        const Attributes& attrs) {
+  Evaluator evaluator(operands[0].builder(), callees);
+  for (size_t i = 0; i < definition.operands.size(); ++i) {
+    Items rest;
+    for (size_t k = i; k < operands.size(); ++k) rest.push_back({operands[k]});
+    const Parameter& operand = definition.operands[i];
+    evaluator.variables[operand.name] = operand.is_repeated ? Item{rest} : rest.empty() ? Item{} : rest[0];
+  }
+  for (const Attribute& attribute : attrs) evaluator.variables[std::string(attribute.name)] = Item::of(attribute.value);
+
+  std::optional<Item> returned;
+  for (auto statement = definition.body.begin(); statement != definition.body.end() && !returned; ++statement) {
+    const size_t line = statement->line - definition.line + 1;
+    returned =
+        in_context(fmt::format("line {} of {}", line, definition.name), [&] { return evaluator.run(*statement); });
+  }
+  Values results;
+  for (const Parameter& operand : definition.operands) {
+    if (operand.annotation == "inout") results.push_back(evaluator.variables[operand.name].tensor());
+  }
+  if (returned && !returned->is_none()) {
+    for (const Item& item : returned->as<Items>() != nullptr ? returned->list() : Items{*returned})
+      results.push_back(item.tensor());
+  }
+  if (results.empty()) throw BadInput("its formula returns no tensor, and writes none");
+  return results;
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,22 @@
+// What MindSpore's primitives mean in gkfuse's table.
+#pragma once
+
+#include "formats/item.h"
+
+namespace gkfuse::mindir {
+
+struct Call {
+  std::string op;
+  /// Without the monads.
+  Items arguments;
+  NamedItems attributes;
+};
+
+/// The same call as `bind_call` takes it. Throws Unsupported for an argument that the table's operator lacks.
+Call translate(Call call, const OpTable& table);
+
+/// The result of arithmetic on scalars, tuples and shapes. Empty for other operators, and for scalars that only a run
+/// would know.
+std::optional<Item> fold(const Call& call, const OpDef& op, Builder& builder, std::optional<DType> result);
+
+}  // namespace gkfuse::mindir

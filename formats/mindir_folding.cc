@@ -1,0 +1,130 @@
+#include <algorithm>
+
+#include "formats/mindir_calls.h"
+#include "ir/errors.h"
+#include "ir/notation.h"
+
+namespace gkfuse::mindir {
+namespace {
+
+constexpr int64_t kLongestRange = 10'000;
+
+Item reduced_shape(Shape shape, const Shape& axes) {
+  if (axes.empty()) std::ranges::fill(shape, 1);
+  for (const Extent& axis : axes) shape[normalize_axis(axis.value(), shape.size())] = 1;
+  return Item::of(shape);
+}
+
+Item quotients(const Items& dividends, const Items& divisors) {
+  if (dividends.size() != divisors.size()) throw BadInput("expected tuples of one length");
+  Items results(dividends.size());
+  for (size_t i = 0; i < results.size(); ++i) results[i] = fold_numbers(Op::kFloorDiv, {dividends[i], divisors[i]});
+  return {results};
+}
+
+/// Each axis with the number of its copies before it.
+Item tile_shape(Shape copies, Shape shape) {
+  for (Shape* list : {&copies, &shape})
+    list->insert(list->begin(), std::max(copies.size(), shape.size()) - list->size(), 1);
+  Shape woven;
+  for (size_t axis = 0; axis < shape.size(); ++axis) woven.insert(woven.end(), {copies[axis], shape[axis]});
+  return Item::of(woven);
+}
+
+Item range_of(const Ints& bounds) {
+  if (bounds.empty() || bounds.size() > 3 || (bounds.size() == 3 && bounds[2] == 0))
+    throw BadInput("expected the arguments of a range");
+  const int64_t end = bounds[bounds.size() == 1 ? 0 : 1];
+  const int64_t step = bounds.size() == 3 ? bounds[2] : 1;
+  Shape numbers;
+  for (Extent at = bounds.size() == 1 ? 0 : bounds[0]; step > 0 ? at.value() < end : at.value() > end; at = at + step) {
+    if (std::ssize(numbers) == kLongestRange) throw Unsupported("the range has over {} numbers", kLongestRange);
+    numbers.push_back(at);
+  }
+  return Item::of(numbers);
+}
+
+/// The axes over which each operand's gradient is summed.
+Item gradient_axes(const Shape& a, const Shape& b) {
+  const size_t rank = broadcast(a, b).size();
+  const auto axes_of = [&](Shape shape) {
+    shape.insert(shape.begin(), rank - shape.size(), 1);
+    Shape axes;
+    for (int64_t axis = 0; axis < std::ssize(shape) && a != b; ++axis) {
+      if (shape[axis] == 1) axes.emplace_back(axis);
+    }
+    return Item::of(axes);
+  };
+  return {Items{axes_of(a), axes_of(b)}};
+}
+
+Item concat_offsets(const Items& parts, int64_t axis) {
+  Items offsets;
+  Extent start = 0;
+  for (const Item& part : parts) {
+    const Shape shape = part.tensor().shape();
+    Shape offset(shape.size());
+    const size_t along = normalize_axis(axis, shape.size());
+    offset[along] = std::exchange(start, start + shape[along]);
+    offsets.push_back(Item::of(offset));
+  }
+  return {offsets};
+}
+
+Item vector_of(Builder& builder, const Items& numbers, DType dtype) {
+  Values parts = {builder.constant(Tensor(dtype, {0}))};
+  const auto is_known = [](const Item& item) { return item.as<Extent>() != nullptr && item.extent().is_static(); };
+  // A constant can still serve as an attribute.
+  if (std::ranges::all_of(numbers, is_known)) {
+    Tensor known(dtype, {std::ssize(numbers)});
+    for (int64_t i = 0; i < known.size(); ++i) known.set(i, Scalar::of(dtype, numbers[i].extent().value()));
+    return {builder.constant(known)};
+  }
+  for (const Item& number : numbers) parts.push_back(reshape(cast(to_tensor(builder, number, dtype), dtype), {1}));
+  return {concat(parts, 0)};
+}
+
+}  // namespace
+
+std::optional<Item> fold(const Call& call, const OpDef& op, Builder& builder, std::optional<DType> result) {
+  const std::string& name = op.name;
+  const Items& arguments = call.arguments;
+  const auto at = [&](size_t index) -> const Item& {
+    if (index >= arguments.size()) throw BadInput("it has too few arguments");
+    return arguments[index];
+  };
+  if (name == "MakeTuple" || name == "MakeList") return Item{arguments};
+  if (name == "TupleGetItem" || name == "ListGetItem")
+    return at(0).list()[normalize_axis(at(1).extent().value(), at(0).list().size())];
+  if (name == "Shape" && !result) return Item::of(at(0).tensor().shape());
+  if (name == "Size") return Item{element_count(at(0).tensor().shape())};
+  if (name == "sequence_len") return Item{Extent(std::ssize(at(0).list()))};
+  if (name == "shape_mul") return Item{element_count(at(0).shape())};
+  if (name == "tuple_div") return quotients(at(0).list(), at(1).list());
+  if (name == "reduced_shape") return reduced_shape(at(0).shape(), at(1).shape());
+  if (name == "tile_shape") return tile_shape(at(0).shape(), at(1).shape());
+  if (name == "broadcast_shape") return Item::of(broadcast(at(0).shape(), at(1).shape()));
+  if (name == "make_range") return range_of(static_shape(Item{arguments}.shape()));
+  if (name == "BroadcastGradientArgs") return gradient_axes(at(0).shape(), at(1).shape());
+  if (name == "ConcatOffset" && call.attributes.contains("axis"))
+    return concat_offsets(at(0).list(), call.attributes.at("axis").extent().value());
+  if (name == "TupleToTensor" && result) return vector_of(builder, at(0).list(), *result);
+  if (name == "ScalarToTensor" && result) return Item{cast(to_tensor(builder, at(0), *result), *result)};
+  if (name == "tuple_reversed") {
+    const Items items = at(0).list();
+    return Item{Items(items.rbegin(), items.rend())};
+  }
+  if (name == "tuple_equal") return Item{at(0) == at(1) || static_shape(at(0).shape()) == static_shape(at(1).shape())};
+  if (arguments.empty() || !std::ranges::all_of(arguments, &Item::is_number) || arguments.size() != op.max_operands())
+    return std::nullopt;
+  if (name == "Identity" && call.op != "scalar_to_array") return at(0);
+  const std::optional<Op> basic = name == "ScalarDiv" ? Op::kDiv : op.basic;
+  if (!basic || !is_elementwise(*basic) || !op.attrs.empty()) return std::nullopt;
+  try {
+    return fold_numbers(*basic, arguments);
+  } catch (const Unsupported&) {  // It depends on a dynamic extent, so a kernel computes it.
+    return std::nullopt;
+  }
+}
+
+}  // namespace gkfuse::mindir
