@@ -4,14 +4,11 @@ Each system runs in a process of its own, once a round, and keeps its best round
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -20,10 +17,9 @@ from pathlib import Path
 import numpy as np
 
 from formulas import FORMULAS, Array, Formula
+from timing import KEEP_MEMORY, THREADS, Times, bench, median_seconds, replace_table
 
-THREADS = len(os.sched_getaffinity(0))
 PEERS = ("eager", "Inductor", "XLA")
-Times = dict[str, float]
 
 
 def inputs_of(formula: Formula) -> list[Array]:
@@ -47,23 +43,12 @@ def peer_call(peer: str, formula: Formula, size: int) -> Callable[[], object]:
     return partial(function, torch, *(torch.from_numpy(x).clone() for x in inputs_of(formula)))
 
 
-def median_seconds(call: Callable[[], object]) -> float:
-    """Much as `gkfuse bench` takes it: after three calls, at least nine more and a quarter of a second."""
-    times: list[float] = []
-    while len(times) < 12 or sum(times[3:]) < 0.25:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[3:])
-
-
 def time_peer(peer: str, sizes: dict[str, int]) -> Times:
     return {name: median_seconds(peer_call(peer, FORMULAS[name], size)) for name, size in sizes.items()}
 
 
 def time_peer_apart(peer: str, sizes: dict[str, int]) -> Times:
-    # The peers allocate their results, and would otherwise spend most of their time on page faults.
-    os.environ.update(MALLOC_MMAP_MAX_="0", MALLOC_TRIM_THRESHOLD_=str(1 << 34), MALLOC_ARENA_MAX="1")
+    os.environ.update(KEEP_MEMORY)
     # Inductor's vector math needs this library, which some builds of PyTorch keep outside themselves.
     sleef = Path(sys.prefix, "lib/libsleef.so")
     os.environ["LD_PRELOAD"] = str(sleef) if peer == "Inductor" and sleef.exists() else ""
@@ -72,30 +57,27 @@ def time_peer_apart(peer: str, sizes: dict[str, int]) -> Times:
 
 
 def time_gkfuse(program: Path, folder: Path) -> dict[str, Times]:
-    def bench(name: str, *options: str) -> Times:
-        command = [str(program), "bench", f"{folder}/{name}.json", "--json", f"--threads={THREADS}", *options]
-        report: Times = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        return report
-
-    native = {name: bench(name) for name in FORMULAS}
+    native = {name: bench(program, folder / f"{name}.json") for name in FORMULAS}
     columns = {"gkfuse": "seconds", "predicted": "predicted_seconds", "unfused": "unfused_seconds"}
     times = {column: {name: report[key] for name, report in native.items()} for column, key in columns.items()}
-    return times | {"AVX2": {name: bench(name, "--cpu=avx2")["seconds"] for name in FORMULAS}}
+    return times | {
+        "AVX2": {name: bench(program, folder / f"{name}.json", "--cpu=avx2")["seconds"] for name in FORMULAS}
+    }
 
 
-def to_table(best: dict[str, Times], sizes: dict[str, int]) -> str:
+def to_table(best: dict[str, Times], sizes: dict[str, int]) -> list[list[str]]:
     """Each column after the third is a time over gkfuse's."""
     ratios = {
         system: [times[name] / best["gkfuse"][name] for name in FORMULAS]
         for system, times in best.items()
         if system != "gkfuse"
     }
-    rows = [["Graph", "MB", "gkfuse, ms", *ratios], ["---"] + ["--:"] * (2 + len(ratios))]
+    rows = [["Graph", "MB", "gkfuse, ms", *ratios]]
     for i, name in enumerate(FORMULAS):
         own = [name, f"{sizes[name] / 1e6:.0f}", f"{best['gkfuse'][name] * 1e3:.1f}"]
         rows.append(own + [f"{column[i]:.2f}" for column in ratios.values()])
     rows.append(["geometric mean", "", ""] + [f"{statistics.geometric_mean(column):.2f}" for column in ratios.values()])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return rows
 
 
 def plot(best: dict[str, Times], path: Path) -> None:
@@ -131,10 +113,7 @@ def main() -> None:
     best = {system: {name: min(each[system][name] for each in rounds) for name in FORMULAS} for system in rounds[0]}
     best = {"best peer": {name: min(best[peer][name] for peer in PEERS) for name in FORMULAS}} | best
 
-    table, mark = to_table(best, sizes), "<!-- kernel table -->\n"
-    print(table)
-    before, _, after = options.page.read_text().split(mark)
-    options.page.write_text(mark.join([before, f"\n{table}\n", after]))
+    replace_table(options.page, "kernel", to_table(best, sizes))
     plot(best, options.page.with_name("kernels.png"))
 
 

@@ -32,15 +32,18 @@ class KernelWriter:
         """Declares the first result, by default with the first operand's shape."""
         like = operands[0]
         result = tensor(name or f"t{len(self.ops)}", like["shape"] if shape is None else shape, like["data_type"])
+        self.describe(op, operands, [result], attrs)
+        return result
+
+    def describe(self, op: str, operands: Sequence[Tensor], results: Sequence[Tensor], attrs: dict[str, Any]) -> None:
         self.ops.append(
             {
                 "name": op,
                 "input_desc": [[operand] for operand in operands],
-                "output_desc": [result],
+                "output_desc": results,
                 "attr": [{"name": key, "value": value} for key, value in attrs.items()],
             }
         )
-        return result
 
     def write(self, path: Path, outputs: Sequence[Tensor]) -> Path:
         """One operator a line."""

@@ -15,7 +15,8 @@ from typing import Literal, TypedDict, cast
 
 import mindspore
 
-from gkfuse._compiler import LIBRARIES, Compiler, Tally
+from gkfuse._api import LIBRARIES
+from gkfuse._compiler import Compiler, Tally
 
 __all__ = ["Report", "Stats", "Tally", "disable", "enable", "report", "stats"]
 

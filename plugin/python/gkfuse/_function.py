@@ -1,0 +1,109 @@
+"""A compiled graph, which runs on numpy arrays where they lie."""
+
+import functools
+import math
+import os
+import weakref
+from collections.abc import Sequence
+from ctypes import byref, c_void_p
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gkfuse._api import Handle, Threads, Type, array_of, call
+from gkfuse._picture import Picture
+
+Array = NDArray[Any]
+_CACHE_LINE = 64
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    dtype: str
+    value: int
+    # The input whose memory it shares, or else `value`.
+    storage: int
+
+
+def stored_type(dtype: str) -> np.dtype[Any]:
+    """numpy has no bfloat16, so that is its bits."""
+    return np.dtype("uint16" if dtype == "bfloat16" else dtype)
+
+
+def _empty(dtype: str, shape: Sequence[int]) -> Array:
+    """Kernels are fastest on arrays that start on a cache line."""
+    element = stored_type(dtype)
+    memory = np.empty(math.prod(shape) * element.itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, element, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
+def _is_writable_in_place(array: object, dtype: str) -> bool:
+    return isinstance(array, np.ndarray) and array.flags.carray and array.dtype == stored_type(dtype)
+
+
+class _Region:
+    def __init__(self, handle: Handle) -> None:
+        self.handle = handle
+        self.description = call("region_describe", handle).contents
+        weakref.finalize(self, call, "region_destroy", handle).atexit = False
+
+
+def _bind(region: _Region, shapes: tuple[tuple[int, ...], ...]) -> _Region:
+    return _Region(call("region_bind", region.handle, array_of(Type, [Type.of("", shape) for shape in shapes])))
+
+
+class Function(Picture):
+    """What `Graph.compile` gives. Threads may share it."""
+
+    def __init__(self, handle: Handle, inputs: Sequence[Port], outputs: Sequence[Port], threads: int | None) -> None:
+        self._region = _Region(handle)
+        self._bind = functools.lru_cache(functools.partial(_bind, self._region))
+        self._inputs = {port.name: port for port in inputs}
+        self._outputs = tuple(outputs)
+        self._updated = set(self._region.description.updated.read())
+        self._threads = Threads(threads or len(os.sched_getaffinity(0)))
+
+    @property
+    def kernel_count(self) -> int:
+        return int(self._region.description.kernel_count)
+
+    def to_dot(self) -> str:
+        return str(call("region_dot", self._region.handle).decode())
+
+    def __call__(self, /, *arrays: ArrayLike, **named: ArrayLike) -> Any:
+        """Takes the inputs in their order or by name, and gives the one output, or else a tuple of them.
+
+        A C-contiguous array is not copied. One that the graph updates must be such an array.
+        """
+        given = dict(zip(self._inputs, arrays, strict=False)) | named
+        if len(arrays) + len(named) != len(self._inputs) or given.keys() != self._inputs.keys():
+            raise TypeError(f"gkfuse: expected the inputs {', '.join(self._inputs) or '()'}, each once")
+        inputs = {port.value: self._take(port, given[name]) for name, port in self._inputs.items()}
+        bound = self._bind(tuple(array.shape for array in inputs.values()))
+        made = bound.description.outputs.read()
+        outputs = [_empty(*bound.description.output_types[i].read()) for i in range(len(made))]
+        workspace = np.empty(call("region_workspace", bound.handle, self._threads.count), np.uint8)
+        ports = [array_of(c_void_p, [array.ctypes.data for array in side]) for side in (inputs.values(), outputs)]
+        call("region_run", bound.handle, *ports, c_void_p(workspace.ctypes.data), byref(self._threads))
+
+        results = []
+        for port in self._outputs:
+            is_made = made[:1] == [port.value]
+            results.append(outputs.pop(0) if is_made else inputs[port.storage])
+            del made[:is_made]
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _take(self, port: Port, given: ArrayLike) -> Array:
+        wanted = stored_type(port.dtype)
+        is_number = type(given) in (bool, int, float) and port.dtype != "bfloat16"
+        array = np.asarray(given)
+        if array.dtype.name == "bfloat16" == port.dtype:
+            given = array = array.view(wanted)
+        if not (np.can_cast(array.dtype, wanted, "equiv") or (is_number and np.result_type(wanted, given) == wanted)):
+            raise TypeError(f"gkfuse: expected the input '{port.name}' to be {port.dtype}, found {array.dtype}")
+        if port.value in self._updated and not _is_writable_in_place(given, port.dtype):
+            raise ValueError(f"gkfuse: the graph updates '{port.name}', which must be a writable, C-contiguous array")
+        return np.require(given, wanted, "CAE")

@@ -1,0 +1,379 @@
+"""A case for each tensor operator, with its results from MindSpore's own kernel or else from a direct formula."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import mindspore as ms
+import numpy as np
+from mindspore import mint
+from mindspore import ops as P
+from mindspore.ops import auto_generate as A
+from mindspore.ops.operations import _grad_ops as G
+
+RANDOM = np.random.default_rng(0)
+
+
+@dataclass
+class Case:
+    op: str
+    operands: tuple
+    attrs: dict
+    expected: Callable
+
+
+CASES = []
+
+
+def normal(*shape):
+    return RANDOM.standard_normal(shape).astype(np.float32)
+
+
+def unit(*shape):
+    return RANDOM.uniform(0.1, 0.9, shape).astype(np.float32)
+
+
+def listed(result):
+    return list(result) if isinstance(result, tuple | list) else [result]
+
+
+def direct(op, formula, *operands, **attrs):
+    """The formula gets float64. It may leave out the last results."""
+    wide = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in operands]
+    CASES.append(Case(op, operands, attrs, lambda: listed(formula(*wide))))
+
+
+def host(op, function, *operands, **attrs):
+    def expected():
+        return [y.asnumpy() for y in listed(function(*map(ms.Tensor, operands)))]
+
+    CASES.append(Case(op, operands, attrs, expected))
+
+
+def pulled_back(function, slopes, *operands):
+    """MindSpore's gradient for each operand."""
+    return ms.vjp(lambda *xs: function(*xs), *map(ms.Tensor, operands))[1](ms.Tensor(slopes))
+
+
+def same(names, *operands, **attrs):
+    """MindSpore's primitive of that name, with those attributes."""
+    for op in names.split():
+        primitive = next(getattr(module, op) for module in (P, G, A) if hasattr(module, op))
+        host(op, lambda *xs, primitive=primitive: primitive(**attrs)(*xs), *operands, **attrs)
+
+
+def updating(op, count, function, *operands, **attrs):
+    """The first operands are parameters, and the results are what they hold afterwards."""
+
+    def step(*xs):
+        state = [ms.Parameter(x.copy(), name=str(i)) for i, x in enumerate(xs[:count])]
+        function(*state, *xs[count:])
+        return state
+
+    host(op, step, *operands, **attrs)
+
+
+X, Y, DY = 3 * normal(5, 37), normal(5, 37), normal(5, 37)
+U, V, ROW = unit(5, 37), unit(5, 37), normal(37)
+HALF, MASK = np.float32(0.5), Y > 0
+IMAGE, VOLUME, CHANNEL = normal(2, 6, 9, 8), normal(2, 3, 6, 7, 5), unit(4, 6)
+ODD = np.array([np.nan, np.inf, -np.inf, 0, 1.5], np.float32)
+CLASSES = np.array([3, 0, 36, 7, 3], np.int32)
+ONE_HOT = np.eye(37, dtype=np.float32)[CLASSES]
+
+# Arithmetic.
+same("Neg Abs Floor Ceil Round Trunc Exp Erf Sigmoid Sin Cos Square Sign OnesLike ZerosLike Identity", X)
+same("Sqrt Log Log1p ACos Reciprocal Rsqrt Tan", U)
+same("IsNan IsInf IsFinite", ODD)
+same("Add Sub Mul RealDiv FloorDiv FloorMod Maximum Minimum", X, ROW)
+same("Equal NotEqual Less LessEqual Greater GreaterEqual", X.round(), Y.round())
+same("Pow SqrtGrad RsqrtGrad AsinhGrad SigmoidGrad TanhGrad", U, Y)
+same("LogicalAnd LogicalOr", MASK, X > 0)
+same("LogicalNot", MASK)
+same("Select", MASK, X, Y)
+same("Complex", X, Y)
+same("ApproximateEqual", X, Y, tolerance=1.5)
+same("MaskedFill", X, MASK, HALF)
+same("MaximumGrad MinimumGrad", X, ROW, DY)
+same("BiasAdd", IMAGE, CHANNEL[0])
+same("BiasAddGrad", IMAGE)
+host("CReal", P.real, X + 1j * Y)
+host("CImag", P.imag, X + 1j * Y)
+host("Cast", lambda x: x.astype(ms.int32), X, dst_type="int32")
+host("AddN", lambda *xs: P.addn(xs), X, Y, DY)
+host("AddExt", lambda x, y, _: mint.add(x, y, alpha=0.5), X, Y, HALF)
+host("SubExt", lambda x, y, _: mint.sub(x, y, alpha=0.5), X, Y, HALF)
+host("ClampTensor", P.clamp, X, -U, V)
+host("OrderedMaximum", P.maximum, X, Y)
+host("OrderedMinimum", P.minimum, X, Y)
+host("OrderedClamp", P.clamp, X, -U, V)
+host("GuardedDiv", P.div, X, Y.round())
+direct("Tanh", np.tanh, X)  # MindSpore's is off by 1e-4.
+direct("ScalarDiv", np.divide, np.int32(7), np.int32(2))
+direct("ElemAny", lambda x: [x.any(keepdims=True).ravel() * 1.0], X)
+direct("SquareSumAll", lambda x, y: ((x * x).sum(), (y * y).sum()), X, Y)
+direct("Assign", lambda _, y: y, X, Y)
+direct("InplaceAssign", lambda _, y, z: (z, y), X, Y, DY)
+for name, data in {"Sum": X, "Prod": U, "Max": X, "Min": X, "Mean": X, "All": U > 0.2, "Any": U > 0.8}.items():
+    host(f"Reduce{name}", lambda x, name=name: getattr(P, f"Reduce{name}")()(x, 0), data, axis=0)
+host("OrderedReduceMax", lambda x: P.ReduceMax()(x, 1), X, axis=1)
+host("OrderedReduceMin", lambda x: P.ReduceMin()(x, 1), X, axis=1)
+
+# Activations and losses.
+same("GeLU ReLU ReLU6 HSigmoid HSwish SiLU Softplus Softsign Softmax LogSoftmax", X)
+same("ReluGrad ReLU6Grad HSigmoidGrad HSwishGrad SiLUGrad SoftplusGrad", DY, X)
+same("GeLUGrad", DY, X, X)
+same("DropoutGrad", DY, MASK.astype(np.float32), keep_prob=0.8)
+same("LogSoftmaxGrad", np.log(U), DY)
+same("SigmoidCrossEntropyWithLogits", X, U)
+same("SigmoidCrossEntropyWithLogitsGrad", X, U, DY)
+same("SoftmaxCrossEntropyWithLogits", Y, ONE_HOT)
+same("BCEWithLogitsLoss", X, U, V, V[0])
+for flag in (False, True):
+    same("SparseSoftmaxCrossEntropyWithLogits", Y, CLASSES, is_grad=flag)
+for how in ("none", "mean", "sum"):
+    same("BinaryCrossEntropy", U, V, abs(Y), reduction=how)
+PULLED = pulled_back(P.BCEWithLogitsLoss(), HALF, X, U, V, V[0])[0]
+host("BinaryCrossEntropyWithLogitsBackward", lambda *_: PULLED, HALF, X, U, V, V[0])
+host("LeakyReLUExt", lambda x: P.leaky_relu(x, 0.2), X, negative_slope=0.2)
+direct("GeluExt", lambda x: x / 2 * (1 + np.vectorize(math.erf)(x / 2**0.5)), X)
+direct("SoftmaxBackward", lambda dy, y: (dy - (dy * y).sum(1, keepdims=True)) * y, DY, U)
+direct("SoftmaxGrad", lambda y, dy: (dy - (dy * y).sum(1, keepdims=True)) * y, U, DY)
+direct("SoftmaxGradExt", lambda dy, y, s: (dy - (dy * y).sum(1, keepdims=True)) * y * s, DY, U, HALF)
+
+# Arrays.
+same("Flatten", IMAGE)
+same("Squeeze", X[:, None])
+same("Split", IMAGE, axis=1, output_num=3)
+same("Unstack", IMAGE, axis=1)
+same("Argmax", X.round(), axis=1)
+same("DepthToSpace", normal(2, 12, 3, 5), block_size=2)
+host("Reshape", lambda x: x.reshape(-1, 5), X, shape=[-1, 5])
+host("ExpandDims", lambda x: P.expand_dims(x, -2), X, axis=-2)
+host("Transpose", lambda x: x.transpose(2, 0, 3, 1), IMAGE, perm=[2, 0, 3, 1])
+host("BroadcastTo", lambda x: P.broadcast_to(x, (3, -1)), ROW, shape=[3, -1])
+host("Tile", lambda x: P.tile(x, (2, 1, 3)), X, multiples=[2, 1, 3])
+host("Concat", lambda *xs: P.cat(xs, 1), X, Y[:, :9], axis=1)
+host("Stack", lambda *xs: P.stack(xs, 1), X, Y, axis=1)
+host("ParallelConcat", lambda *xs: P.ParallelConcat()(xs), X[:1], Y[:1])
+host("Slice", lambda x: P.slice(x, (1, 2), (3, -1)), X, begin=[1, 2], size=[3, -1])
+host("SplitWithSize", lambda x: P.split(x, [30, 7], 1), X, split_size=[30, 7], dim=1)
+host("PadV3", lambda x, _: P.pad(x, (1, 2, 0, 3), value=0.5), X, HALF, paddings=[1, 2, 0, 3])
+host("Gather", lambda x, i: P.gather(x, i, 1), X, CLASSES, axis=1)
+host("UnsortedSegmentSum", lambda x, i: P.unsorted_segment_sum(x, i, 40), X, CLASSES, num_segments=40)
+host("OneHot", lambda i, on, off: P.OneHot()(i, 37, on, off), CLASSES, HALF, -HALF, depth=37)
+BOUNDS = {"begin": (1, 0, 0, 7, 2), "end": (2, 0, 0, 1, 7), "strides": (1, 1, 1, -2, 3)}
+MASKS = {"shrink_axis_mask": 1, "new_axis_mask": 2, "ellipsis_mask": 4, "end_mask": 8, "begin_mask": 16}
+direct("StridedSlice", lambda x: x[1, None, ..., 7::-2, :7:3], IMAGE, **BOUNDS, **MASKS)
+INNER = {"begin": [1, 2], "end": [6, 39], "strides": [1, 1]}
+direct("StridedSliceGrad", lambda dy: np.pad(dy, [(1, 0), (2, 1)]), DY, shape=[6, 40], **INNER)
+direct("Subsample", lambda x: x[4::-2, 1:10:3], X, begin=[4, 1], strides=[-2, 3], shape=[3, 3])
+direct("PadAkg", lambda x: np.pad(x, [(1, 0), (2, 3)]), X, head=[1, 2], tail=[0, 3])
+direct("UnPadAkg", lambda x: x[:-1, :-2], X, tail=[1, 2])
+direct("Window", lambda x: np.lib.stride_tricks.sliding_window_view(x, 3, 1)[:, ::2], X, axis=1, size=3, stride=2)
+direct("TransData", lambda x: x, X)
+direct("Shape", lambda x: np.array(x.shape), X)
+direct("Size", lambda x: np.array(x.size), X)
+direct("ConfusionTransposeD", lambda x: x.T.reshape(5, 37), X, perm=[1, 0], shape=[5, 37], transpose_first=True)
+direct("ConfusionTransposeD", lambda x: x.reshape(37, 5).T, X, perm=[1, 0], shape=[37, 5], transpose_first=False)
+
+# Products, convolutions and pooling.
+same("MatMul", X, Y, transpose_b=True)
+same("BatchMatMul", IMAGE, IMAGE, transpose_a=True)
+same("Dense", X, Y, ROW[:5])
+direct("Contract", np.matmul, X, Y.T.copy())
+
+
+def with_gradients(names, forward, x, weight, input_order, filter_order, **attrs):
+    """`names` are of the operator and of its two gradients, and the orders spell their operands."""
+    name, *gradients = names.split()
+    host(name, forward, x, weight, **attrs)
+    shape = forward(ms.Tensor(x), ms.Tensor(weight)).shape
+    arrays = {"x": x, "w": weight, "d": normal(*shape)}
+    sizes = ({"input_size": x.shape}, {"filter_size": weight.shape})
+    for side, (op, order) in enumerate(zip(gradients, (input_order, filter_order), strict=False)):
+
+        def gradient(*_, side=side):
+            return pulled_back(forward, arrays["d"], x, weight)[side]
+
+        host(op, gradient, *(arrays[letter] for letter in order), **sizes[side], **attrs)
+
+
+for channels, settings in (
+    (6, {"pad_mode": "same", "stride": 2}),
+    (6, {"pad_mode": "valid", "dilation": 2}),
+    (3, {"pad_mode": "pad", "pad": (1, 2, 0, 1), "group": 2}),
+):
+    names = "Conv2D Conv2DBackpropInput Conv2DBackpropFilter"
+    with_gradients(names, P.Conv2D(4, (3, 2), **settings), IMAGE, normal(4, channels, 3, 2), "dw", "dx", **settings)
+for settings in ({"pad_mode": "same"}, {"stride": 2}):
+    forward = P.Conv3D(4, (2, 3, 2), **settings)
+    with_gradients("Conv3D Conv3DBackpropInput", forward, VOLUME, normal(4, 3, 2, 3, 2), "wd", "", **settings)
+with_gradients(
+    "DepthwiseConv2dNative DepthwiseConv2dNativeBackpropInput DepthwiseConv2dNativeBackpropFilter",
+    lambda x, w: P.Conv2D(12, 3, pad_mode="same", stride=2, group=6)(x, w.swapaxes(0, 1).reshape(12, 1, 3, 3)),
+    *(IMAGE, normal(2, 6, 3, 3), "wd", "xd"),
+    pad_mode="same",
+    stride=2,
+)
+host("AdaptiveAvgPool2D", P.AdaptiveAvgPool2D((3, 2)), IMAGE, output_size=(3, 2))
+for settings in ({"kernel_size": 2, "strides": 2}, {"kernel_size": 3, "strides": 2, "pad_mode": "same"}):
+    same("AvgPool", IMAGE, **settings)
+    for op, data in (("MaxPool", IMAGE), ("MaxPool3D", VOLUME)):
+        same(op, data, **settings)
+        pooled = getattr(P, op)(**settings)(ms.Tensor(data)).asnumpy()
+        slopes = normal(*pooled.shape)
+        routed = pulled_back(getattr(P, op)(**settings), slopes, data)[0]
+        host(f"{op}Grad", lambda *_, routed=routed: routed, data, pooled, slopes, **settings)
+        if op == "MaxPool":
+            host("MaxPoolGradWithArgmax", lambda *_, routed=routed: routed, data, slopes, **settings)
+
+
+# Normalisation.
+def norm_gradients(x, dy, gamma, axes, epsilon):
+    """Of x, gamma and beta, by central differences."""
+
+    def loss(x, gamma, beta):
+        normalised = (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + epsilon)
+        return (dy * (normalised * gamma + beta)).sum()
+
+    point = [x.astype(np.float64), gamma.astype(np.float64), np.zeros(gamma.shape)]
+    slopes = [np.zeros(part.shape) for part in point]
+    for part, slope in zip(point, slopes, strict=True):
+        for at in np.ndindex(part.shape):
+            for sign in (1, -1):
+                part[at] += sign * 1e-5
+                slope[at] += sign * loss(*point) / 2e-5
+                part[at] -= sign * 1e-5
+    return [slope.squeeze() for slope in slopes]
+
+
+ROWS = (X.var(1, keepdims=True), X.mean(1, keepdims=True))
+BY_ROW = norm_gradients(X, DY, ROW, 1, 1e-12)
+host("LayerNorm", lambda *xs: P.LayerNorm()(*xs)[0], X, ROW, Y[0])
+direct("LayerNormGrad", lambda *_: BY_ROW, X, DY, *ROWS, ROW)
+direct("LayerNormXBackprop", lambda *_: BY_ROW[0], DY, X, *ROWS, ROW)
+direct("LayerNormBetaGammaBackprop", lambda *_: BY_ROW[1:], DY, X, *ROWS, shape_gamma=[37])
+OTHERS, SLOPES = (0, 2, 3), normal(*IMAGE.shape)
+MOMENTS = (IMAGE.mean(OTHERS), IMAGE.var(OTHERS))
+BY_CHANNEL = norm_gradients(IMAGE, SLOPES, CHANNEL[0, :, None, None], OTHERS, 1e-5)
+host("BatchNorm", lambda *xs: P.BatchNorm()(*xs)[0], IMAGE, *CHANNEL)
+direct("BatchNormGrad", lambda *_: BY_CHANNEL, SLOPES, IMAGE, CHANNEL[0], *MOMENTS, is_training=True)
+direct("FusedBatchNormGrad", lambda *_: BY_CHANNEL, SLOPES, IMAGE, CHANNEL[0], *MOMENTS)
+direct("BNTrainingUpdateGrad", lambda *_: BY_CHANNEL[1:], SLOPES, IMAGE, *MOMENTS)
+direct("BNTrainingReduce", lambda x: (x.sum(OTHERS), (x * x).sum(OTHERS)), IMAGE)
+
+
+def training_batch_norm(x, *vectors):
+    state = [ms.Parameter(vector.copy(), name=str(i)) for i, vector in enumerate(vectors)]
+    return P.BatchNorm(is_training=True)(x, *state)[0], *map(ms.Tensor, MOMENTS * 2), *state[2:]
+
+
+host("BatchNormTraining", training_batch_norm, IMAGE, *CHANNEL)
+
+# Optimizers.
+RATES = np.array([0.81, 0.98, 0.1, 0.9, 0.99, 1e-8], np.float32)
+FTRL = {"lr": 0.1, "l1": 0.3, "l2": 0.2, "lr_power": -0.5}
+updating("Adam", 3, P.Adam(), X, Y, U, *RATES, DY)
+updating("AdamWeightDecay", 3, P.AdamWeightDecay(), X, Y, U, *RATES[2:], HALF, DY)
+updating("ApplyMomentum", 2, P.ApplyMomentum(), X, Y, RATES[2], DY, HALF)
+direct(
+    "ApplyMomentum", lambda x, v, r, g, m: x - r * (g + m * (m * v + g)), X, Y, RATES[2], DY, HALF, use_nesterov=True
+)
+updating("AssignAdd", 1, P.AssignAdd(), X, Y)
+updating("AssignSub", 1, P.AssignSub(), X, Y)
+
+
+def ftrl(var, accum, linear, grad, indices):
+    var, accum, linear = var.copy(), accum.copy(), linear.copy()
+    for row in {3, 0}:
+        g = grad[indices == row].sum(0)
+        linear[row] += g - (np.sqrt(accum[row] + g * g) - np.sqrt(accum[row])) / 0.1 * var[row]
+        accum[row] += g * g
+        var[row] = -np.sign(linear[row]) * np.maximum(abs(linear[row]) - 0.3, 0) / (np.sqrt(accum[row]) / 0.1 + 0.4)
+    return var, accum, linear
+
+
+direct("SparseApplyFtrl", ftrl, X, U, Y, DY, CLASSES, **FTRL)
+
+# Quantisation. These 8 levels are 0.5 apart, and move from -1.1 to -1 so that 0 is one.
+RANGE = (np.array([-1.1], np.float32), np.array([2.4], np.float32))
+direct("FakeQuantPerLayer", lambda x, *_: np.floor(x.clip(-1, 2.5) * 2 + 0.5) / 2, X, *RANGE, num_bits=3)
+direct("FakeQuantPerLayerGrad", lambda dy, x, *_: dy * (x == x.clip(-1, 2.5)), DY, X, *RANGE, num_bits=3)
+direct(
+    "CorrectionMulGrad",
+    lambda dy, x, batch, running: (dy * (batch / running)[:, None], (dy * x).sum(1) / running),
+    *(DY, X, U[:, 0].copy(), V[:, 0].copy()),
+)
+
+
+# THOR.
+def patches(x, size, stride, padding):
+    """[N, C, rows, columns, h, w]"""
+    padded = np.pad(x, [(0, 0), (0, 0), (padding, padding), (padding, padding)])
+    return np.lib.stride_tricks.sliding_window_view(padded, (size, size), (2, 3))[:, :, ::stride, ::stride]
+
+
+def block_diagonal(blocks):
+    return np.einsum("pij,pq->piqj", blocks, np.eye(len(blocks))).reshape(-1, len(blocks) * blocks.shape[2])
+
+
+def forces(slopes, derivatives, neighbours):
+    total = np.zeros((*neighbours.shape[:2], 3))
+    for frame, atom, slot in itertools.product(*map(range, slopes.shape)):
+        push = slopes[frame, atom, slot] * derivatives[frame, atom, slot]
+        total[frame, atom] -= push
+        if 0 <= (other := neighbours[frame, atom, slot // 4]) < neighbours.shape[1]:
+            total[frame, other] += push
+    return total
+
+
+def inverse_factor(x):
+    return np.linalg.inv(np.linalg.cholesky(x))
+
+
+def tiles(columns):
+    return columns.reshape(2, 4, 16, 18, 16).swapaxes(2, 3)
+
+
+def positive_definite(side):
+    x = normal(side, 2 * side)
+    return x @ x.T / side + np.eye(side, dtype=np.float32)
+
+
+WIDE, BLOCKS = normal(2, 32, 8, 8).astype(np.float16), normal(3, 20, 20)
+FACTOR, GRADIENT = normal(32, 32).astype(np.float16), normal(32, 32).astype(np.float16)
+SPD, LARGE = positive_definite(24), positive_definite(256)
+direct("CusMatMulCube", lambda a, b: a.T @ b, FACTOR, GRADIENT, transpose_a=True)
+direct("CusMatMulCubeDenseLeft", np.matmul, FACTOR, GRADIENT)
+direct("CusMatMulCubeFraczLeftCast", np.matmul, FACTOR, GRADIENT.astype(np.float32))
+direct("CusMatMulCubeDenseRight", lambda x, a, s: x @ a * s, GRADIENT, FACTOR, HALF)
+direct("CusMatMulCubeFraczRightMul", lambda x, a, s: x @ a * s, GRADIENT, FACTOR, HALF)
+direct("CusBatchMatMul", lambda a, b: a @ b.swapaxes(1, 2), BLOCKS, normal(3, 7, 20))
+direct("CusMatrixCombine", block_diagonal, BLOCKS)
+direct("CusFusedAbsMax1", lambda x: abs(x).reshape(32, -1).max(1, keepdims=True).repeat(64, 1), normal(2, 32, 32))
+direct("CusFusedAbsMax1", lambda x: [x[:, :1].max(0)], unit(32, 1).repeat(64, 1))
+direct("CusTranspose02314", lambda x: x.transpose(0, 2, 3, 1).reshape(-1, 32), WIDE)
+direct("ThorIm2Col", lambda x: patches(x, 3, 2, 0).transpose(1, 4, 5, 0, 2, 3), IMAGE, kernel_size=3, stride=2)
+direct("NewIm2Col", lambda x: patches(x, 3, 1, 1).transpose(0, 2, 3, 4, 5, 1).reshape(2, 8, 8, -1), WIDE, ksizes=3)
+direct(
+    "CusImg2Col",
+    lambda x: patches(x, 3, 2, 1).reshape(2, 2, 16, 16, 9).transpose(0, 3, 1, 4, 2).reshape(32, -1),
+    WIDE,
+    ksizes=[1, 3, 3, 1],
+    strides=[1, 2, 2, 1],
+)
+direct("LoadIm2Col", lambda x: tiles(patches(x, 3, 1, 1).transpose(0, 2, 3, 4, 5, 1)), WIDE, ksizes=3, strides=1)
+direct(
+    "UpdateThorGradient",
+    lambda left, x, right: block_diagonal(left) @ x @ block_diagonal(right[0]),
+    *(BLOCKS, normal(60, 40), normal(1, 2, 20, 20).repeat(3, 0)),
+    split_dim=20,
+)
+direct("DetTriangle", np.linalg.det, np.tril(BLOCKS))
+direct("CholeskyFactor", np.linalg.cholesky, np.stack([SPD, 2 * SPD]))
+same("Cholesky", SPD, upper=True)
+direct("CholeskyTrsm", lambda x: inverse_factor(np.stack([x[:12, :12], x[12:, 12:]])), SPD, split_dim=12)
+direct("CusCholeskyTrsm", lambda x: inverse_factor(np.stack([x[:128, :128], x[128:, 128:]])).swapaxes(1, 2), LARGE)
+direct("ProdForceSeA", forces, normal(2, 5, 12), normal(2, 5, 12, 3), RANDOM.integers(-1, 7, (2, 5, 3), np.int32))

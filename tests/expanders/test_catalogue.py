@@ -1,0 +1,47 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cases import CASES, listed
+from program import ROOT, gkfuse, operator_table, results_of, run
+
+from gkfuse import Graph, ops
+
+
+def save(case):
+    graph = Graph()
+    inputs = {f"x{i}": np.asarray(x) for i, x in enumerate(case.operands)}
+    operands = [graph.input(name, x.shape, x.dtype) for name, x in inputs.items()]
+    for i, result in enumerate(listed(getattr(ops, case.op)(*operands, **case.attrs))):
+        graph.output(ops.Identity(result), f"y{i}")
+    graph.save("g.gkf")
+    return inputs
+
+
+@pytest.mark.parametrize("target", ["cpu", "ascend"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
+def test_an_operator_agrees_with_its_reference_or_is_listed_as_refused(case, target):
+    inputs = save(case)
+    if target not in operator_table()[case.op]["targets"]:
+        Path("in").mkdir()
+        for name, array in inputs.items():
+            np.save(f"in/{name}.npy", array)
+        assert re.search("the NPU|only a library", run("g.gkf", "--target", target, status=3).stderr)
+        return
+    results = results_of("g.gkf", inputs, "--target", target)
+    for i, expected in enumerate(case.expected()):
+        found = results[f"y{i}"]
+        assert found.shape == np.shape(expected)
+        tolerance = 1e-3 if found.dtype == np.float16 else 1e-5
+        scale = np.abs(np.nan_to_num(expected * 1.0, posinf=0, neginf=0)).max()
+        np.testing.assert_allclose(found * 1.0, expected * 1.0, rtol=0, atol=tolerance * scale)
+
+
+def test_each_operator_with_an_operand_has_a_case():
+    table = operator_table().values()
+    assert {op["name"] for op in table if op["targets"] and op["operands"]} == {case.op for case in CASES}
+
+
+def test_the_manual_lists_the_table():
+    assert (ROOT / "docs/operators.md").read_text() == gkfuse("ops", "--markdown").stdout

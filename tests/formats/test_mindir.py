@@ -1,0 +1,151 @@
+"""Reads what MindSpore exports, and compares with what MindSpore computes."""
+
+import json
+from pathlib import Path
+
+import mindspore as ms
+import networks
+import numpy as np
+import pytest
+from mindspore import nn, ops
+from program import gkfuse, results_of
+
+RANDOM = np.random.default_rng(0)
+ROWS = RANDOM.standard_normal((4, 6), np.float32)
+
+
+def lenet():
+    stages = [[nn.Conv2d(a, b, 5, pad_mode="valid"), nn.ReLU(), nn.MaxPool2d(2, 2)] for a, b in ((1, 6), (6, 16))]
+    head = [nn.Flatten(), nn.Dense(400, 120), nn.ReLU(), nn.Dense(120, 84), nn.ReLU(), nn.Dense(84, 10)]
+    return nn.SequentialCell(stages[0] + stages[1] + head), {
+        "input_data": RANDOM.standard_normal((2, 1, 32, 32), np.float32)
+    }
+
+
+def resnet():
+    stem = [networks.convolution(3, 8, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, "same")]
+    blocks = [networks.ResidualBlock(a, b) for a, b in ((8, 8), (8, 16), (16, 16), (16, 32))]
+    net = nn.SequentialCell([*stem, *blocks, nn.AvgPool2d(2), nn.Flatten(), nn.Dense(32, 10)])
+    return net, {"input_data": RANDOM.standard_normal((2, 3, 32, 32), np.float32)}
+
+
+class Encoder(networks.Bert):
+    def construct(self, tokens, present):
+        x = self.norm(self.words(tokens) + self.positions)
+        for layer in self.layers:
+            x = layer(x, (1 - present[:, None, None, :]) * -10000.0)
+        return x, self.head(ops.tanh(x[:, 0]))
+
+
+def bert():
+    present = (np.arange(12) < [[12], [7]]).astype(np.float32)
+    return Encoder(50, 12, 32, 2), {"tokens": RANDOM.integers(0, 50, (2, 12), np.int32), "present": present}
+
+
+def export(net, *arguments, **options):
+    ms.export(
+        net,
+        *(x if isinstance(x, ms.Tensor) else ms.Tensor(x) for x in arguments),
+        file_name="m",
+        file_format="MINDIR",
+        **options,
+    )
+    return str(next(Path().glob("m*.mindir")))
+
+
+def assert_agrees(file, net, inputs, *options):
+    found = results_of(file, inputs, *options)
+    expected = net(*map(ms.Tensor, inputs.values()))
+    for i, tensor in enumerate(expected if isinstance(expected, tuple) else [expected]):
+        array = tensor.asnumpy()
+        np.testing.assert_allclose(found[f"output{i}"], array, rtol=0, atol=2e-5 * abs(array).max())
+    return found
+
+
+@pytest.mark.parametrize("make", [lenet, resnet, bert])
+def test_a_network_gives_mindspores_outputs_and_is_drawn(make):
+    ms.set_seed(0)
+    net, inputs = make()
+    file = export(net, *inputs.values())
+    assert_agrees(file, net, inputs)
+    gkfuse("opt", file, "--svg", "m.svg", "-o", "saved.gkf")
+    assert "matmul" in Path("m.svg").read_text()
+    assert_agrees("saved.gkf", net, inputs)
+
+
+def test_lenet_runs_on_the_ascend_simulator():
+    net, inputs = lenet()
+    assert_agrees(export(net, *inputs.values()), net, inputs, "--target", "ascend")
+
+
+def test_weights_may_lie_in_other_files(monkeypatch):
+    monkeypatch.setattr(ms.train.serialization, "TOTAL_SAVE", 0)
+    net, inputs = lenet()
+    file = export(net, *inputs.values())
+    assert_agrees(file, net, inputs)
+    (data,) = Path("m_variables").iterdir()
+    data.write_bytes(data.read_bytes()[:1000])
+    assert "is cut short" in gkfuse("opt", file, status=2).stderr
+
+
+class Folding(nn.Cell):
+    def construct(self, x):
+        return ops.softmax(x.reshape(x.shape[0] * 2, -1)) / x.shape[0]
+
+
+def test_arithmetic_on_a_dynamic_shape_folds():
+    file = export(Folding(), ms.Tensor(shape=[None, 6], dtype=ms.float32))
+    for rows in (1, 4):
+        assert_agrees(file, Folding(), {"x": ROWS[:rows]})
+
+
+class Counting(nn.Cell):
+    def __init__(self, prints=False):
+        super().__init__()
+        self.total = ms.Parameter(ms.Tensor(ROWS), name="total")
+        self.prints = prints
+
+    def construct(self, x):
+        before = self.total * 2
+        if self.prints:
+            ops.print_(before)
+        ops.assign_add(self.total, x)
+        return before, self.total * 3
+
+
+def test_an_update_keeps_its_place_among_the_reads():
+    net = Counting()
+    found = assert_agrees(export(net, ROWS), net, {"x": ROWS + 1})
+    np.testing.assert_array_equal(found["total"], net.total.asnumpy())
+
+
+def test_an_effect_is_drawn_and_named_but_not_run():
+    done = gkfuse("opt", export(Counting(prints=True), ROWS), "--dot", "m.dot", status=3)
+    assert "Print" in done.stderr
+    assert "Print" in Path("m.dot").read_text()
+
+
+class Staged(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = (ops.Tanh().add_prim_attr("stage", stage) for stage in (0, 1))
+
+    def construct(self, x):
+        return self.second(self.first(x))
+
+
+def test_no_kernel_spans_two_stages():
+    report = json.loads(gkfuse("opt", export(Staged(), ROWS), "--json").stdout)
+    assert len(report["kernels"]) == 2
+    assert "stage" in report["cuts"][0]["reason"]
+
+
+def test_encrypted_and_damaged_files_are_refused_with_the_reason():
+    file = Path(export(Folding(), ROWS))
+    file.write_bytes(file.read_bytes()[:-20])
+    assert "damaged or cut short" in gkfuse("opt", file, status=2).stderr
+    file.unlink()
+    assert (
+        "encrypted"
+        in gkfuse("opt", export(Folding(), ROWS, enc_key=b"0123456789abcdef", enc_mode="AES-GCM"), status=3).stderr
+    )

@@ -1,0 +1,105 @@
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from program import ROOT, results_of
+
+import gkfuse
+from gkfuse import ops
+
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+def scaling(shape=(-1, 3)):
+    graph = gkfuse.Graph()
+    graph.output(graph.input("x", shape) * 2 + np.float32([1, 2, 3]), "y")
+    return graph
+
+
+def test_one_kernel_serves_every_size_from_any_thread():
+    function = scaling().compile()
+    assert function.kernel_count == 1
+    arrays = [np.ones((rows, 3), np.float32) for rows in (0, 1, 7, 50_000)] * 4
+    for array, result in zip(arrays, ThreadPoolExecutor(4).map(function, arrays), strict=True):
+        np.testing.assert_array_equal(result, array * 2 + [1, 2, 3])
+
+
+def test_types_and_shapes_are_inferred():
+    x = gkfuse.Graph().input("x", [-1, 4, 6], np.float16)
+    assert (ops.Reshape(x, shape=[-1, 3]).shape, (x > 0).dtype, (1 - x).dtype) == ((-1, 3), "bool", "float16")
+    assert [part.shape for part in ops.Split(x, axis=2, output_num=2)] == [(-1, 4, 3)] * 2
+    assert ops.Concat([x, x], axis=1).shape == (-1, 8, 6)
+
+
+def test_arrays_are_not_copied():
+    graph = gkfuse.Graph()
+    total = graph.input("total", [1 << 20])
+    graph.output(ops.AssignAdd(total, graph.input("x", [1 << 20])))
+    function, ones, sums = graph.compile(), np.ones(1 << 20, np.float32), np.ones(1 << 20, np.float32)
+    tracemalloc.start()
+    result = function(sums, x=ones)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result is sums
+    assert (sums == 2).all()
+    assert peak < ones.nbytes / 10
+
+
+def test_any_order_of_elements_and_bytes_is_read():
+    function = scaling().compile()
+    for array in (np.asfortranarray(X), X.astype(">f4"), X[::-1].copy()[::-1]):
+        np.testing.assert_array_equal(function(array), function(X))
+
+
+def test_wrong_arrays_are_refused():
+    function = scaling().compile()
+    with pytest.raises(TypeError, match="'x' to be float32, found float64"):
+        function(X.astype(np.float64))
+    with pytest.raises(TypeError, match="expected the inputs x"):
+        function(X, x=X)
+    for wrong in (X.T, X[0]):
+        with pytest.raises(ValueError, match="'x'"):
+            function(wrong)
+    with pytest.raises(ValueError, match="'x'"):
+        scaling((2, 3)).compile()(X[:1])
+    with pytest.raises(ValueError, match="writable, C-contiguous"):
+        gkfuse.jit(lambda x: ops.AssignAdd(x, 1))(X.T)
+
+
+def test_a_wrong_operator_names_its_rule_and_leaves_the_graph_usable():
+    graph = gkfuse.Graph()
+    x = graph.input("x", X.shape)
+    with pytest.raises(ValueError, match=r"Transpose: .*'perm' names axis 0 twice"):
+        ops.Transpose(x, perm=[0, 0])
+    with pytest.raises(ValueError, match="no attribute 'axes'"):
+        ops.Softmax(x, axes=1)
+    with pytest.raises(ValueError, match="another graph"):
+        x + gkfuse.Graph().input("x", X.shape)
+    graph.output(-x)
+    np.testing.assert_array_equal(graph.compile()(X), -X)
+
+
+def test_jit_takes_any_rank_and_type():
+    centred = gkfuse.jit(lambda x: x - ops.ReduceMax(x, axis=-1, keep_dims=True))
+    for array in (X, X[0], X.astype(np.int64)[None]):
+        np.testing.assert_array_equal(centred(array), array - array.max(-1, keepdims=True), strict=True)
+
+
+def test_a_graph_is_saved_and_drawn():
+    graph = scaling()
+    graph.save("a b.gkf")
+    np.testing.assert_array_equal(results_of("a b.gkf", {"x": X})["y"], X * 2 + [1, 2, 3])
+    assert "Mul" in graph._repr_svg_()
+    assert "elementwise" in graph.compile()._repr_svg_()
+
+
+def test_a_matrix_that_is_not_positive_definite_gives_nan_alone():
+    factors = gkfuse.jit(lambda x: ops.Cholesky(x))(np.float32([[[4, 2], [2, 5]], [[1, 2], [2, 1]]]))
+    np.testing.assert_array_equal(factors, [[[2, 0], [1, 2]], np.full((2, 2), np.nan)])
+
+
+def test_the_thor_example_agrees_with_dense_algebra():
+    subprocess.run([sys.executable, ROOT / "examples/thor.py"], check=True)

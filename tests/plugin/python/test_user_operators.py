@@ -1,0 +1,101 @@
+import json
+import math
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from kernel_json import KernelWriter
+from program import ROOT, results_of
+from program import gkfuse as command
+
+import gkfuse
+from gkfuse import ops
+
+X = np.linspace(-2, 3, 12, dtype=np.float32).reshape(3, 4)
+SHIFT = -1.5
+
+
+def test_a_function_becomes_an_operator_that_fuses():
+    @gkfuse.operator
+    def Bump(x: gkfuse.Value, *, width: float = 1.0) -> gkfuse.Value:
+        assert x.ndim == 2, "x must be a matrix"
+        return ops.Exp(-abs(x - SHIFT**2) / width) * math.pi / x.shape[-1]
+
+    graph = gkfuse.Graph()
+    graph.output(Bump(graph.input("x", X.shape), width=2) + 1, "y")
+    function = graph.compile()
+    assert function.kernel_count == 1
+    np.testing.assert_allclose(function(X), np.exp(-abs(X - 2.25) / 2) * np.pi / 4 + 1, rtol=1e-6)
+    with pytest.raises(ValueError, match="x must be a matrix"):
+        Bump(graph.input("row", [4]))
+
+    graph = gkfuse.Graph()
+    graph.output(Bump(graph.input("x", X.shape), width=2) + 1, "y")
+    graph.save("g.txtpb")
+    np.testing.assert_array_equal(results_of("g.txtpb", {"x": X})["y"], function(X))
+
+
+def test_a_written_operand_is_updated_in_place():
+    @gkfuse.operator
+    def Decay(average: gkfuse.inout, x, *, rate=0.25):
+        average += (x - average) * rate
+
+    average = np.ones_like(X)
+    gkfuse.jit(Decay)(average, X)
+    np.testing.assert_array_equal(average, 1 + (X - 1) * 0.25)
+
+
+def test_only_a_stepwise_operator_rounds_each_step():
+    body = "(x):\n    return x + 2048 - 2048\n"
+    gkfuse.define(f"def Wide{body}@stepwise\ndef Narrow{body}")
+    assert gkfuse.jit(lambda x: (ops.Wide(x), ops.Narrow(x)))(np.float16(0.5)) == (0.5, 0)
+
+
+def test_a_graph_keeps_the_definition_that_it_was_built_with():
+    graph = gkfuse.Graph()
+    x = graph.input("x", X.shape)
+    for factor in (2, 3):
+        gkfuse.define(f"def Scale(x):\n    return x * {factor}")
+        graph.output(ops.Scale(x))
+    np.testing.assert_array_equal(graph.compile()(X), [2 * X, 3 * X])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("def F(x):\n    return y", "line 2: 'y' is not defined"),
+        ("def F(x):\n    return F(x)", "'F' is not in the table"),
+        ("def F(x):\n    return Softmax(x, axes=1)", "no attribute 'axes'"),
+        ("def F(x):\n    return x +", "line 2: expected a value"),
+        ("def F(x, x):\n    return x", "named twice"),
+        ("def F(x):\n    return " + "(" * 5000, "over 500 parts"),
+        ("def F(x):\n    return Print(x)", "cannot call Print"),
+    ],
+    ids=range(7),
+)
+def test_a_wrong_definition_is_refused_with_its_line(text, message):
+    with pytest.raises(ValueError, match=message):
+        gkfuse.define(text)
+
+
+@pytest.mark.parametrize("target", ["cpu", "ascend"])
+def test_a_file_as_windows_saves_it_serves_the_command(target):
+    text = (ROOT / "examples/operators.gkops").read_text()
+    Path("own.gkops").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    g = KernelWriter("g")
+    x, gain = g.input("x", X.shape), g.input("gain", [4])
+    g.write(Path("g.json"), [g.op("Tanh", [g.op("RmsNorm", [x, gain], epsilon=0.5)], "y")])
+    found = results_of("g.json", {"x": X, "gain": X[0]}, "--ops", "own.gkops", "--target", target)["y"]
+    np.testing.assert_allclose(found, np.tanh(X / np.sqrt((X * X).mean(1, keepdims=True) + 0.5) * X[0]), atol=1e-6)
+    assert len(json.loads(command("opt", "g.json", "--ops", "own.gkops", "--json").stdout)["kernels"]) == 1
+    assert "RmsNorm" in command("opt", "g.json", status=3).stderr
+
+
+@pytest.mark.parametrize("page", ["python.md", "custom-operators.md"])
+def test_the_manuals_examples_run(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert blocks
+    Path("page.py").write_text("\n".join(blocks))
+    runpy.run_path("page.py")
