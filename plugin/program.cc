@@ -6,11 +6,29 @@
 #include "ir/errors.h"
 
 namespace gkfuse {
+namespace {
+
+/// By value: whether it is an output that nothing reads, of a graph whose ports are far too large for the cache.
+std::vector<bool> find_cold_values(const Graph& graph, const Machine& machine) {
+  Extent bytes = 0;
+  for (const Port& input : graph.inputs()) bytes = bytes + graph.type(input.value).bytes();
+  for (const Port& output : graph.outputs()) bytes = bytes + graph.type(output.value).bytes();
+  std::vector<bool> is_cold(graph.value_count(), bytes.is_static() && bytes.value() > machine.shared_cache_bytes);
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId operand : node.operands) is_cold[operand] = false;
+  }
+  return is_cold;
+}
+
+}  // namespace
 
 Program::Program(Graph fused, KernelCache& cache, bool allows_fallback) : graph_(std::move(fused)), places_(graph_) {
+  const std::vector<bool> cold_values = find_cold_values(graph_, cache.machine());
   for (const Node& node : graph_.nodes()) {
     if (!node.kernel) continue;
-    in_context("kernel " + node.kernel->name, [&] { launches_.push_back(plan_launch(node, cache, allows_fallback)); });
+    const bool is_cold = std::ranges::all_of(node.results, [&](ValueId result) { return cold_values[result]; });
+    in_context("kernel " + node.kernel->name,
+               [&] { launches_.push_back(plan_launch(node, cache, allows_fallback, is_cold)); });
   }
 }
 
@@ -22,7 +40,7 @@ std::vector<const CpuKernel*> Program::kernels() const {
   return all;
 }
 
-Program::Launch Program::plan_launch(const Node& node, KernelCache& cache, bool allows_fallback) {
+Program::Launch Program::plan_launch(const Node& node, KernelCache& cache, bool allows_fallback, bool is_cold) {
   Launch launch{&node, places_.next_kernel(node)};
   const Graph& body = node.kernel->body;
   if (body.nodes().size() == 1 && body.nodes()[0].op->kind == OpKind::kLibrary && launch.ports.size() == 2 &&
@@ -35,7 +53,7 @@ Program::Launch Program::plan_launch(const Node& node, KernelCache& cache, bool 
       std::vector<Place> ports;
       ports.reserve(piece.ports.size());
       for (const size_t port : piece.ports) ports.push_back(launch.ports[port]);
-      launch.calls.push_back(plan_call(piece.body, ports, cache));
+      launch.calls.push_back(plan_call(piece.body, ports, cache, is_cold));
     }
   } catch (const Unsupported& error) {
     if (!allows_fallback) throw;
@@ -45,8 +63,8 @@ Program::Launch Program::plan_launch(const Node& node, KernelCache& cache, bool 
   return launch;
 }
 
-Program::Call Program::plan_call(const Graph& body, const std::vector<Place>& ports, KernelCache& cache) {
-  Call call{cache.get(body)};
+Program::Call Program::plan_call(const Graph& body, const std::vector<Place>& ports, KernelCache& cache, bool is_cold) {
+  Call call{cache.get(body, is_cold)};
   const CpuPlan& plan = call.code->plan();
   for (const std::string& symbol : body.symbols())
     call.sizes.emplace(plan.symbols[call.sizes.size()], Extent::symbol(symbol));

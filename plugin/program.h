@@ -40,8 +40,8 @@ class Program {
   std::vector<const CpuKernel*> kernels() const;
 
  private:
-  Launch plan_launch(const Node& node, KernelCache& cache, bool allows_fallback);
-  Call plan_call(const Graph& body, const std::vector<Place>& ports, KernelCache& cache);
+  Launch plan_launch(const Node& node, KernelCache& cache, bool allows_fallback, bool is_cold);
+  Call plan_call(const Graph& body, const std::vector<Place>& ports, KernelCache& cache, bool is_cold);
 
   Graph graph_;
   Places places_;

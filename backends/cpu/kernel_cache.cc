@@ -15,8 +15,8 @@ namespace {
 
 /// All that shapes a body's code, apart from gkfuse's own.
 std::string key_of(const Graph& body, const Machine& machine) {
-  std::string key = fmt::format("{} {} {} {}\n", machine.name(), machine.own_cache_bytes, machine.shared_cache_bytes,
-                                machine.favours_bypass);
+  std::string key = fmt::format("{} {} {} {} {}\n", machine.name(), machine.own_cache_bytes, machine.shared_cache_bytes,
+                                machine.favours_bypass, machine.follows_streams);
   const auto out = std::back_inserter(key);
   for (const Port& input : body.inputs()) fmt::format_to(out, "{}:{} ", input.value, to_string(body.type(input.value)));
   for (const Node& node : body.nodes()) {
@@ -56,11 +56,13 @@ CpuKernel::Code CpuKernel::load(const std::string& key, const DiskCache& disk) c
   return code;
 }
 
-std::shared_ptr<const CpuKernel> KernelCache::get(const Graph& body) {
-  const std::string key = key_of(with_numbered_symbols(body), machine_);
+std::shared_ptr<const CpuKernel> KernelCache::get(const Graph& body, bool is_cold) {
+  Machine machine = machine_;
+  if (is_cold) machine.shared_cache_bytes = 0;
+  const std::string key = key_of(with_numbered_symbols(body), machine);
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<const CpuKernel>& kernel = kernels_[key];
-  if (!kernel) kernel = std::make_shared<const CpuKernel>(plan_cpu_kernel(body, machine_), key, disk_);
+  if (!kernel) kernel = std::make_shared<const CpuKernel>(plan_cpu_kernel(body, machine), key, disk_);
   return kernel;
 }
 

@@ -54,8 +54,10 @@ class KernelCache {
  public:
   KernelCache(const Machine& machine, DiskCache disk) : machine_(machine), disk_(std::move(disk)) {}
 
-  /// Bodies that differ only in names get one kernel. Throws as `plan_cpu_kernel` does.
-  std::shared_ptr<const CpuKernel> get(const Graph& body);
+  const Machine& machine() const { return machine_; }
+  /// Bodies that differ only in names get one kernel. One that `is_cold` expects to find nothing in the shared cache,
+  /// and to leave nothing there. Throws as `plan_cpu_kernel` does.
+  std::shared_ptr<const CpuKernel> get(const Graph& body, bool is_cold = false);
 
  private:
   Machine machine_;

@@ -17,9 +17,10 @@ Machine Machine::named(std::string_view name) {
   if (!machine.runs_here()) return machine;
   // A virtual machine may report no cache, or that of all its host's chips together.
   machine.own_cache_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
-  machine.shared_cache_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 4 << 20, 48 << 20);
+  machine.shared_cache_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 4 << 20, 32 << 20);
   // Skylake's server cores, the only ones with AVX-512 and no VBMI, keep fewer such stores in flight than prefetches.
   machine.favours_bypass = !Machine{Isa::kAvx512}.runs_here() || __builtin_cpu_supports("avx512vbmi");
+  machine.follows_streams = __builtin_cpu_is("amd");
   return machine;
 }
 

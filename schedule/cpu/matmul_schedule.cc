@@ -11,6 +11,7 @@ namespace {
 constexpr int64_t kBlockRows = 264;
 constexpr int64_t kBlockColumns = 512;
 constexpr int64_t kBlockDepth = 256;
+constexpr int64_t kDeep = 4;
 constexpr int64_t kLeastTasks = 4;
 constexpr int64_t kSmallestBlock = 48;
 
@@ -51,8 +52,17 @@ Schedule matmul_schedule(const LoopSpace& space, const Term& reduction, const Ma
 
   const int64_t panel = int64_t{kMatmulVectors} * machine.lanes();
   const auto fills_a_panel = [&](AxisSet axes) { return std::min(space.points(axes), panel); };
-  if (std::pair(fills_a_panel(schedule.rows), rows_are_contiguous) >
-      std::pair(fills_a_panel(schedule.columns), false)) {
+  // Along a very long depth it is the packing of the columns that counts, not the order of the result.
+  const auto packs_quickly = [&](AxisSet axes) {
+    const std::vector<Access> reads = accesses_of(space, space.needed_by({matmul_operand(space, reduction, axes)}), {});
+    return std::pair(has_axis(axes, choose_tiling(space, axes | reduction.reduced, reads, machine, 1).order.back()),
+                     -space.points(axes));
+  };
+  const bool is_deep =
+      space.points(reduction.reduced) > kDeep * std::max(space.points(schedule.rows), space.points(schedule.columns));
+  const bool prefers_rows =
+      is_deep ? packs_quickly(schedule.rows) > packs_quickly(schedule.columns) : rows_are_contiguous;
+  if (std::pair(fills_a_panel(schedule.rows), prefers_rows) > std::pair(fills_a_panel(schedule.columns), false)) {
     std::swap(schedule.rows, schedule.columns);
   }
 
@@ -63,9 +73,11 @@ Schedule matmul_schedule(const LoopSpace& space, const Term& reduction, const Ma
     cut_blocks(schedule, space, schedule.rows, rows, std::lcm(matmul_rows(machine), machine.lanes()));
     cut_blocks(schedule, space, schedule.columns, columns, panel);
     int64_t& larger = rows > columns ? rows : columns;
-    if (at_most(schedule.block_count(space, reduction.axes)) >= kLeastTasks || larger < 2 * kSmallestBlock)
+    // A few tasks must also share out evenly.
+    const int64_t tasks = at_most(schedule.block_count(space, reduction.axes));
+    if (tasks >= 2 * kLeastTasks || (tasks >= kLeastTasks && tasks % 2 == 0) || larger < 2 * kSmallestBlock)
       return schedule;
-    larger /= 2;
+    larger = tasks < kLeastTasks / 2 ? larger / 2 : larger * 7 / 8;
   }
 }
 

@@ -43,6 +43,46 @@ bool fills_whole_lines(const Stage& stage, const Stream& store) {
   });
 }
 
+/// Whether a task goes through its part of the stream as one run, with each tile following the one before.
+bool is_one_run(const Stage& stage, const Stream& stream) {
+  const Schedule& schedule = stage.schedule;
+  const std::vector<size_t> loops = schedule.loop_order();
+  Extent run = 1;
+  bool has_whole_blocks = true;
+  bool has_whole_tiles = true;
+  for (auto axis = loops.rbegin(); axis != loops.rend(); ++axis) {
+    const int64_t extent = at_most(stage.space.axes[*axis]);
+    if (schedule.block[*axis] > 1 && (!has_whole_blocks || stream.index.strides[*axis] != run)) return false;
+    if (schedule.tiling.tile[*axis] > 1 && !has_whole_tiles) return false;
+    has_whole_blocks = has_whole_blocks && schedule.block[*axis] >= extent;
+    has_whole_tiles = has_whole_tiles && schedule.tiling.tile[*axis] >= extent;
+    run = run * stage.space.axes[*axis];
+  }
+  return true;
+}
+
+bool can_join(const Stage& stage, const Stream& store) {
+  return stage.machine.isa == Machine::Isa::kAvx512 && byte_size(stage.space.buffers[store.buffer].dtype) >= 2 &&
+         stage.schedule.tiling.overlapping == 0 && is_one_run(stage, store);
+}
+
+/// For each point of the loops, on average. A buffer counts once, however many accesses share it.
+int64_t bytes_per_point(const Stage& stage) {
+  const LoopSpace& space = stage.space;
+  Ints touched(space.buffers.size());
+  for (TermId id = 0; id < space.terms.size(); ++id) {
+    const Term& term = space.terms[id];
+    if (term.kind == Term::Kind::kLoad && stage.computes[id]) touched[term.buffer] += space.points(term.axes);
+  }
+  for (const Store& store : space.stores) touched[store.buffer] += space.points(store.index.axes());
+  int64_t bytes = 0;
+  for (BufferId id = 0; id < touched.size(); ++id) {
+    bytes += std::min(touched[id], space.buffers[id].size.estimate()) * byte_size(space.buffers[id].dtype);
+  }
+  const int64_t points = space.points(space.all_axes());
+  return (bytes + points / 2) / points;
+}
+
 /// Memory is idle during a sweep that prefetches nothing, so each gets streams in proportion to its length.
 void spread_over_sweeps(const Stage& stage, std::vector<Stream>& streams) {
   const LoopSpace& space = stage.space;
@@ -69,20 +109,32 @@ void spread_over_sweeps(const Stage& stage, std::vector<Stream>& streams) {
 Streaming plan_streaming(const Stage& stage) {
   const LoopSpace& space = stage.space;
   const Machine& machine = stage.machine;
-  const std::vector<Stream> streams = find_streams(stage);
-  int64_t point_bytes = 0;
-  for (const Stream& stream : streams) point_bytes += byte_size(space.buffers[stream.buffer].dtype);
-  const Extent bytes = space.count(space.all_axes()) * point_bytes;
+  if (stage.schedule.pattern == Pattern::kMatmul) return {};
+  const Extent bytes = space.count(space.all_axes()) * bytes_per_point(stage);
   if (at_most(bytes) <= 2 * machine.own_cache_bytes) return {};
 
-  Streaming streaming{.spare_bytes = machine.shared_cache_bytes * 3 / 4 - bytes};
-  for (const Stream& stream : streams) {
-    const bool is_read = std::ranges::any_of(
+  // Other data gets half of the cache. The stores of a reduction's results slow bypassing ones down, as below.
+  const bool reduces =
+      std::ranges::count(space.terms, Term::Kind::kReduce, &Term::kind) != 0 && stage.sweeps.size() == 1;
+  Streaming streaming{.spare_bytes = machine.shared_cache_bytes / (reduces ? 1 : 2) - bytes};
+  const bool may_overflow = !bytes.is_static() || streaming.spare_bytes.value() < 0;
+  const std::vector<Stream> streams = find_streams(stage);
+  const auto is_output = [&](const Stream& stream) {
+    return std::ranges::none_of(
         space.terms, [&](const Term& term) { return term.kind == Term::Kind::kLoad && term.buffer == stream.buffer; });
-    const bool may_overflow = !bytes.is_static() || streaming.spare_bytes.value() < 0;
-    if (machine.favours_bypass && may_overflow && !is_read && fills_whole_lines(stage, stream)) {
-      streaming.bypassing.push_back(stream.buffer);
-    } else {
+  };
+  // An ordinary store that misses the caches holds up the bypassing ones behind it, so it is all outputs or none.
+  const bool bypasses =
+      machine.favours_bypass && may_overflow && std::ranges::all_of(streams, [&](const Stream& stream) {
+        return !is_output(stream) || fills_whole_lines(stage, stream) || (bytes.is_static() && can_join(stage, stream));
+      });
+  const bool is_far = at_most(bytes) > 2 * machine.shared_cache_bytes;
+  for (const Stream& stream : streams) {
+    if (bypasses && is_output(stream)) {
+      fills_whole_lines(stage, stream) ? streaming.bypassing.push_back(stream.buffer)
+                                       : streaming.joined.push_back(stream);
+    } else if (!machine.follows_streams || is_far ||
+               (may_overflow && (!is_one_run(stage, stream) || stage.sweeps.size() > 1))) {
       streaming.prefetched.push_back(stream);
     }
   }

@@ -20,6 +20,8 @@ struct Streaming {
   /// Outputs that bypass the caches, and so are not read before they are written, if `spare_bytes` is negative.
   std::vector<BufferId> bypassing;
   Extent spare_bytes;
+  /// Outputs that bypass them too, once their tiles have been joined into whole lines.
+  std::vector<Stream> joined;
 };
 
 Streaming plan_streaming(const Stage& stage);

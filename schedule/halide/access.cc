@@ -65,22 +65,45 @@ Runs find_runs(Scope& scope, const Address& address) {
   return runs;
 }
 
-Expr read_run(const Address& address, const Runs& runs, size_t run, const std::optional<Extent>& size) {
-  const Expr& start = runs.starts[run];
-  const int length = runs.length;
+/// A run that may leave the buffer is read in whole registers, since LLVM takes a ragged one apart where branches meet.
+Expr read_stray_run(Scope& scope, const Address& address, const Expr& start, int length, const Extent& size) {
   const Halide::Type type = memory_type(address.dtype);
-  Expr dense = load(address.buffer, type, run_of(start, length), runs.masks[run]);
-  if (!size) return dense;
-  const auto clamped = [](const Expr& x, const Extent& low, const Extent& high) {
-    return Halide::max(Halide::min(x, splat(position(high), lane_count(x))), splat(position(low), lane_count(x)));
-  };
-  Expr one_by_one = load(address.buffer, type, clamped(run_of(clamped(start, -length, *size), length), 0, *size - 1));
-  if (length == 1) return one_by_one;
-  return branch(start >= position(0) && start <= position(*size - length), dense, one_by_one);
+  if (length == 1) return load(address.buffer, type, Halide::clamp(start, position(0), position(size - 1)));
+  const int width = std::min<int>(std::bit_ceil<unsigned>(length), scope.machine().lanes());
+  const int64_t reach = round_up(length, width);
+  const Expr is_inside = scope.bind(start >= position(0) && start <= position(size - reach));
+  std::vector<Expr> registers;
+  for (int done = 0; done < length; done += width) {
+    const Expr near = run_of(Halide::clamp(start, position(-reach), position(size)) + position(done), width);
+    const Expr edge =
+        load(address.buffer, type, near, near >= splat(position(0), width) && near < splat(position(size), width));
+    const Expr whole =
+        scope.bind(branch(is_inside, load(address.buffer, type, run_of(start + position(done), width)), edge));
+    registers.push_back(slice(whole, 0, std::min(width, length - done)));
+  }
+  return concatenate(registers);
 }
 
 Expr run_address(const Address& address, const Expr& start, int64_t bytes_on = 0) {
   return byte_address(address.buffer, start * position(byte_size(address.dtype)) + position(bytes_on));
+}
+
+/// Register by register, so that LLVM can drop a rounding that has just been done.
+Expr narrowed(Scope& scope, DType dtype, const Expr& value) {
+  std::vector<Expr> parts = parts_of(value);
+  if (dtype != DType::kFloat16 || lane_count(parts[0]) != scope.machine().lanes()) parts = {value};
+  for (Expr& part : parts) part = to_memory(dtype, part);
+  return scope.bind(concatenate(parts));
+}
+
+Expr as_stored(Scope& scope, const Address& address, const Expr& value, const Runs& runs) {
+  const Lanes lanes = scope.lanes(address.axes());
+  const auto ordered = [&](const Expr& x) { return scope.bind(rearrange(x, lanes, runs.lanes)); };
+  // Half as many registers need a quarter of the shuffles, if there is an instruction for any shuffle of words.
+  const bool narrows_first =
+      is_half(address.dtype) && scope.machine().isa == Machine::Isa::kAvx512 && !is_square(lanes);
+  return narrows_first ? ordered(narrowed(scope, address.dtype, scope.bind(value)))
+                       : narrowed(scope, address.dtype, ordered(scope.bind(value)));
 }
 
 /// Stores past the caches take vectors of 16 bytes and more, at aligned addresses.
@@ -126,17 +149,22 @@ Expr read_tile(Scope& scope, const Address& address, const std::optional<Extent>
   const bool converts_each = runs.length >= scope.machine().lanes() && address.dtype != DType::kBool;
   std::vector<Expr> pieces;
   for (size_t run = 0; run < runs.starts.size(); ++run) {
-    const Expr piece = read_run(address, runs, run, size);
+    const Expr piece =
+        size ? read_stray_run(scope, address, runs.starts[run], runs.length, *size)
+             : load(address.buffer, memory_type(address.dtype), run_of(runs.starts[run], runs.length), runs.masks[run]);
     pieces.push_back(converts_each ? from_memory(address.dtype, piece) : piece);
   }
   const Expr whole = converts_each ? concatenate(pieces) : from_memory(address.dtype, concatenate(pieces));
   return rearrange(scope.bind(whole), runs.lanes, scope.lanes(address.axes()));
 }
 
+Expr in_memory_order(Scope& scope, const Address& address, const Expr& value) {
+  return as_stored(scope, address, value, find_runs(scope, address));
+}
+
 void write_tile(Scope& scope, const Address& address, const Expr& value, const Expr& bypasses) {
   const Runs runs = find_runs(scope, address);
-  const Expr ordered = scope.bind(rearrange(scope.bind(value), scope.lanes(address.axes()), runs.lanes));
-  const Expr stored = scope.bind(to_memory(address.dtype, ordered));
+  const Expr stored = as_stored(scope, address, value, runs);
   for (size_t run = 0; run < runs.starts.size(); ++run) {
     scope.add(write_run(scope, address, runs, run, slice(stored, static_cast<int>(run) * runs.length, runs.length),
                         bypasses));

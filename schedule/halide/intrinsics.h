@@ -10,6 +10,9 @@ Expr fma(const Expr& a, const Expr& b, const Expr& c);
 /// Halide's own refuses vectors under strict numerics.
 Expr sqrt(const Expr& x);
 
+/// AVX-512's shuffle of two vectors of 32 words, by picks that are known only when it runs.
+Expr pick_words(const Expr& low, const Expr& high, const Expr& picks);
+
 enum class Cache : uint8_t { kFirstLevel, kSecondLevel };
 
 /// Any address will do.

@@ -100,12 +100,18 @@ Expr slice(const Expr& x, int first, int count) {
   return shuffle({x}, picks);
 }
 
-Expr concatenate(const std::vector<Expr>& vectors) { return hl::Shuffle::make_concat(vectors); }
+Expr concatenate(const std::vector<Expr>& vectors) {
+  std::vector<Expr> parts;
+  for (const Expr& vector : vectors) std::ranges::copy(parts_of(vector), std::back_inserter(parts));
+  return hl::Shuffle::make_concat(parts);
+}
+
+bool is_square(const Lanes& lanes) {
+  return lanes.size() == 2 && lanes[0].count == lanes[1].count && (lanes[0].count == 8 || lanes[0].count == 16);
+}
 
 Expr rearrange(const Expr& x, const Lanes& from, const Lanes& to) {
-  const bool is_square =
-      from.size() == 2 && from[0].count == from[1].count && (from[0].count == 8 || from[0].count == 16);
-  if (is_square && to == Lanes{from[1], from[0]}) return transpose_square(x, from[0].count);
+  if (is_square(from) && to == Lanes{from[1], from[0]}) return transpose_square(x, from[0].count);
   std::vector<int> picks(lane_count(to));
   for (int lane = 0; lane < lane_count(to); ++lane) picks[lane] = matching_lane(to, lane, from);
   return shuffle({x}, picks);

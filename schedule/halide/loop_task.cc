@@ -17,9 +17,11 @@ constexpr int64_t kPrefetchBytes = 2048;
 
 class LoopTask {
  public:
-  LoopTask(const Stage& stage, const Streaming& streaming, const Block& block, const Block& next)
+  LoopTask(const Stage& stage, const Streaming& streaming, const LineWriters& writers, const Block& block,
+           const Block& next)
       : stage_(stage),
         streaming_(streaming),
+        writers_(writers),
         space_(stage.space),
         tiling_(stage.schedule.tiling),
         swept_(stage.schedule.swept),
@@ -38,6 +40,9 @@ class LoopTask {
         write_tile(tile, partial_address(partial),
                    literal(identity_of(term.op, term.dtype), lane_count(tile.lanes(term.axes))));
       });
+    }
+    for (const Streaming::Stream& stream : streaming_.joined) {
+      writers_.at(stream.buffer).begin_task(task, address_of(task, stream.buffer, stream.index), block_);
     }
     task.for_tiles(tiling_, only(row_axes_, tiling_.order), block_, [&](Scope& row) { emit_row(row); });
   }
@@ -101,7 +106,15 @@ class LoopTask {
         add_to_partial(tile, id, value, all);
       }
     }
-    emit_stores(tile, sweep.stores, streaming_);
+    // These come first, before an update in place replaces what they read.
+    std::vector<Store> direct = sweep.stores;
+    for (const Store& store : sweep.stores) {
+      if (!writers_.contains(store.buffer)) continue;
+      writers_.at(store.buffer)
+          .write(tile, address_of(tile, store.buffer, store.index), value_of(tile, store.value, all));
+    }
+    std::erase_if(direct, [&](const Store& store) { return writers_.contains(store.buffer); });
+    emit_stores(tile, direct, streaming_);
   }
 
   void prefetch(Scope& tile, const Sweep& sweep) const {
@@ -172,6 +185,7 @@ class LoopTask {
 
   const Stage& stage_;
   const Streaming& streaming_;
+  const LineWriters& writers_;
   const LoopSpace& space_;
   const Tiling& tiling_;
   const AxisSet swept_;
@@ -184,9 +198,9 @@ class LoopTask {
 
 }  // namespace
 
-void emit_loop_task(const Stage& stage, const Streaming& streaming, Scope& task, const Block& block,
-                    const Block& next) {
-  LoopTask(stage, streaming, block, next).emit(task);
+void emit_loop_task(const Stage& stage, const Streaming& streaming, const LineWriters& writers, Scope& task,
+                    const Block& block, const Block& next) {
+  LoopTask(stage, streaming, writers, block, next).emit(task);
 }
 
 }  // namespace gkfuse

@@ -53,16 +53,20 @@ hl::LoweredFunc lower_stage(const Stage& stage, const std::vector<std::string>& 
   }
 
   const bool is_matmul = stage.schedule.pattern == Pattern::kMatmul;
-  const Streaming streaming = is_matmul ? Streaming{} : plan_streaming(stage);
+  const Streaming streaming = plan_streaming(stage);
+  LineWriters writers;
+  for (const Streaming::Stream& stream : streaming.joined)
+    writers.try_emplace(stream.buffer, function, buffer_name(stream.buffer));
   function.repeat(task_count, [&](Scope& task, const Expr& iteration) {
     task.keep_terms_inside();  // A term without axes may still depend on the task's reductions.
     const Expr number = task.bind(converted(UInt(32), first_task) + converted(UInt(32), iteration));
     const Block block = block_of(stage, task, number);
     if (is_matmul) return emit_matmul_task(stage, task, block);
-    emit_loop_task(stage, streaming, task, block,
+    emit_loop_task(stage, streaming, writers, task, block,
                    streaming.looks_to_next_task ? block_of(stage, task, number + 1) : block);
   });
-  if (!streaming.bypassing.empty()) function.add(intrinsics::fence());
+  for (const auto& [buffer, writer] : writers) writer.end_run(function);
+  if (!streaming.bypassing.empty() || !writers.empty()) function.add(intrinsics::fence());
   return {name, arguments, function.finish(), Halide::LinkageType::External, Halide::NameMangling::C};
 }
 

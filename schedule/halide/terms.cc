@@ -32,13 +32,16 @@ Expr choose(Scope& scope, const Term& term) {
     const Expr yes = side(term.operands[1]);
     return branch(holds, yes, side(term.operands[2]));
   }
+  // Padding is seldom so wide that a whole tile can skip what is padded.
+  const bool pads = scope.space().terms[term.operands[2]].kind == Term::Kind::kConstant;
   const auto side_if = [&](const Expr& is_wanted, TermId operand) {
+    if (pads) return value_of(scope, operand, term.axes);
     const Expr value = side(operand);
     return hl::is_const(value) ? value : scope.bind(branch(any_lane(is_wanted), value, hl::make_zero(value.type())));
   };
   const Expr yes = side_if(holds, term.operands[1]);
   const Expr no = side_if(!holds, term.operands[2]);
-  return Halide::select(value_of(scope, condition, term.axes), yes, no);
+  return apply(scope.machine(), Op::kSelect, {value_of(scope, condition, term.axes), yes, no}, term.dtype, term.dtype);
 }
 
 Expr compute(Scope& scope, const Term& term) {

@@ -5,7 +5,9 @@
 #include "backends/cpu/codegen.h"
 #include "backends/cpu/loader.h"
 #include "ir/reference/interpreter.h"
+#include "plugin/runner.h"
 #include "plugin/specialize.h"
+#include "plugin/thread_pool.h"
 #include "tests/support/testing.h"
 
 namespace gkfuse {
@@ -114,6 +116,27 @@ TEST(Movement, NoAccessLeavesItsBuffer) {
         for (const bool touches_end : {false, true})
           EXPECT_TRUE(run_fenced(body, *kernel, inputs, touches_end) == expected);
       }
+    }
+  }
+}
+
+TEST(Movement, RowsThatStraddleCacheLinesBypassTheCachesAndTouchNothingElse) {
+  for (const auto& [dtype, length] : {std::pair(kFloat16, 7), std::pair(kFloat32, 289), std::pair(kFloat64, 5001)}) {
+    TestGraph g;
+    const int64_t rows = 60'000 / length;
+    const Graph graph =
+        g.with_outputs({pad(g.in({3, rows, length}, dtype) * g.in({rows, 1}, dtype), {0, 1, 1}, {0, 0, 2})});
+    const NamedTensors inputs = inputs_for(graph);
+    const Tensor expected = run_fused(graph, inputs, 1, kPlainMachine).at("y0");
+    const SizedProgram program(compiled(fused(graph, machines().back()), false, machines().back()), {});
+    ThreadPool pool(3);
+    std::vector<std::byte> workspace(program.workspace_bytes(pool.size()));
+    for (const size_t margin : {64, 72, 120}) {
+      std::string memory(expected.bytes().size() + 2 * margin, '#');
+      const std::array<void*, 3> ports = {inputs.at("x0").bytes().data(), inputs.at("x1").bytes().data(),
+                                          &memory[margin]};
+      run_program(program, ports, {pool, workspace.data()});
+      EXPECT_TRUE(memory == std::string(margin, '#').append(expected.chars()).append(margin, '#')) << length;
     }
   }
 }

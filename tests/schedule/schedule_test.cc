@@ -1,4 +1,5 @@
 #include "schedule/cpu/stages.h"
+#include "schedule/cpu/streaming.h"
 #include "tests/support/testing.h"
 
 namespace gkfuse {
@@ -43,6 +44,19 @@ TEST(Schedule, RecomputesARowThatIsTooLongToKeep) {
   const std::vector<Sweep> sweeps = stages_of(g.with_outputs(g.op("Softmax", {g.in({8, 1000000})})))[0].sweeps;
   ASSERT_EQ(sweeps.size(), 3);
   EXPECT_THAT(sweeps[2].recalls, testing::IsEmpty());
+}
+
+TEST(Schedule, OutputsBypassTheCachesAllOrNone) {
+  const auto streaming_of = [](int64_t length, DType second) {
+    TestGraph g;
+    const Value y = g.in({20'000, length}) * g.in({20'000, 1});
+    Stage stage = stages_of(g.with_outputs({y, cast(y, second)}))[0];
+    stage.machine = {.isa = Machine::Isa::kAvx512, .favours_bypass = true};
+    return plan_streaming(stage);
+  };
+  EXPECT_EQ(streaming_of(256, kFloat16).bypassing.size(), 2);
+  EXPECT_EQ(streaming_of(289, kFloat16).joined.size(), 2);
+  EXPECT_THAT(streaming_of(289, kBool).joined, testing::IsEmpty());
 }
 
 }  // namespace
