@@ -40,13 +40,10 @@ function(gkfuse_layer name)
   target_link_libraries(gkfuse_${name} ${ARGN})
 endfunction()
 
-foreach(layer ir formats expanders fusion schedule backends plugin)
+foreach(layer ir formats expanders fusion schedule backends plugin tools)
   add_subdirectory(${layer})
 endforeach()
-# The Python package does without the command, and so without Graphviz.
-if(NOT SKBUILD)
-  add_subdirectory(tools)
-endif()
+include(tools/install.cmake)
 
 include(CTest)
 if(BUILD_TESTING)

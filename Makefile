@@ -8,7 +8,7 @@ JOBS ?= $(shell nproc)
 # Lets another clone use what this one compiled.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build run test lint sanitize bench clean
+.PHONY: build run test lint sanitize fuzz bench clean
 
 # Leaves the program in build/bin, and the Python package in .venv.
 build: build/build.ninja
@@ -34,6 +34,11 @@ sanitize: .venv/.ready
 	$(CMAKE) --preset sanitize
 	$(CMAKE) --build build/sanitize --parallel $(JOBS) --target gkfuse gkfuse_tests gkfuse_api_tests softmax
 	.venv/bin/ctest --test-dir build/sanitize --exclude-regex ^Python --parallel $(JOBS) --output-on-failure --no-tests=error
+
+fuzz: build
+	$(CMAKE) --preset fuzz
+	$(CMAKE) --build build/fuzz --parallel $(JOBS) --target fuzz_readers
+	.venv/bin/python tools/scripts/fuzz.py
 
 bench: build $(PEERS)
 	$(PEERS) tools/scripts/bench_kernels.py

@@ -5,6 +5,7 @@
 
 #include "expanders/composites.h"
 #include "expanders/formula.h"
+#include "ir/limits.h"
 
 namespace gkfuse {
 namespace {
@@ -63,6 +64,7 @@ Values split(const Attributes& attrs, Value x) {
   const int64_t count = attrs[kOutputNum];
   const int64_t length = x.shape()[axis].value();
   if (count < 1 || length % count != 0) throw BadInput("cannot split {} into {} equal parts", length, count);
+  limit::kOperators.check(count);
   return split_into(x, axis, Ints(count, length / count));
 }
 
@@ -73,6 +75,7 @@ Values split_with_size(const Attributes& attrs, Value x) {
 Values unstack(const Attributes& attrs, Value x) {
   Shape shape = x.shape();
   const size_t axis = normalize_axis(attrs[attr::kAxis], shape.size());
+  limit::kOperators.check(shape[axis].value());
   Values parts = split_into(x, axis, Ints(shape[axis].value(), 1));
   shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis));
   for (Value& part : parts) part = reshape(part, shape);

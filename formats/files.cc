@@ -26,13 +26,16 @@ void write_parts(const fs::path& file, const std::vector<std::string_view>& part
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path, const Limit& size) {
   std::ifstream stream(path, std::ios::binary);
   std::string content;
   std::error_code no_size;
-  if (const auto size = fs::file_size(path, no_size); stream && !no_size) content.reserve(size);
+  if (const auto bytes = fs::file_size(path, no_size); stream && !no_size) {
+    size.check(static_cast<int64_t>(bytes));
+    content.reserve(bytes);
+  }
   std::array<char, 1 << 16> chunk{};
-  while (stream) content.append(chunk.data(), stream.read(chunk.data(), chunk.size()).gcount());
+  while (stream) size.check(std::ssize(content.append(chunk.data(), stream.read(chunk.data(), chunk.size()).gcount())));
   if (!stream.eof()) throw BadInput("cannot read the file: {}", last_error());
   return content;
 }

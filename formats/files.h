@@ -6,10 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/limits.h"
+
 namespace gkfuse {
 
 /// Throws BadInput with the system's reason.
-std::string read_file(const std::filesystem::path& path);
+std::string read_file(const std::filesystem::path& path, const Limit& size = limit::kTensor);
 
 inline std::string_view without_byte_order_mark(std::string_view text) {
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "formats/reading.h"
-#include "ir/errors.h"
+#include "ir/limits.h"
 
 namespace gkfuse {
 namespace {
@@ -150,6 +150,7 @@ KernelDescription parse_kernel_description(std::string_view text) {
     throw BadInput("this JSON does not describe a kernel: it has no 'op_desc'");
   }
   const Json::ConstArray ops = list(require(*document, "op_desc"), "op_desc");
+  limit::kOperators.check(ops.Size());
   return {
       .name = find(*document, "op") != nullptr ? text_at(*document, "op") : "",
       .inputs = tensors(find(*document, "input_desc"), "input_desc"),

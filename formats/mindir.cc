@@ -314,8 +314,7 @@ Case read_mindir(const std::filesystem::path& path, std::string_view content, co
   if (mindir::is_encrypted(content)) throw Unsupported("this MindIR is encrypted; export it without enc_key");
   mindir::proto::Model model;
   const google::protobuf::LogSilencer silencer;
-  if (content.size() > INT32_MAX || !model.ParseFromArray(content.data(), static_cast<int>(content.size())) ||
-      model.graph().outputs().empty()) {
+  if (!model.ParseFromArray(content.data(), static_cast<int>(content.size())) || model.graph().outputs().empty()) {
     if (mindir::has_header(content)) throw BadInput("this MindIR is damaged or cut short");
     throw BadInput("it is encrypted, or no MindIR at all: it lacks the format's header");
   }

@@ -27,6 +27,9 @@ struct Case {
 /// Reads a saved graph, binary or text, kernel JSON or MindIR, and verifies it. Throws BadInput or Unsupported.
 /// A saved graph says for itself which extents are equal, and takes no hints.
 Case load_case(const std::filesystem::path& path, const OpTable& table, const InputHints& hints = {});
+/// The same for a file whose content has been read.
+Case parse_case(const std::filesystem::path& path, const std::string& content, const OpTable& table,
+                const InputHints& hints = {});
 
 /// Whether a file that was found in a folder is meant as a graph, by its extension or its first bytes.
 bool looks_like_graph(const std::filesystem::path& path);

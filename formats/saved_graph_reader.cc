@@ -191,7 +191,10 @@ Case read_saved_graph(const fs::path& path, const std::string& content, const Op
 }  // namespace
 
 Case load_case(const fs::path& path, const OpTable& table, const InputHints& hints) {
-  const std::string content = read_file(path);
+  return parse_case(path, read_file(path, limit::kGraphFile), table, hints);
+}
+
+Case parse_case(const fs::path& path, const std::string& content, const OpTable& table, const InputHints& hints) {
   Case loaded = is_mindir(path, content) ? read_mindir(path, content, table, hints)
                 : is_json(path, content) ? Case{read_kernel_json(content, table, hints)}
                                          : read_saved_graph(path, content, table);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/errors.h"
+#include "ir/limits.h"
 
 namespace gkfuse {
 
@@ -31,6 +31,7 @@ bool Node::operator==(const Node& other) const {
 }
 
 ValueId Graph::add_input(std::string input_name, TensorType type) {
+  limit::kRank.check(std::ssize(type.shape));
   const auto value = static_cast<ValueId>(values_.size());
   values_.push_back({std::move(type), std::nullopt, value});
   inputs_.push_back({std::move(input_name), value});
@@ -38,6 +39,8 @@ ValueId Graph::add_input(std::string input_name, TensorType type) {
 }
 
 const Node& Graph::add_node(Node node, std::vector<TensorType> result_types) {
+  limit::kOperators.check(std::ssize(nodes_) + 1);
+  for (const TensorType& type : result_types) limit::kRank.check(std::ssize(type.shape));
   node.results.clear();
   for (TensorType& type : result_types) {
     node.results.push_back(static_cast<ValueId>(values_.size()));

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "ir/errors.h"
+#include "ir/limits.h"
 
 namespace gkfuse {
 namespace {
@@ -15,6 +15,7 @@ constexpr size_t kHugePageBytes = size_t{2} << 20;
 }  // namespace
 
 std::shared_ptr<std::byte> allocate(int64_t bytes) {
+  limit::kTensor.check(bytes);
   const auto size = static_cast<size_t>(bytes);
   const bool is_huge = size >= kHugePageBytes;
   const size_t alignment = is_huge ? kPageBytes : kCacheLineBytes;

@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "ir/builder.h"
-#include "ir/errors.h"
+#include "ir/limits.h"
 
 namespace gkfuse {
 namespace {
@@ -97,6 +97,13 @@ void verify(const Graph& graph) {
     const auto is_negative = [](const Extent& extent) { return extent.is_static() && extent.value() < 0; };
     if (std::ranges::any_of(type.shape, is_negative) || is_negative(type.bytes())) {
       throw BadInput("%{} has the impossible type {}", value, to_string(type));
+    }
+  }
+  // What lies between may be larger, such as a convolution's windows, since a kernel need not store it.
+  for (const std::vector<Port>* ports : {&graph.inputs(), &graph.outputs()}) {
+    for (const Port& port : *ports) {
+      const Extent bytes = port.value < graph.value_count() ? graph.type(port.value).bytes() : 0;
+      if (bytes.is_static()) in_context(port.name, [&] { limit::kTensor.check(bytes.value()); });
     }
   }
   for (const Cut& cut : graph.cuts) {

@@ -2,4 +2,3 @@ gkfuse_layer(plugin PUBLIC gkfuse_backends gkfuse_expanders gkfuse_formats Threa
 
 add_subdirectory(api)
 add_subdirectory(mindspore)
-install(DIRECTORY python/gkfuse DESTINATION . COMPONENT python PATTERN __pycache__ EXCLUDE)

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX /plugin/api/[^/]*$)
+list(FILTER sources EXCLUDE REGEX "/(plugin/api|fuzz)/[^/]*$")
 add_executable(gkfuse_tests ${sources})
 target_link_libraries(gkfuse_tests PRIVATE gkfuse_plugin GTest::gmock GTest::gtest_main)
 # Tests take longer to optimise than to run.
@@ -13,6 +13,12 @@ gtest_discover_tests(gkfuse_tests DISCOVERY_MODE PRE_TEST)
 add_executable(gkfuse_api_tests plugin/api/api_test.cc)
 target_link_libraries(gkfuse_api_tests PRIVATE gkfuse_api GTest::gmock GTest::gtest_main)
 gtest_discover_tests(gkfuse_api_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT GKFUSE_CACHE_MB=0)
+
+# Every build compiles it, and only that of `make fuzz` can link it.
+add_library(gkfuse_fuzz_readers OBJECT fuzz/readers.cc)
+target_link_libraries(gkfuse_fuzz_readers PUBLIC gkfuse_formats gkfuse_expanders)
+add_executable(fuzz_readers EXCLUDE_FROM_ALL)
+target_link_libraries(fuzz_readers PRIVATE gkfuse_fuzz_readers -fsanitize=fuzzer)
 
 function(add_pytest name path)
   add_test(NAME ${name} COMMAND ${GKFUSE_PYTHON} -m pytest -q tests/${path} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
@@ -28,6 +34,7 @@ endforeach()
 get_directory_property(python_tests TESTS)
 set_tests_properties(${python_tests} PROPERTIES ENVIRONMENT "GKFUSE=$<TARGET_FILE:gkfuse>;GKFUSE_CACHE_MB=0" COST 60)
 
+add_test(NAME Samples COMMAND gkfuse replay --no-cache --no-fallback ${CMAKE_CURRENT_SOURCE_DIR}/formats/samples)
 add_test(NAME Example.Softmax COMMAND softmax)
 set_tests_properties(Example.Softmax PROPERTIES ENVIRONMENT GKFUSE_CACHE_MB=0
   PASS_REGULAR_EXPRESSION "^Fused_Mul_Softmax_0 is 1 kernel\n0.0159 0.1173 0.8668\n0.3333 0.3333 0.3333\n$")

@@ -70,6 +70,13 @@ struct CompileOptions {
   bool no_self_test = false;
 };
 
+struct ShrinkOptions {
+  Path graph;
+  Path inputs;
+  Path output;
+  uint64_t seed = 0;
+};
+
 struct OpsOptions {
   bool json = false;
   bool markdown = false;
@@ -81,6 +88,7 @@ Status replay_command(const ReplayOptions& options, const CommonOptions& common)
 Status bench_command(const BenchOptions& options, const CommonOptions& common);
 Status ascend_bench_command(const BenchOptions& options, const CommonOptions& common);
 Status compile_command(const CompileOptions& options, const CommonOptions& common);
+Status shrink_command(const ShrinkOptions& options, const CommonOptions& common);
 Status ops_command(const OpsOptions& options, const CommonOptions& common);
 
 }  // namespace gkfuse

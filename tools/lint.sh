@@ -7,4 +7,5 @@ git ls-files -z --cached --others --exclude-standard '*.c' '*.cc' '*.h' | xargs 
 .venv/bin/ruff format --check
 .venv/bin/ruff check
 .venv/bin/mypy
+.venv/bin/python tools/scripts/check_layers.py
 .venv/bin/python tools/scripts/tidy.py

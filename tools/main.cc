@@ -25,6 +25,7 @@ struct Arguments {
   ReplayOptions replay;
   BenchOptions bench;
   CompileOptions compile;
+  ShrinkOptions shrink;
   OpsOptions ops;
   std::vector<Path> operator_files;
   bool verbose = false;
@@ -118,6 +119,16 @@ void define_commands(CLI::App& app, Arguments& a) {
   compile.add_option("--name", a.compile.name, "Of the files and their functions; by default, the graph file's");
   compile.add_flag("--no-self-test", a.compile.no_self_test, "For Ascend: leave out the self-test and its data");
 
+  CLI::App& shrink = add_command(app, a, "shrink", "Cut a failing case down to the operators and elements that matter",
+                                 "gkfuse shrink failing.gkf -o small.txtpb");
+  shrink.add_option("GRAPH", a.shrink.graph, kGraphHelp)->required()->type_name("FILE");
+  shrink.add_option("-o,--output", a.shrink.output, "Gets the small case, with its inputs")
+      ->required()
+      ->type_name("FILE");
+  shrink.add_option("--inputs", a.shrink.inputs, std::string(kInputsHelp) + "; by default, recorded or generated ones")
+      ->type_name("DIR");
+  shrink.add_option("--seed", a.shrink.seed, "As for replay")->capture_default_str();
+
   CLI::App& ops = add_command(app, a, "ops", "List the operator table", "gkfuse ops --json");
   CLI::Option* as_json = ops.add_flag("--json", a.ops.json, "Print it as JSON");
   ops.add_flag("--markdown", a.ops.markdown, "Print it as the manual's page")->excludes(as_json);
@@ -133,6 +144,8 @@ Status dispatch(const CLI::App& app, const Arguments& a) {
   }
   if (app.got_subcommand("compile"))
     return with_reproducer(a.compile.graph, [&] { return compile_command(a.compile, a.common); });
+  if (app.got_subcommand("shrink"))
+    return with_reproducer(a.shrink.graph, [&] { return shrink_command(a.shrink, a.common); });
   return replay_command(a.replay, a.common);
 }
 
@@ -149,14 +162,15 @@ Status run_program(int argc, char** argv) {
   define_commands(app, arguments);
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command (opt, run, replay, bench, compile or ops)");
+    if (app.get_subcommands().empty())
+      throw CLI::RequiredError("A command (opt, run, replay, bench, compile, shrink or ops)");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? Status::kOk : Status::kBadInput;
   }
   if (arguments.verbose) spdlog::set_level(spdlog::level::debug);
   for (const Path& file : arguments.operator_files) {
     OpTable& table = arguments.common.operators;
-    table = in_context(file.string(), [&] { return with_user_operators(table, read_file(file)); });
+    table = in_context(file.string(), [&] { return with_user_operators(table, read_file(file, limit::kGraphFile)); });
   }
   return dispatch(app, arguments);
 }

@@ -1,6 +1,6 @@
 add_library(gkfuse_api SHARED compiler_api.cc graph_api.cc region_api.cc)
 target_compile_definitions(gkfuse_api PRIVATE GKFUSE_VERSION="${PROJECT_VERSION}")
-target_include_directories(gkfuse_api INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(gkfuse_api INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(gkfuse_api PRIVATE gkfuse_plugin)
 # A host may be built with the other string ABI, so none of our templates may meet its own.
 target_link_options(gkfuse_api PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -8,7 +8,4 @@ target_link_options(gkfuse_api PRIVATE LINKER:--version-script=${CMAKE_CURRENT_S
 target_link_options(gkfuse_api PRIVATE LINKER:-z,nodelete)
 set_target_properties(gkfuse_api PROPERTIES
   OUTPUT_NAME gkfuse
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
-  INSTALL_RPATH $ORIGIN/../../halide/lib64)
-install(TARGETS gkfuse_api DESTINATION gkfuse/lib COMPONENT python)
-install(FILES gkfuse.h DESTINATION gkfuse/include COMPONENT python)
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

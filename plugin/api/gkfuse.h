@@ -54,6 +54,7 @@ void gkfuse_compiler_destroy(gkfuse_compiler* compiler);
  *   disabled_operators  a list of source operators that stay with the host
  *   disabled_passes     a list of some of expand, simplify and cluster
  *   threads             at most this many threads compile or run a kernel; 0: as many as there are
+ *   max_kernels         N: fuse regions until they would have over N kernels in all, to bisect a bad run; empty: all
  *   fast_math           1: skip roundings between operators, and divide by multiplying
  *   target              cpu, or ascend: also write each graph's Ascend source to dump_dir. Regions run on the CPU. */
 int gkfuse_compiler_set(gkfuse_compiler* compiler, const char* option, const char* value);

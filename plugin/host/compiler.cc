@@ -17,6 +17,7 @@ namespace gkfuse {
 namespace {
 
 constexpr std::string_view kFreeView = "it only changes a shape, which costs the host nothing";
+constexpr std::string_view kOverLimit = "the option max_kernels leaves it out";
 constexpr std::string_view kFailed = "its region failed to compile";
 
 int64_t traffic_of(const Graph& graph, const Node& node) {
@@ -59,8 +60,14 @@ HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
     attempt(subgraphs[i], options, [&] {
       programs[i] = std::make_shared<const Program>(optimize(source, *target_, pipeline_options(options)), *cache_,
                                                     /*allows_fallback=*/false);
-      std::ranges::copy(programs[i]->kernels(), std::back_inserter(kernels));
     });
+    if (!subgraphs[i]) continue;
+    if (admits(*programs[i], options)) {
+      std::ranges::copy(programs[i]->kernels(), std::back_inserter(kernels));
+    } else {
+      for (const NodeId id : subgraphs[i]->replaced) fates[id] = kOverLimit;
+      subgraphs[i].reset();
+    }
   }
   load_together(kernels, compile_threads(options));
 
@@ -110,6 +117,13 @@ Variants::Compile HostCompiler::compile_later(const HostOptions& options) const 
     journal->compile_seconds += watch.elapsed().count();
     return program;
   };
+}
+
+bool HostCompiler::admits(const Program& program, const HostOptions& options) {
+  if (!options.max_kernels || (planned_kernels_ += std::ssize(program.launches())) <= *options.max_kernels) return true;
+  if (journal_->is_news("max_kernels"))
+    journal_->warn(fmt::format("max_kernels leaves out {} and all later regions", program.graph().name));
+  return false;
 }
 
 /// If the step fails, the subgraph's operators stay with the host.

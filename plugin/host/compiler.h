@@ -27,6 +27,7 @@ class HostCompiler {
 
  private:
   Variants::Compile compile_later(const HostOptions& options) const;
+  bool admits(const Program& program, const HostOptions& options);
   void attempt(std::optional<Subgraph>& subgraph, const HostOptions& options, const std::function<void()>& step);
   void record(const HostGraph& host, const std::vector<std::string_view>& fates);
   void export_for_ascend(const HostGraph& host, const std::string& stem);
@@ -37,6 +38,7 @@ class HostCompiler {
   std::shared_ptr<KernelCache> cache_;
   std::shared_ptr<Journal> journal_;
   std::atomic<int64_t> named_regions_ = 0;
+  std::atomic<int64_t> planned_kernels_ = 0;
 };
 
 }  // namespace gkfuse

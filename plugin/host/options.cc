@@ -66,6 +66,7 @@ void HostOptions::set(std::string_view name, std::string_view value) {
     else if (name == "disabled_operators") disabled_operators = parse_list(std::string(value));
     else if (name == "disabled_passes") disabled_passes = parse_passes(value);
     else if (name == "threads") threads = parse_count(value);
+    else if (name == "max_kernels") max_kernels = value.empty() ? std::nullopt : std::optional(parse_count(value));
     else if (name == "fast_math") fast_math = parse_switch(std::string(value)) != 0;
     else if (name == "target") exports_for_ascend = is_ascend(value);
     else throw BadInput("there is no such option");

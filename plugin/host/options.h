@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -15,6 +16,7 @@ struct HostOptions {
   std::set<std::string> disabled_operators;
   std::set<std::string> disabled_passes;
   int threads = 0;
+  std::optional<int> max_kernels;
   bool fast_math = false;
   bool exports_for_ascend = false;
 

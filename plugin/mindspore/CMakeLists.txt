@@ -22,4 +22,3 @@ set_target_properties(gkfuse_mindspore PROPERTIES
   CXX_STANDARD 17
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   INSTALL_RPATH "$ORIGIN;$ORIGIN/../../mindspore/lib;$ORIGIN/../../mindspore/lib/plugin")
-install(TARGETS gkfuse_mindspore DESTINATION gkfuse/lib COMPONENT python)

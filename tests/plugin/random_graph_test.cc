@@ -2,9 +2,15 @@
 
 #include <cstdlib>
 
+#include <random>
+
 #include "formats/saved_graph.h"
 #include "ir/printer.h"
+#include "ir/reference/comparison.h"
+#include "plugin/execution.h"
 #include "plugin/operators.h"
+#include "plugin/pipeline.h"
+#include "plugin/thread_pool.h"
 #include "tests/support/testing.h"
 
 namespace gkfuse {
@@ -33,6 +39,36 @@ class RandomGraph : public testing::TestWithParam<int> {
 TEST_P(RandomGraph, MatchesTheInterpreter) {
   // Division and casts to integers leave some graphs without bounds; the others are the test.
   for_each_graph([](const Graph& graph) { EXPECT_TRUE(matches_interpreter(graph, inputs_for(graph), 1)); });
+}
+
+/// Every eighth element of an input, on average, becomes an awkward number.
+NamedTensors awkward_inputs(const Graph& graph) {
+  constexpr std::array kAwkward = {kNaN, kInf, -kInf, 0.0, -0.0, 1e-7, 1e-40, -1e-310, 3e38, -1.0};
+  std::mt19937 random(graph.value_count());
+  NamedTensors inputs = inputs_for(graph);
+  for (auto& [name, tensor] : inputs) {
+    for (auto i = static_cast<int64_t>(random() % 8); i < tensor.size(); i += 1 + static_cast<int64_t>(random() % 15)) {
+      tensor.set(i, Scalar::of(tensor.dtype(), kAwkward[random() % kAwkward.size()]));
+    }
+  }
+  return inputs;
+}
+
+TEST_P(RandomGraph, MatchesOnAwkwardNumbersWithTheSameBitsOnAnyThreads) {
+  for_each_graph([](const Graph& graph) {
+    const NamedTensors inputs = awkward_inputs(graph);
+    const Machine machine = machines().back();
+    const std::shared_ptr<const Program> program = compiled(fused(graph, machine), false, machine);
+    const auto run_on = [&](int threads) {
+      ThreadPool pool(threads);
+      Execution execution(program, clone(inputs), pool);
+      execution.run();
+      return execution.results();
+    };
+    const NamedTensors found = run_on(1);
+    EXPECT_EQ(compare(interpret(reference_form(graph), inputs), found).problem, "");
+    EXPECT_TRUE(run_on(3) == found);
+  });
 }
 
 TEST_P(RandomGraph, ReloadsUnchangedBeforeAndAfterFusion) {

@@ -104,6 +104,7 @@ def enable(
     disabled_operators: Iterable[str] | None = None,
     disabled_passes: Iterable[str] | None = None,
     threads: int | None = None,
+    max_kernels: int | None = None,
     fast_math: bool | None = None,
     target: Literal["cpu", "ascend"] | None = None,
 ) -> None:
@@ -118,6 +119,7 @@ def enable(
         disabled_operators: MindSpore's names of operators that it should keep.
         disabled_passes: Some of "expand", "simplify" and "cluster".
         threads: At most this many of MindSpore's threads run a kernel.
+        max_kernels: Fuses regions until they would have more kernels than this in all, to bisect a bad run.
         fast_math: Skips roundings between operators, and divides by multiplying.
         target: With "ascend", `dump_dir` also gets each region as source for the NPU. The job runs on the CPU.
 
@@ -138,6 +140,7 @@ def enable(
         "disabled_operators": _text_of("disabled_operators", disabled_operators, ""),
         "disabled_passes": _text_of("disabled_passes", disabled_passes, ""),
         "threads": _text_of("threads", threads, "0"),
+        "max_kernels": _text_of("max_kernels", max_kernels, ""),
         "fast_math": _text_of("fast_math", fast_math, "0"),
     }
     _compiler().configure(options)

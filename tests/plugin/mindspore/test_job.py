@@ -118,6 +118,17 @@ def test_the_target_ascend_also_writes_the_convolutions_that_stay_with_mindspore
     subprocess.run([os.environ["GKFUSE"], "replay", region, "--target", "ascend"], check=True)
 
 
+def test_a_limit_on_kernels_leaves_out_the_later_regions():
+    source = """
+    @ms.jit
+    def run(x):
+        return ops.tanh(ops.cumsum(ops.exp(x), 0))
+    """
+    outcome = both_ways(source, X, max_kernels=1)
+    assert outcome.fused == {"Exp"}
+    assert "max_kernels" in outcome.left_out["Tanh"]
+
+
 def test_the_profiler_names_the_source_operators(tmp_path):
     handler = ms.profiler.tensorboard_trace_handler(str(tmp_path))
     with ms.profiler.profile(activities=[ms.profiler.ProfilerActivity.CPU], on_trace_ready=handler):

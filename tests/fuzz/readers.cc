@@ -1,0 +1,44 @@
+// One program for libFuzzer, in which GKFUSE_FUZZ names the file that each input is taken for.
+#include <cstdlib>
+
+#include "expanders/composites.h"
+#include "expanders/expand.h"
+#include "formats/dot.h"
+#include "formats/npy.h"
+#include "formats/saved_graph.h"
+#include "formats/user_operators.h"
+#include "ir/builder.h"
+#include "ir/verifier.h"
+
+namespace gkfuse {
+namespace {
+
+void read(const std::filesystem::path& path, const std::string& content) {
+  static const std::vector<OpDef> ops = further_ops();
+  static const OpTable table(ops);
+  if (path.extension() == ".npy") {
+    parse_npy(content, content.size() % 8 == 0 ? DType::kComplex64 : DType::kFloat32);
+  } else if (path.extension() == ".gkops") {
+    const OpTable larger = with_user_operators(table, content);
+    for (const OpDef* op : larger.all()) {
+      if (op->text.empty()) continue;
+      infer_types(*op, std::vector<TensorType>(op->min_operands(), {DType::kFloat16, {4}}), op->complete({}));
+    }
+  } else {
+    const Graph graph = parse_case(path, content, table).graph;
+    to_dot(graph);
+    verify(expand(graph));
+  }
+}
+
+}  // namespace
+}  // namespace gkfuse
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  try {
+    gkfuse::read(std::getenv("GKFUSE_FUZZ"), {data, size});
+  } catch (const gkfuse::BadInput&) {
+  } catch (const gkfuse::Unsupported&) {
+  }
+  return 0;
+}

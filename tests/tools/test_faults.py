@@ -1,0 +1,88 @@
+"""Limits, failing disks, crowds and wrong results."""
+
+import json
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from kernel_json import KernelWriter
+from program import PROGRAM, X, doubling, gkfuse, run
+
+RUN = [PROGRAM, "run", "g.json", "--inputs", "in", "--outputs"]
+
+
+def sparse_file():
+    with Path("g.json").open("wb") as file:
+        file.truncate(2**31)
+
+
+def many_parts():
+    g = KernelWriter("g")
+    g.write(Path("g.json"), [g.op("Split", [g.input("x", [2**30])], shape=[1], output_num=2**30)])
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (sparse_file, "bytes in a graph file"),
+        (lambda: doubling(shape=[1] * 33), "32 axes in a tensor"),
+        (lambda: doubling(shape=[2**20, 2**19]), "bytes in a tensor"),
+        (lambda: Path("g.json").write_text(json.dumps({"op_desc": [{}] * 1_000_001})), "operators in a graph"),
+        (many_parts, "operators in a graph"),
+    ],
+)
+def test_what_is_past_a_limit_is_refused(write, message):
+    write()
+    assert message in gkfuse("replay", "g.json", status=3).stderr
+
+
+def test_deep_nesting_is_bad_input():
+    Path("g.json").write_text('{"op_desc": ' + "[" * 500_000 + "]" * 500_000 + ', "output_desc": []}')
+    Path("g.txtpb").write_text("version: 1 graph {" + "nodes { kernel { body {" * 10_000)
+    for graph in ("g.json", "g.txtpb"):
+        gkfuse("opt", graph, status=2)
+
+
+@pytest.mark.parametrize(("handler", "status"), [(signal.SIG_IGN, 2), (signal.SIG_DFL, -signal.SIGXFSZ)])
+def test_a_full_disk_or_a_kill_during_a_write_leaves_the_earlier_results(handler, status):
+    ones = np.ones(100_000, np.float32)
+    np.save("in/x.npy", ones)
+    run(doubling(shape=ones.shape))
+    np.save("in/x.npy", 5 * ones)
+
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, handler)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    assert subprocess.run([*RUN, "out"], preexec_fn=limit_files, restore_signals=False).returncode == status
+    np.testing.assert_array_equal(np.load("out/y.npy"), 2 * ones)
+
+
+def test_eight_processes_share_one_cache(monkeypatch):
+    monkeypatch.setenv("GKFUSE_CACHE_DIR", "cache")
+    monkeypatch.setenv("GKFUSE_CACHE_MB", "1")
+    np.save("in/x.npy", X)
+    doubling()
+    for i, process in enumerate([subprocess.Popen([*RUN, f"out{i}"]) for i in range(8)]):
+        assert process.wait() == 0
+        np.testing.assert_array_equal(np.load(f"out{i}/y.npy"), 2 * X)
+    assert sum(path.is_file() for path in Path("cache").rglob("*")) == 1
+
+
+def test_shrink_finds_the_operator_and_the_element_that_differ():
+    """The NPU's sine has a limited range."""
+    g = KernelWriter("g")
+    x = g.input("x", [9, 50])
+    sines = g.op("Sin", [g.op("Mul", [x, g.op("Abs", [x])])])
+    g.write(Path("g.json"), [g.op("Softmax", [g.op("Add", [sines, x])]), g.op("Neg", [x])])
+    data = np.ones((9, 50), np.float32)
+    data[5, 33] = 2000
+    np.save("in/x.npy", data)
+    arguments = ("shrink", "g.json", "--inputs", "in", "-o", "small.txtpb")
+    assert "agrees with the interpreter" in gkfuse(*arguments, status=2).stderr
+    assert gkfuse(*arguments, "--target", "ascend").stdout.endswith("became 1 operator on 1 element\n")
+    assert "1 of 1 elements differ" in gkfuse("replay", "small.txtpb", "--target", "ascend", status=1).stdout
