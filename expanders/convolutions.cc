@@ -27,9 +27,9 @@ class Convolution {
     const size_t rank = image_.size() - 2;
     const Window bare{static_shape({filters_.begin() + 2, filters_.end()}), per_axis(attrs, kWindowStride, rank),
                       per_axis(attrs, kWindowDilation, rank)};
-    // A `pad_list` is the padding that is left to do, whatever `pad_mode` says.
-    window_ = attrs[kPadList].empty() ? bare.padded(image_, attrs[kPadMode], attrs[kPad])
-                                      : bare.padded(image_, "pad", attrs[kPadList]);
+    // A `pad_list` is the padding that is left to do, whatever `pad_mode` says. It is -1 where that is not known.
+    window_ = attrs[kPadList] == Ints(attrs[kPadList].size(), -1) ? bare.padded(image_, attrs[kPadMode], attrs[kPad])
+                                                                  : bare.padded(image_, "pad", attrs[kPadList]);
   }
 
   Value forward(Value x, Value weight) const {
@@ -127,6 +127,8 @@ Value input_gradient_3d(const Attributes& attrs, Value weight, Value dy) {
   return input_gradient(attrs, dy, weight);
 }
 
+Value transposed_3d(const Attributes& attrs, Value x, Value weight) { return input_gradient_3d(attrs, weight, x); }
+
 Value filter_gradient(const Attributes& attrs, Value dy, Value x) {
   x = taken(attrs, x);
   const Convolution convolution(attrs, x.shape(), taken(attrs, kFilterSize), attrs[kGroups]);
@@ -197,6 +199,11 @@ std::vector<OpDef> convolution_ops() {
        .operands = {"weight", "dy"},
        .attrs = with_settings({kInputSize.required(), groups}, "NCDHW"),
        .formula = formula(input_gradient_3d)},
+      {.name = "Conv3DTranspose",
+       .operands = {"x", "weight"},
+       .attrs = with_settings({kInputSize.required(), groups}, "NCDHW"),
+       .formula = formula(transposed_3d),
+       .note = "`input_size` is the result's shape."},
       {.name = "DepthwiseConv2dNative",
        .operands = {"x", "weight"},
        .attrs = with_settings({}),

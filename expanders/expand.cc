@@ -1,6 +1,9 @@
 #include "expanders/expand.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "expanders/blocks.h"
@@ -92,13 +95,20 @@ bool is_plain(const Graph& graph) {
 }
 
 void require_expanded(const Graph& graph) {
+  std::set<std::string_view> named;
+  std::vector<std::string> refusals;
   for (const Node& node : graph.nodes()) {
-    if (node.op->basic || node.kernel) continue;
+    if (node.op->basic || node.kernel || !named.insert(node.source.op).second) continue;
     std::vector<TensorType> types;
     for (const ValueId operand : node.operands) types.push_back(graph.type(operand));
-    in_context(to_string(node.source), [&] { infer_types(*node.op, types, node.attrs); });
-    throw std::logic_error("an operator that can be expanded was not");
+    try {
+      infer_types(*node.op, types, node.attrs);
+      throw std::logic_error("an operator that can be expanded was not");
+    } catch (const Unsupported& refusal) {
+      refusals.push_back(fmt::format("{}: {}", to_string(node.source), refusal.what()));
+    }
   }
+  if (!refusals.empty()) throw Unsupported("{}", fmt::join(refusals, "\n  and "));
 }
 
 }  // namespace gkfuse

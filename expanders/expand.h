@@ -16,7 +16,7 @@ bool has_blocked_values(const Graph& graph);
 /// Whether `expand` would leave it as it is.
 bool is_plain(const Graph& graph);
 
-/// Throws Unsupported, with the operator's own reason, if an expanded graph holds one that is not basic.
+/// Throws Unsupported, with each operator's own reason, if an expanded graph holds some that are not basic.
 void require_expanded(const Graph& graph);
 
 }  // namespace gkfuse

@@ -20,11 +20,6 @@ int64_t side_of(Value x) {
   return shape.back().value();
 }
 
-/// Each element's column less its row.
-Value above_diagonal(Value x) {
-  return places_along(x.builder(), x.shape(), x.rank() - 1) - places_along(x.builder(), x.shape(), x.rank() - 2);
-}
-
 /// Of [..., n * n], the last axis being a square.
 Value diagonal(Value flat, int64_t side) {
   Shape shape = flat.shape();

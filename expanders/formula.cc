@@ -46,6 +46,10 @@ Value places_along(Builder& builder, const Shape& shape, size_t axis) {
   return reshape(size < INT32_MAX ? cast(places, DType::kInt32) : places, line);
 }
 
+Value above_diagonal(Value x) {
+  return places_along(x.builder(), x.shape(), x.rank() - 1) - places_along(x.builder(), x.shape(), x.rank() - 2);
+}
+
 Value is_class(Value indices, size_t axis, int64_t depth) {
   require_indices(indices);
   Shape shape = indices.shape();

@@ -53,6 +53,9 @@ Shape joined(std::initializer_list<Shape> shapes);
 /// Each element's place along `axis` of `shape`, as integers that broadcast against that shape.
 Value places_along(Builder& builder, const Shape& shape, size_t axis);
 
+/// Each element's column less its row.
+Value above_diagonal(Value x);
+
 /// Whether each index names the class, along a new `axis` of `depth` classes.
 Value is_class(Value indices, size_t axis, int64_t depth);
 

@@ -6,6 +6,8 @@ namespace gkfuse {
 namespace {
 
 constexpr Attr<int64_t> kDepth{"depth"};
+constexpr Attr<int64_t> kDim{"dim"};
+constexpr Attr<int64_t> kDiagonal{"diagonal"};
 constexpr Attr<int64_t> kAtoms{"natoms"};
 constexpr Attr<DType> kOutputType{"output_type", "dst_type"};
 
@@ -22,6 +24,48 @@ Value argmax(const Attributes& attrs, Value x) {
   const Value first = first_place(is_greatest(x, {axis}), places_along(x.builder(), shape, axis), {axis});
   shape.erase(shape.begin() + axis);
   return cast(reshape(first, shape), attrs[kOutputType]);
+}
+
+Values argmax_with_value(const Attributes& attrs, Value x) {
+  const Value greatest = x.builder().emit(Op::kReduceMax, {x},
+                                          {attr::kAxes({attrs[attr::kAxis]}), attr::kKeepDims(attrs[attr::kKeepDims])});
+  return {reshape(argmax({attr::kAxis(attrs[attr::kAxis]), kOutputType(DType::kInt64)}, x), greatest.shape()),
+          greatest};
+}
+
+template <bool kIsLower>
+Value triangle(const Attributes& attrs, Value x) {
+  if (x.rank() < 2) throw BadInput("expected a matrix, found shape {}", to_string(x.shape()));
+  return keep_where(kIsLower ? above_diagonal(x) <= attrs[kDiagonal] : above_diagonal(x) >= attrs[kDiagonal], x);
+}
+
+/// Where in the flattened x each index points, or -1.
+Value flat_places(const Attributes& attrs, Value x, Value indices) {
+  require_indices(indices);
+  require_rank(indices, x.rank(), "index");
+  const size_t along = normalize_axis(attrs[kDim], x.rank());
+  const Ints shape = static_shape(x.shape());
+  const Ints strides = row_major_strides(shape);
+  Value index = cast(indices, DType::kInt64);
+  index = select(index < 0, index + shape[along], index);
+  Value place = index * strides[along];
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (axis == along) continue;
+    if (indices.shape()[axis].value() > shape[axis]) throw BadInput("the index is longer than x on axis {}", axis);
+    place = place + cast(places_along(x.builder(), indices.shape(), axis), DType::kInt64) * strides[axis];
+  }
+  return select(both(index >= 0, index < shape[along]), place, x.builder().constant(DType::kInt64, -1));
+}
+
+Value gather_elements(const Attributes& attrs, Value x, Value indices) {
+  return x.builder().emit(Op::kGather, {reshape(x, {element_count(x.shape())}), flat_places(attrs, x, indices)});
+}
+
+Value gather_elements_gradient(const Attributes& attrs, Value x, Value indices, Value dy) {
+  require_shape(dy, indices.shape(), "dy");
+  return reshape(x.builder().emit(Op::kSegmentSum, {dy, flat_places(attrs, x, indices)},
+                                  {attr::kNumSegments(element_count(x.shape()).value())}),
+                 x.shape());
 }
 
 /// Each atom pushes its neighbours by four descriptors apiece, and is pushed back by all of them.
@@ -59,6 +103,35 @@ std::vector<OpDef> indexing_ops() {
        .formula = formula(argmax),
        .widens = false,
        .note = "The first NaN, or else the first maximum."},
+      {.name = "ArgMaxWithValue",
+       .operands = {"x"},
+       .attrs = {attr::kAxis.or_else(0), attr::kKeepDims.or_else(false)},
+       .formula = formula(argmax_with_value),
+       .widens = false,
+       .runs_on_ascend = false,
+       .note = "The place, as int64, and then the maximum."},
+      {.name = "Tril",
+       .operands = {"x"},
+       .attrs = {kDiagonal.or_else(0)},
+       .formula = formula(triangle<true>),
+       .widens = false},
+      {.name = "Triu",
+       .operands = {"x"},
+       .attrs = {kDiagonal.or_else(0)},
+       .formula = formula(triangle<false>),
+       .widens = false},
+      {.name = "GatherD",
+       .operands = {"x", "index"},
+       .attrs = {kDim.required()},
+       .formula = formula(gather_elements),
+       .widens = false,
+       .runs_on_ascend = false,
+       .note = "A negative index counts from the end, and one out of range gives 0."},
+      {.name = "GatherDGradV2",
+       .operands = {"x", "index", "dy"},
+       .attrs = {kDim.required()},
+       .formula = formula(gather_elements_gradient),
+       .runs_on_ascend = false},
       {.name = "ProdForceSeA",
        .operands = {"net_deriv", "in_deriv", "nlist"},
        .attrs = {kAtoms.or_else(192)},

@@ -8,7 +8,9 @@ namespace {
 
 constexpr Attr<int64_t> kBeginNormAxis{"begin_norm_axis"};
 constexpr Attr<int64_t> kBeginParamsAxis{"begin_params_axis"};
-constexpr Attr<double> kEpsilon{"epsilon"};
+constexpr Attr<double> kEpsilon{"epsilon", "eps"};
+constexpr Attr<int64_t> kGroups{"num_groups"};
+constexpr Attr<Ints> kNormalizedShape{"normalized_shape"};
 constexpr Attr<double> kMomentum{"momentum"};
 constexpr Attr<bool> kIsTraining{"is_training"};
 constexpr Attr<Ints> kShapeGamma{"shape_gamma"};
@@ -30,6 +32,36 @@ Values layer_norm(const Attributes& attrs, Value x, Value gamma, Value beta) {
   const Value centered = x - center;
   const Value variance = mean(centered * centered, axes);
   return {centered * (1 / sqrt(variance + attrs[kEpsilon])) * gamma + beta, center, variance};
+}
+
+/// Without scale and shift; then the mean, and the reciprocal of the deviation.
+Values standardised(const Attributes& attrs, Value x, const Ints& axes) {
+  const Value center = mean(x, axes);
+  const Value centered = x - center;
+  const Value scale = 1 / sqrt(mean(centered * centered, axes) + attrs[kEpsilon]);
+  return {centered * scale, center, scale};
+}
+
+Values layer_norm_ext(const Attributes& attrs, Value x, Value gamma, Value beta) {
+  const size_t count = attrs[kNormalizedShape].size();
+  if (count == 0 || count > x.rank())
+    throw BadInput("expected 'normalized_shape' to be the end of {}", to_string(x.shape()));
+  Values results = standardised(attrs, x, axis_range(x.rank() - count, x.rank()));
+  results[0] = results[0] * gamma + beta;
+  require_shape(results[0], x.shape(), "the result");
+  return results;
+}
+
+Values group_norm(const Attributes& attrs, Value x, Value gamma, Value beta) {
+  const Shape line = channel_shape(x, "NCHW");
+  const Shape shape = x.shape();
+  const int64_t groups = positive(attrs, kGroups);
+  const std::optional<Extent> each = line[0].divided_by(groups);
+  if (!each) throw BadInput("{} channels do not divide into {} groups", to_string(line[0]), groups);
+  const Values parts =
+      standardised(attrs, reshape(x, {shape[0], groups, *each * element_count({shape.begin() + 2, shape.end()})}), {2});
+  return {reshape(parts[0], shape) * reshape(gamma, line) + reshape(beta, line), reshape(parts[1], {shape[0], groups}),
+          reshape(parts[2], {shape[0], groups})};
 }
 
 /// The axes along which `center` does not vary are the normalised ones.
@@ -157,6 +189,15 @@ std::vector<OpDef> normalization_ops() {
        .operands = {"x", "gamma", "beta"},
        .attrs = {kBeginNormAxis.or_else(1), kBeginParamsAxis.or_else(1), kEpsilon.or_else(1e-7)},
        .formula = formula(layer_norm)},
+      {.name = "LayerNormExt",
+       .operands = {"x", "gamma", "beta"},
+       .attrs = {kNormalizedShape.required(), kEpsilon.or_else(1e-5)},
+       .formula = formula(layer_norm_ext),
+       .note = "Gives y, the mean, and the reciprocal of the deviation, as GroupNorm does."},
+      {.name = "GroupNorm",
+       .operands = {"x", "gamma", "beta"},
+       .attrs = {kGroups.required(), kEpsilon.or_else(1e-5)},
+       .formula = formula(group_norm)},
       {.name = "LayerNormGrad",
        .operands = {"x", "dy", "variance", "mean", "gamma"},
        .attrs = {kBeginNormAxis.or_else(1), kBeginParamsAxis.or_else(1), kEpsilon.or_else(1e-12)},

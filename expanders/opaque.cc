@@ -21,8 +21,9 @@ std::vector<OpDef> opaque_ops() {
   add("only the host that saved this graph can run the operator", "Opaque");
   add("a Custom operator is defined by its user's own source code, which gkfuse does not run", "Custom");
   add("MindSpore gives it no definition", "Momentum Pooling PoolingGrad");
-  add("its result is random", "DropoutGenMask");
-  add("it is control flow, which only MindSpore can run", "Switch/switch Return/return Partial/partial Call");
+  add("its result is random", "Dropout DropoutGenMask");
+  add("it is control flow, which only MindSpore can run; an export with static shapes often has none",
+      "Switch/switch Return/return Partial/partial Call");
   add("it orders or makes an effect", "Depend/depend ControlDepend UpdateState Load Print state_setitem");
   add("it communicates with other workers",
       "_MirrorOperator _VirtualDiv _VirtualDataset AllReduce AllGather ReduceScatter Broadcast Send Receive");

@@ -6,6 +6,9 @@ namespace {
 
 constexpr Attr<bool> kUseLocking{"use_locking"};
 constexpr Attr<bool> kUseNesterov{"use_nesterov"};
+constexpr Attr<bool> kNesterov{"nesterov"};
+constexpr Attr<double> kDampening{"dampening"};
+constexpr Attr<double> kWeightDecay{"weight_decay"};
 constexpr Attr<double> kRate{"lr"};
 constexpr Attr<double> kL1{"l1"};
 constexpr Attr<double> kL2{"l2"};
@@ -33,6 +36,17 @@ Values apply_momentum(const Attributes& attrs, Value var, Value velocity, Value 
   const Value faster = velocity * as_scalar(momentum) + grad;
   const Value direction = attrs[kUseNesterov] ? grad + faster * as_scalar(momentum) : faster;
   return {var - direction * as_scalar(lr), faster};
+}
+
+/// `is_first` is positive until the first step has filled the velocity.
+Values sgd(const Attributes& attrs, Value var, Value grad, Value lr, Value velocity, Value momentum, Value is_first) {
+  momentum = as_scalar(momentum);
+  if (attrs[kWeightDecay] != 0) grad = grad + var * attrs[kWeightDecay];
+  const Value faster = select(is_first > 0, grad, velocity * momentum + (1 - attrs[kDampening]) * grad);
+  const Value direction = attrs[kNesterov] ? grad + faster * momentum : faster;
+  const Value moves = momentum > 0;
+  return {var - select(moves, direction, grad) * as_scalar(lr), select(moves, faster, velocity),
+          keep_where(!both(moves, is_first > 0), is_first)};
 }
 
 Values sparse_ftrl(const Attributes& attrs, Value var, Value accum, Value linear, Value grad, Value indices) {
@@ -73,6 +87,7 @@ std::vector<OpDef> optimizer_ops() {
        .formula = formula(adam)},
       {.name = "AdamWeightDecay",
        .operands = {"var", "m", "v", "lr", "beta1", "beta2", "epsilon", "decay", "grad"},
+       .attrs = {kUseLocking.or_else(false)},
        .updates = {{0, 0}, {1, 1}, {2, 2}},
        .formula = formula(adam_weight_decay)},
       {.name = "ApplyMomentum",
@@ -80,6 +95,11 @@ std::vector<OpDef> optimizer_ops() {
        .attrs = {kUseNesterov.or_else(false)},
        .updates = {{0, 0}, {1, 1}},
        .formula = formula(apply_momentum)},
+      {.name = "SGD",
+       .operands = {"var", "grad", "lr", "accum", "momentum", "stat"},
+       .attrs = {kDampening.or_else(0), kWeightDecay.or_else(0), kNesterov.or_else(false)},
+       .updates = {{0, 0}, {1, 3}, {2, 5}},
+       .formula = formula(sgd)},
       {.name = "SparseApplyFtrl",
        .operands = {"var", "accum", "linear", "grad", "indices"},
        .attrs = {kRate.required(), kL1.required(), kL2.required(), kRatePower.required(), kUseLocking.or_else(false)},

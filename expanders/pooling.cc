@@ -8,12 +8,29 @@ namespace {
 
 constexpr Attr<Ints> kStrides{"strides", "stride"};
 constexpr Attr<Ints> kOutputSize{"output_size"};
+constexpr Attr<Ints> kPads{"pads"};
+constexpr Attr<bool> kCeilMode{"ceil_mode"};
+constexpr Attr<bool> kCountsPadding{"count_include_pad"};
+constexpr Attr<int64_t> kDivisor{"divisor_override"};
+constexpr Attr<DType> kArgmaxType{"argmax_type"};
 
 /// With the channels last, MindSpore may put their 1 last in these lists too.
 Ints setting(const Attributes& attrs, const Attr<Ints>& key, size_t rank, bool ends_with_channels) {
   Ints list = attrs[key];
   if (list.size() == rank + 2 && list.back() == 1 && (ends_with_channels || list[1] != 1)) list.pop_back();
   return per_axis({key(list)}, key, rank);
+}
+
+/// With `ceil_mode`, a last window may hang over the end, if it starts before the padding does.
+Window overhanging(const Attributes& attrs, Window window, const Shape& image) {
+  const Shape positions = window.positions(image);
+  for (size_t axis = 0; axis < window.rank() && attrs[kCeilMode]; ++axis) {
+    const int64_t next = positions[axis].value() * window.stride[axis];
+    const int64_t end = window.head[axis] + image[axis + 2].value();
+    const int64_t wanted = next + window.reach(axis) - end;
+    if (next < end && wanted - window.stride[axis] < window.tail[axis]) window.tail[axis] = wanted;
+  }
+  return window;
 }
 
 Window window_of(const Attributes& attrs, Value x, size_t rank, bool ends_with_channels = false) {
@@ -39,8 +56,26 @@ Value coverage(Value x, const Window& window, DType dtype) {
 template <size_t kRank>
 Value max_pool(const Attributes& attrs, Value x) {
   x = channels_first(attrs, x);
-  const Window window = window_of(attrs, x, kRank);
+  const Window window = overhanging(attrs, window_of(attrs, x, kRank), x.shape());
   return in_format(attrs, over_taps(Op::kReduceMax, unfold(x, window, -INFINITY), window));
+}
+
+template <size_t kRank>
+Values max_pool_with_argmax(const Attributes& attrs, Value x) {
+  const Ints& pads = attrs[kPads];
+  Ints ends;
+  for (size_t i = pads.size() - std::min(pads.size(), kRank); i < pads.size(); ++i)
+    ends.insert(ends.end(), pads.size() == 1 ? 1 : 2, pads[i]);
+  const Window bare{per_axis(attrs, kKernelSize, kRank), per_axis(attrs, kStrides, kRank),
+                    per_axis(attrs, kWindowDilation, kRank)};
+  const Window window = overhanging(attrs, bare.padded(x.shape(), "pad", ends), x.shape());
+  const Value taps = unfold(x, window, -INFINITY);
+  const Value greatest = over_taps(Op::kReduceMax, taps, window);
+  Shape image = x.shape();
+  image[0] = image[1] = 1;
+  const Value places = unfold(reshape(places_along(x.builder(), {element_count(image)}, 0), image), window, INFINITY);
+  const Value first = first_place(is_greatest(taps, tap_axes(window)), places, tap_axes(window));
+  return {greatest, cast(reshape(first, greatest.shape()), attrs[kArgmaxType])};
 }
 
 Value to_first_maxima(Value x, Value dy, const Window& window) {
@@ -56,7 +91,8 @@ template <size_t kRank>
 Value max_pool_gradient(const Attributes& attrs, Value x, Value y, Value dy) {
   require_shape(y, dy.shape(), "y");
   x = channels_first(attrs, x);
-  return in_format(attrs, to_first_maxima(x, channels_first(attrs, dy), window_of(attrs, x, kRank)));
+  return in_format(
+      attrs, to_first_maxima(x, channels_first(attrs, dy), overhanging(attrs, window_of(attrs, x, kRank), x.shape())));
 }
 
 Values gradient_with_argmax(const Values& operands, const Attributes& attrs) {
@@ -76,10 +112,25 @@ Value average_pool(const Attributes& attrs, Value x) {
   return in_format(attrs, average(x, window_of(attrs, x, 2)));
 }
 
+Value average_pool_3d(const Attributes& attrs, Value x) {
+  x = channels_first(attrs, x);
+  Window window = window_of(attrs, x, 3);
+  const Window stated = std::exchange(window, overhanging(attrs, window, x.shape()));
+  if (attrs[kCountsPadding]) {
+    x = with_padding(x, stated);
+    for (size_t axis = 0; axis < window.rank(); ++axis) window.tail[axis] -= stated.tail[axis];
+    window.head = Ints(window.rank());
+  }
+  if (attrs[kDivisor] == 0) return in_format(attrs, average(x, window));
+  return in_format(attrs, over_taps(Op::kReduceSum, unfold(x, window), window) / attrs[kDivisor]);
+}
+
 Value adaptive_average_pool(const Attributes& attrs, Value x) {
   require_rank(x, 4, "x");
   const Shape s = x.shape();
-  const Ints size = per_axis(attrs, kOutputSize, 2);
+  Ints asked = attrs[kOutputSize];
+  for (size_t i = 0; i < 2 && asked.size() == 2; ++i) asked[i] = asked[i] == -1 ? s[i + 2].value() : asked[i];
+  const Ints size = per_axis({kOutputSize(asked)}, kOutputSize, 2);
   const std::optional<Extent> height = s[2].divided_by(size[0]);
   const std::optional<Extent> width = s[3].divided_by(size[1]);
   if (!height || !width) throw Unsupported("the image {} does not divide into equal windows", to_string(s));
@@ -87,15 +138,35 @@ Value adaptive_average_pool(const Attributes& attrs, Value x) {
                  {s[0], s[1], size[0], size[1]});
 }
 
-std::vector<AttrDef> settings(const char* format) {
-  return {kKernelSize.or_else({1}), kStrides.or_else({1}), kPadMode.or_else("valid"), kFormat.or_else(format),
-          kPadList.or_else({})};
+std::vector<AttrDef> settings(const char* format, const std::vector<AttrDef>& more = {kCeilMode.or_else(false)}) {
+  std::vector<AttrDef> all = {kKernelSize.or_else({1}), kStrides.or_else({1}), kPadMode.or_else("valid"),
+                              kFormat.or_else(format), kPadList.or_else({})};
+  all.insert(all.end(), more.begin(), more.end());
+  return all;
 }
 
 }  // namespace
 
 std::vector<OpDef> pooling_ops() {
+  const std::vector<AttrDef> with_argmax = {kKernelSize.required(),   kStrides.required(),
+                                            kPads.or_else({0}),       kWindowDilation.or_else({1}),
+                                            kCeilMode.or_else(false), kArgmaxType.or_else(DType::kInt64)};
   return {
+      {.name = "MaxPoolWithArgmaxV2",
+       .operands = {"x"},
+       .attrs = with_argmax,
+       .formula = formula(max_pool_with_argmax<2>),
+       .widens = false,
+       .note = "The second result is the place of the first maximum within its channel."},
+      {.name = "MaxPool3DWithArgmax",
+       .operands = {"x"},
+       .attrs = with_argmax,
+       .formula = formula(max_pool_with_argmax<3>),
+       .widens = false},
+      {.name = "AvgPool3D",
+       .operands = {"x"},
+       .attrs = settings("NCDHW", {kCeilMode.or_else(false), kCountsPadding.or_else(true), kDivisor.or_else(0)}),
+       .formula = formula(average_pool_3d)},
       {.name = "MaxPool",
        .operands = {"x"},
        .attrs = settings("NCHW"),
@@ -118,12 +189,12 @@ std::vector<OpDef> pooling_ops() {
        .formula = formula(max_pool_gradient<3>)},
       {.name = "MaxPoolGradWithArgmax",
        .operands = {"x", "dy", "argmax?"},
-       .attrs = settings("NCHW"),
+       .attrs = settings("NCHW", {}),
        .formula = gradient_with_argmax,
        .note = "Its lists are `(1, h, w, 1)`. `argmax` is not read, since each device encodes it in its own way."},
       {.name = "AvgPool",
        .operands = {"x"},
-       .attrs = settings("NCHW"),
+       .attrs = settings("NCHW", {}),
        .formula = formula(average_pool),
        .note = "Padding does not count."},
       {.name = "AdaptiveAvgPool2D",

@@ -131,7 +131,7 @@ Selection select_strided(const Attributes& attrs, const Shape& shape) {
       result.emplace_back(1);
     } else if (axis == taken.size()) {
       throw BadInput("there are more indices than axes in {}", to_string(shape));
-    } else if (has(kBeginMask) && has(kEndMask) && !has(kShrinkAxisMask) && strides[i] == 1) {
+    } else if ((has(kBeginMask) || begin[i] == 0) && has(kEndMask) && !has(kShrinkAxisMask) && strides[i] == 1) {
       result.push_back(taken[axis++]);  // It may be dynamic.
     } else if (has(kShrinkAxisMask)) {
       first[axis] = begin[i] < 0 ? begin[i] + taken[axis].value() : begin[i];
@@ -164,6 +164,15 @@ Value strided_slice_grad(const Attributes& attrs, Value dy) {
     tail.push_back((shape[axis] - selection.taken[axis] - selection.first[axis]).value());
   }
   return pad(reshape(dy, selection.taken), selection.first, tail);
+}
+
+Value pad_with_zeros(const Attributes& attrs, Value x) {
+  const Ints& pairs = attrs[kPaddings];
+  if (pairs.size() != 2 * x.rank()) throw BadInput("expected 'paddings' to hold {} pairs", x.rank());
+  Ints head(x.rank());
+  Ints tail(x.rank());
+  for (size_t i = 0; i < pairs.size(); ++i) (i % 2 == 0 ? head : tail)[i / 2] = pairs[i];
+  return pad(x, head, tail);
 }
 
 /// The paddings come in pairs, from the last axis back.
@@ -209,6 +218,11 @@ std::vector<OpDef> slice_ops() {
       {.name = "Unstack", .operands = {"x"}, .attrs = {attr::kAxis.or_else(0)}, .formula = formula(unstack)},
       {.name = "StridedSlice", .operands = {"x"}, .attrs = slicing, .formula = formula(strided_slice)},
       {.name = "StridedSliceGrad", .operands = {"dy"}, .attrs = unslicing, .formula = formula(strided_slice_grad)},
+      {.name = "Pad",
+       .operands = {"x"},
+       .attrs = {kPaddings.required()},
+       .formula = formula(pad_with_zeros),
+       .note = "The two ends of each axis in turn."},
       {.name = "PadV3",
        .operands = {"x", "constant_value?"},
        .attrs = {kPaddings.required(), kMode.or_else("constant"), kPaddingsContiguous.or_else(true)},

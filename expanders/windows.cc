@@ -75,6 +75,7 @@ Window Window::padded(const Shape& image, std::string mode, const Ints& list) co
   if (mode == "pad" && ((list.size() != 1 && list.size() != 2 * rank()) || !std::ranges::all_of(list, is_padding))) {
     throw BadInput("expected {} paddings that are not negative, found [{}]", 2 * rank(), fmt::join(list, ","));
   }
+  if (mode != "pad" && list != Ints(list.size())) throw BadInput("a padding needs the pad_mode pad, found '{}'", mode);
   Window result = *this;
   for (size_t axis = 0; axis < rank(); ++axis) {
     if (mode == "pad") {
@@ -102,11 +103,15 @@ Ints per_axis(const Attributes& attrs, const Attr<Ints>& key, size_t rank) {
   return {first, list.end()};
 }
 
-Value unfold(Value x, const Window& window, double filler) {
+Value with_padding(Value x, const Window& window, double filler) {
   Ints head = window.head;
   Ints tail = window.tail;
   for (Ints* ends : {&head, &tail}) ends->insert(ends->begin(), 2, 0);
-  x = pad(x, head, tail, filler);
+  return pad(x, head, tail, filler);
+}
+
+Value unfold(Value x, const Window& window, double filler) {
+  x = with_padding(x, window, filler);
   for (size_t axis = 0; axis < window.rank(); ++axis) {
     x = x.builder().emit(Op::kWindow, {x},
                          {attr::kAxis(static_cast<int64_t>(axis) + 2), attr::kSize(window.size[axis]),

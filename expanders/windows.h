@@ -34,6 +34,7 @@ struct Window {
 /// The last `rank` entries of a list whose others are 1. A single entry serves all axes.
 Ints per_axis(const Attributes& attrs, const Attr<Ints>& key, size_t rank);
 
+Value with_padding(Value x, const Window& window, double filler = 0);
 /// [N, C, image...] to [N, C, positions..., taps...].
 Value unfold(Value x, const Window& window, double filler = 0);
 /// The adjoint of `unfold`: adds each tap to the element that it came from.

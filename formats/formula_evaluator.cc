@@ -44,7 +44,8 @@ Item part_of(const Items& list, const Items& bounds) {
 
 class Evaluator {
  public:
-  Evaluator(Builder& builder, const Callees& callees) : builder_(builder), callees_(callees) {}
+  Evaluator(Builder& builder, const Callees& callees, bool widens)
+      : builder_(builder), callees_(callees), widens_(widens) {}
 
   NamedItems variables;
 
@@ -124,20 +125,38 @@ class Evaluator {
     return apply(*callees_.at(expression.name), arguments, named);
   }
 
+  /// Half-precision values keep their types, and each step works on what they were before they were rounded.
   Item apply(const OpDef& op, const Items& arguments, const NamedItems& named) {
-    const BoundCall bound = bind_call(builder_, op, arguments, named);
-    if (op.basic) return {builder_.emit(*op.basic, bound.operands, bound.attrs)};
-    Items results;
-    for (const Value result : apply_formula(op, bound.operands, bound.attrs)) {
-      results.push_back({cast(result, rounded_type(op, types_of(bound.operands), result.dtype()))});
+    BoundCall bound = bind_call(builder_, op, arguments, named);
+    const std::vector<TensorType> types = infer_types(op, types_of(bound.operands), bound.attrs);
+    if (widens_) bound = bind_call(builder_, op, unrounded({arguments}).list(), named);
+    const Values values =
+        op.basic ? builder_.emit(op, bound.operands, bound.attrs) : apply_formula(op, bound.operands, bound.attrs);
+    Items results(values.size());
+    for (size_t i = 0; i < values.size(); ++i) {
+      results[i] = {cast(values[i], types[i].dtype)};
+      if (values[i].dtype() == DType::kFloat32) unrounded_.emplace(results[i].tensor().id(), values[i]);
     }
     if (builder_.graph().nodes().size() - first_node_ > kMostNodes)
       throw BadInput("the formula has over {} steps", kMostNodes);
     return results.size() == 1 ? results[0] : Item{results};
   }
 
+  Item unrounded(const Item& item) const {
+    if (const Items* list = item.as<Items>()) {
+      Items parts = *list;
+      for (Item& part : parts) part = unrounded(part);
+      return {parts};
+    }
+    const Value* x = item.as<Value>();
+    if (x == nullptr || !is_half(x->dtype())) return item;
+    return {unrounded_.contains(x->id()) ? unrounded_.at(x->id()) : cast(*x, DType::kFloat32)};
+  }
+
   Builder& builder_;
   const Callees& callees_;
+  const bool widens_;
+  std::map<ValueId, Value> unrounded_;
   const size_t first_node_ = builder_.graph().nodes().size();
 };
 
@@ -149,12 +168,12 @@ bool is_builtin_function(std::string_view name) {
 
 Item evaluate_constant(const Expression& expression) {
   Builder unused;
-  return Evaluator(unused, {}).evaluate(expression);
+  return Evaluator(unused, {}, /*widens=*/false).evaluate(expression);
 }
 
 Values evaluate_formula(const Definition& definition, const Callees& callees, const Values& operands,
                         const Attributes& attrs) {
-  Evaluator evaluator(operands[0].builder(), callees);
+  Evaluator evaluator(operands[0].builder(), callees, !definition.is_stepwise);
   for (size_t i = 0; i < definition.operands.size(); ++i) {
     Items rest;
     for (size_t k = i; k < operands.size(); ++k) rest.push_back({operands[k]});

@@ -96,7 +96,8 @@ Shape Item::shape() const {
   if (is_none()) return {};
   if (known(*this).is_number()) return {extent()};
   Shape extents;
-  for (const Item& item : list()) extents.push_back(item.extent());
+  for (const Item& item : list())
+    std::ranges::copy(item.as<Items>() != nullptr ? item.shape() : Shape{item.extent()}, std::back_inserter(extents));
   return extents;
 }
 

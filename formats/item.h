@@ -32,7 +32,7 @@ struct Item {
   Items list() const;
   Extent extent() const;
   double real() const;
-  /// None is an empty list, and an integer a list of one.
+  /// None is an empty list, and an integer a list of one. Inner lists are joined.
   Shape shape() const;
 
   /// Throws BadInput unless it is a tensor.

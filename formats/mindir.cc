@@ -42,8 +42,8 @@ void flatten(const Item& item, Items& leaves) {
 
 class Importer {
  public:
-  Importer(const proto::Model& model, fs::path folder, const OpTable& table)
-      : graph_(model.graph()), folder_(std::move(folder)), table_(table), builder_(graph_.name()) {
+  Importer(const proto::Model& model, const fs::path& file, const OpTable& table)
+      : graph_(model.graph()), folder_(file.parent_path()), table_(table), builder_(file.stem().string()) {
     for (const proto::Primitive& primitive : model.primitives()) primitives_[primitive.name()] = &primitive;
     for (const proto::Graph& function : model.functions())
       items_[std::string(kReference) + function.name()] = items_[function.name()] = {};
@@ -61,7 +61,7 @@ class Importer {
     for (const proto::Port& output : graph_.outputs()) flatten(lookup(output.name()), outputs);
     builder_.set_source({});
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const Item& item = outputs[i];
+      const Item item = latest(outputs[i]);
       const DType dtype = item.as<bool>() != nullptr     ? DType::kBool
                           : item.as<double>() != nullptr ? DType::kFloat32
                                                          : DType::kInt64;
@@ -156,6 +156,14 @@ class Importer {
     return found == latest_.end() ? item : Item{found->second};
   }
 
+  /// The same, as a value that later updates leave alone.
+  Item load(const Item& item) {
+    const Item now = latest(item);
+    const Value* value = now.as<Value>();
+    const bool may_change = value != nullptr && !builder_.graph().producer(builder_.graph().storage(value->id()));
+    return may_change ? Item{builder_.emit(table_.at("Identity"), {*value})[0]} : now;
+  }
+
   void add_node(const proto::Node& node, Source source) {
     if (node.outputs().size() != 1) throw BadInput("expected one output, found {}", node.outputs().size());
     const std::string& result = node.outputs(0);
@@ -175,7 +183,7 @@ class Importer {
     read(node.attributes(), true);
     read(node.marks(), false);
     for (const auto& [name, item] : call.attributes) {
-      if (Marks::is_name(name)) source.marks.set(name, to_string(item));
+      if (Marks::is_name(name) && !item.is_none()) source.marks.set(name, to_string(item));
     }
     builder_.set_source(source);
 
@@ -191,7 +199,7 @@ class Importer {
       monads_.insert(result);
       items_[result] = {};
     } else if (passes_on) {
-      items_[result] = call.op == "Load" ? latest(call.arguments[0]) : call.arguments[0];
+      items_[result] = call.op == "Load" ? load(call.arguments[0]) : call.arguments[0];
     } else {
       items_[result] = call.op == "Constant" ? call.attributes["value"] : add_call(call, declared, has_effect);
     }
@@ -208,7 +216,7 @@ class Importer {
     if (has_effect)
       std::ranges::transform(call.arguments, call.arguments.begin(), [&](const Item& item) { return latest(item); });
     try {
-      const Call plain = translate(call, table_);
+      const Call plain = translate(call, table_, declared.dtype);
       const OpDef& op = table_.at(plain.op);
       if (std::optional<Item> known = fold(plain, op, builder_, declared.dtype)) return *known;
       return add_operator(plain, op, declared);
@@ -323,7 +331,7 @@ Case read_mindir(const std::filesystem::path& path, std::string_view content, co
                       mindir::kNewestVersion);
   }
   if (!model.is_little_endian()) throw Unsupported("it was exported on a big-endian machine");
-  return mindir::Importer(model, path.parent_path(), table).import(hints);
+  return mindir::Importer(model, path, table).import(hints);
 }
 
 }  // namespace gkfuse

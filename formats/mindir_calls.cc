@@ -1,9 +1,11 @@
 // Old files keep an operator's settings on its primitive. New ones pass them as arguments, with numbers for names.
 #include "formats/mindir_calls.h"
 
+#include <set>
 #include <sstream>
 
 #include "ir/errors.h"
+#include "ir/notation.h"
 
 namespace gkfuse::mindir {
 namespace {
@@ -11,7 +13,8 @@ namespace {
 /// Only for primitives whose arguments are not the operands and then the attributes of the operator of that name.
 struct Signature {
   const char* op;
-  /// `_` is an operand, a name is an attribute, and a name with `!` is one that must be 0 or None.
+  /// `_` is an operand, and `_=1` one that is 1 if it is None. A name is an attribute, which with `!` must be 0 or
+  /// None.
   const char* arguments = "";
 };
 
@@ -20,22 +23,34 @@ const std::map<std::string, Signature> kSignatures = {
     {"BatchMatMul", {"BatchMatMul", "_ _ transpose_a transpose_b"}},
     {"BatchNorm", {"BatchNorm", "_ _ _ _ _ is_training epsilon momentum format"}},
     {"BatchNormGrad", {"BatchNormGrad", "_ _ _ _ _ reserve is_training epsilon format"}},
+    {"BCEWithLogitsLoss", {"BCEWithLogitsLoss", "_ _ _=1 _=1"}},
+    {"BinaryCrossEntropyWithLogitsBackward", {"BinaryCrossEntropyWithLogitsBackward", "_ _ _ _=1 _=1"}},
     {"BroadcastToView", {"BroadcastTo"}},
+    {"ClampScalar", {"ClampTensor", "_ _=-inf _=inf"}},
+    {"ClampTensor", {"ClampTensor", "_ _=-inf _=inf"}},
     {"Conv2DTranspose", {"Conv2DBackpropInput"}},
     {"Divs", {"RealDiv"}},
     {"ExpandDimsView", {"ExpandDims"}},
     {"FillV2", {"BroadcastTo", "shape _"}},
     {"Gather", {"Gather", "_ _ axis batch_dims!"}},
+    {"GatherD", {"GatherD", "_ dim _"}},
+    {"GatherDGradV2", {"GatherDGradV2", "_ dim _ _"}},
+    {"GroupNorm", {"GroupNorm", "_ num_groups _ _"}},
+    {"LayerNormExt", {"LayerNormExt", "_ normalized_shape _=1 _=0"}},
     {"LogSoftmaxExt", {"LogSoftmax", "_ axis dtype!"}},
     {"MatMul", {"MatMul", "_ _ transpose_a transpose_b"}},
-    {"MeanExt", {"ReduceMean", "_ axis keep_dims dtype!"}},
+    {"Max", {"ReduceMax"}},
+    {"Min", {"ReduceMin"}},
+    {"MeanExt", {"ReduceMean", "_ axis keep_dims dtype"}},
     {"Muls", {"Mul"}},
     {"OneHot", {"OneHot", "_ depth _ _ axis"}},
     {"PadV3", {"PadV3", "_ paddings _"}},
+    {"RemainderTensorScalar", {"FloorMod"}},
+    {"RemainderTensorTensor", {"FloorMod"}},
     {"Round", {"Round", "_ decimals!"}},
     {"StackExt", {"Stack"}},
     {"SubScalar", {"SubExt"}},
-    {"SumExt", {"ReduceSum", "_ axis keep_dims dtype!"}},
+    {"SumExt", {"ReduceSum", "_ axis keep_dims dtype"}},
     {"TensorMove", {"Identity"}},
     {"TransposeView", {"Transpose"}},
     {"View", {"Reshape"}},
@@ -48,9 +63,13 @@ const Names kTypeNames = {{30, "bool"},    {32, "int8"},    {33, "int16"},    {3
                           {43, "float32"}, {44, "float64"}, {45, "bfloat16"}, {51, "complex64"}};
 
 const std::map<std::string_view, Names> kEnumerations = {
-    {"approximate", {{0, "none"}, {1, "tanh"}}},           {"dst_type", kTypeNames},
-    {"format", {{0, "NCHW"}, {1, "NHWC"}, {14, "NCDHW"}}}, {"output_type", kTypeNames},
-    {"pad_mode", {{0, "pad"}, {1, "same"}, {2, "valid"}}}, {"reduction", {{0, "sum"}, {1, "mean"}, {2, "none"}}},
+    {"approximate", {{0, "none"}, {1, "tanh"}}},
+    {"dst_type", kTypeNames},
+    {"argmax_type", kTypeNames},
+    {"format", {{0, "NCHW"}, {1, "NHWC"}, {14, "NCDHW"}}},
+    {"output_type", kTypeNames},
+    {"pad_mode", {{0, "pad"}, {1, "same"}, {2, "valid"}}},
+    {"reduction", {{0, "sum"}, {1, "mean"}, {2, "none"}}},
 };
 
 void name_enumeration(std::string_view attribute, Item& item) {
@@ -66,7 +85,9 @@ void apply_signature(const Signature& signature, Call& call) {
   std::istringstream words(signature.arguments);
   size_t next = 0;
   for (std::string word; words >> word;) {
-    if (word == "_") {
+    if (word.starts_with('_')) {
+      if (word != "_" && next < call.arguments.size() && call.arguments[next].is_none())
+        call.arguments[next] = {std::stod(word.substr(2))};
       ++next;
       continue;
     }
@@ -83,14 +104,59 @@ void apply_signature(const Signature& signature, Call& call) {
   }
 }
 
+/// MindSpore computes these in the type of their result, whatever their operands have.
+void promote(const OpDef& op, DType result, Items& arguments) {
+  static const std::set<std::string_view> promoting = {"Add",       "AddExt", "FloorDiv", "FloorMod", "Maximum",
+                                                       "Minimum",   "Mul",    "Pow",      "RealDiv",  "ReduceMean",
+                                                       "ReduceSum", "Sub",    "SubExt"};
+  for (size_t i = 0; i < std::min(op.operands.size(), arguments.size()) && promoting.contains(op.name); ++i) {
+    if (const Value* x = arguments[i].as<Value>()) arguments[i] = {cast(*x, result)};
+  }
+}
+
+/// MindSpore's Gather counts a negative index from the end.
+void wrap_indices(Call& call) {
+  if (call.arguments.size() < 2 || !call.attributes.contains("axis") || !is_signed(call.arguments[1].tensor().dtype()))
+    return;
+  const Shape shape = call.arguments[0].tensor().shape();
+  const Item length{shape[normalize_axis(call.attributes["axis"].extent().value(), shape.size())]};
+  const Value index = cast(call.arguments[1].tensor(), DType::kInt64);
+  call.arguments[1] = {select(index < 0, index + to_tensor(index.builder(), length, DType::kInt64), index)};
+}
+
+/// Takes `x[:n]`, for a dynamic extent n, out of a StridedSlice, whose attributes are numbers.
+void crop_to_dynamic_ends(Call& call) {
+  constexpr size_t kEnd = 2;
+  constexpr size_t kStrides = 3;
+  constexpr size_t kEndMask = 5;
+  Items& arguments = call.arguments;
+  if (arguments.size() != 9 || arguments[6].extent() != 0 || arguments[7].extent() != 0)
+    return;  // An ellipsis or a new axis.
+  Shape ends = arguments[kEnd].shape();
+  Shape shape = arguments[0].tensor().shape();
+  int64_t mask = arguments[kEndMask].extent().value();
+  const Shape strides = arguments[kStrides].shape();
+  for (size_t axis = 0; axis < std::min({ends.size(), shape.size(), strides.size()}); ++axis) {
+    if (!ends[axis].as_symbol() || strides[axis] != 1) continue;
+    shape[axis] = std::exchange(ends[axis], 0);
+    mask |= int64_t{1} << axis;
+  }
+  arguments[0] = {crop(arguments[0].tensor(), Ints(shape.size()), shape)};
+  arguments[kEnd] = Item::of(ends);
+  arguments[kEndMask] = {Extent(mask)};
+}
+
 }  // namespace
 
-Call translate(Call call, const OpTable& table) {
+Call translate(Call call, const OpTable& table, std::optional<DType> result) {
   const OpDef* same = table.find(call.op);
   const bool is_users = same != nullptr && !same->text.empty();
   if (kSignatures.contains(call.op) && !is_users) apply_signature(kSignatures.at(call.op), call);
   if (call.op == "BatchNorm" && call.attributes["is_training"].shape() == Shape{1}) call.op = "BatchNormTraining";
   const OpDef& op = table.at(call.op);
+  if (result && op.text.empty()) promote(op, *result, call.arguments);
+  if (op.basic == Op::kGather) wrap_indices(call);
+  if (op.name == "StridedSlice" && !is_users) crop_to_dynamic_ends(call);
   for (const AttrDef& attr : op.attrs) {
     const size_t place = op.operands.size() + (&attr - op.attrs.data());
     if (op.max_operands() != SIZE_MAX && place < call.arguments.size())

@@ -13,7 +13,7 @@ struct Call {
 };
 
 /// The same call as `bind_call` takes it. Throws Unsupported for an argument that the table's operator lacks.
-Call translate(Call call, const OpTable& table);
+Call translate(Call call, const OpTable& table, std::optional<DType> result);
 
 /// The result of arithmetic on scalars, tuples and shapes. Empty for other operators, and for scalars that only a run
 /// would know.

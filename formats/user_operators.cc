@@ -52,8 +52,7 @@ AttrDef attribute_of(const Parameter& attribute) {
 
 /// The attributes' names stay in `definition`, which the formula keeps alive.
 OpDef operator_of(const std::shared_ptr<const Definition>& definition, const OpTable& table) {
-  OpDef op{
-      .name = definition->name, .widens = !definition->is_stepwise, .note = definition->note, .text = definition->text};
+  OpDef op{.name = definition->name, .widens = false, .note = definition->note, .text = definition->text};
   std::set<std::string> names;
   for (const std::vector<Parameter>* parameters : {&definition->operands, &definition->attributes}) {
     for (const Parameter& parameter : *parameters) {

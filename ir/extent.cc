@@ -43,7 +43,9 @@ Extent::Extent(Polynomial polynomial) {
 Extent Extent::symbol(const std::string& name) { return Extent(Polynomial{{std::vector{Factor{name}}, 1}}); }
 
 int64_t Extent::value() const {
-  if (symbolic_) throw Unsupported("the extent {} must be a known number here", to_string(*this));
+  if (symbolic_)
+    throw Unsupported("the dynamic extent {} must be a known number here; give the input a static shape",
+                      to_string(*this));
   return number_;
 }
 
@@ -145,7 +147,9 @@ std::string to_string(const Extent& extent) {
     for (const Extent::Factor& factor : symbols) factors.push_back(factor.name);
     terms.insert(terms.begin(), fmt::to_string(fmt::join(factors, "*")));
   }
-  return fmt::to_string(fmt::join(terms, "+"));
+  std::string text;
+  for (const std::string& term : terms) text += (text.empty() || term.starts_with('-') ? "" : "+") + term;
+  return text;
 }
 
 }  // namespace gkfuse

@@ -149,6 +149,12 @@ same("Split", IMAGE, axis=1, output_num=3)
 same("Unstack", IMAGE, axis=1)
 same("Argmax", X.round(), axis=1)
 same("DepthToSpace", normal(2, 12, 3, 5), block_size=2)
+same("Tril Triu", X, diagonal=2)
+host("Pad", P.Pad(((1, 0), (2, 3))), X, paddings=[1, 0, 2, 3])
+direct("ArgMaxWithValue", lambda x: (x.argmax(1), x.max(1)), X.round(), axis=1)
+PICKS = RANDOM.integers(-5, 5, (7, 37))
+host("GatherD", lambda x, i: P.gather_elements(x, 0, i), X, PICKS, dim=0)
+direct("GatherDGradV2", lambda _, i, dy: np.einsum("kjr,kj->rj", np.eye(5)[i], dy), X, PICKS, normal(7, 37), dim=0)
 host("Reshape", lambda x: x.reshape(-1, 5), X, shape=[-1, 5])
 host("ExpandDims", lambda x: P.expand_dims(x, -2), X, axis=-2)
 host("Transpose", lambda x: x.transpose(2, 0, 3, 1), IMAGE, perm=[2, 0, 3, 1])
@@ -217,6 +223,14 @@ with_gradients(
     pad_mode="same",
     stride=2,
 )
+host("Conv3DTranspose", P.Conv3DTranspose(3, 2, 2, stride=2), VOLUME, normal(3, 2, 2, 2, 2), stride=2, input_size=[2, 2, 12, 14, 10])
+for flag in (False, True):
+    settings = {"strides": 2, "pads": 1, "ceil_mode": flag}
+    host("MaxPoolWithArgmaxV2", P.MaxPoolWithArgmaxV2(3, **settings), IMAGE, ksize=3, argmax_type="int32", **settings)
+    host("MaxPool3DWithArgmax", P.MaxPool3DWithArgmax(3, **settings), VOLUME, ksize=3, argmax_type="int32", **settings)
+    settings = {"kernel_size": 3, "strides": 2, "pad_mode": "pad", "ceil_mode": True, "count_include_pad": flag}
+    host("AvgPool3D", P.AvgPool3D(pad=1, **settings), VOLUME, pad_list=[1] * 6, **settings)
+same("MaxPool3D", VOLUME, kernel_size=2, strides=2, pad_mode="pad", ceil_mode=True)
 host("AdaptiveAvgPool2D", P.AdaptiveAvgPool2D((3, 2)), IMAGE, output_size=(3, 2))
 for settings in ({"kernel_size": 2, "strides": 2}, {"kernel_size": 3, "strides": 2, "pad_mode": "same"}):
     same("AvgPool", IMAGE, **settings)
@@ -252,6 +266,8 @@ def norm_gradients(x, dy, gamma, axes, epsilon):
 ROWS = (X.var(1, keepdims=True), X.mean(1, keepdims=True))
 BY_ROW = norm_gradients(X, DY, ROW, 1, 1e-12)
 host("LayerNorm", lambda *xs: P.LayerNorm()(*xs)[0], X, ROW, Y[0])
+host("LayerNormExt", lambda *xs: P.LayerNorm(epsilon=1e-5)(*xs)[0], X, ROW, Y[0], normalized_shape=[37])
+host("GroupNorm", lambda x, *xs: P.group_norm(x, 2, *xs), IMAGE, *CHANNEL[:2], num_groups=2)
 direct("LayerNormGrad", lambda *_: BY_ROW, X, DY, *ROWS, ROW)
 direct("LayerNormXBackprop", lambda *_: BY_ROW[0], DY, X, *ROWS, ROW)
 direct("LayerNormBetaGammaBackprop", lambda *_: BY_ROW[1:], DY, X, *ROWS, shape_gamma=[37])
@@ -281,6 +297,16 @@ updating("ApplyMomentum", 2, P.ApplyMomentum(), X, Y, RATES[2], DY, HALF)
 direct(
     "ApplyMomentum", lambda x, v, r, g, m: x - r * (g + m * (m * v + g)), X, Y, RATES[2], DY, HALF, use_nesterov=True
 )
+SGD = {"dampening": 0.1, "weight_decay": 0.2}
+
+
+def sgd(var, grad, lr, accum, momentum, stat):
+    var, accum, stat = (ms.Parameter(x.copy(), name=str(i)) for i, x in enumerate((var, accum, stat)))
+    P.SGD(**SGD)(var, grad, lr, accum, momentum, stat)
+    return var, accum, stat
+
+
+host("SGD", sgd, X, DY, RATES[2], Y, HALF, MASK.astype(np.float32), **SGD)
 updating("AssignAdd", 1, P.AssignAdd(), X, Y)
 updating("AssignSub", 1, P.AssignSub(), X, Y)
 

@@ -23,7 +23,7 @@ def lenet():
 
 
 def resnet():
-    stem = [networks.convolution(3, 8, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, "same")]
+    stem = [networks.convolution(3, 8, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, "pad", 1)]
     blocks = [networks.ResidualBlock(a, b) for a, b in ((8, 8), (8, 16), (16, 16), (16, 32))]
     net = nn.SequentialCell([*stem, *blocks, nn.AvgPool2d(2), nn.Flatten(), nn.Dense(32, 10)])
     return net, {"input_data": RANDOM.standard_normal((2, 3, 32, 32), np.float32)}
@@ -99,6 +99,39 @@ def test_arithmetic_on_a_dynamic_shape_folds():
         assert_agrees(file, Folding(), {"x": ROWS[:rows]})
 
 
+class Mixed(nn.Cell):
+    def construct(self, x, ids):
+        return ops.gather(x, ids, 1), ids / 2, ids * 0.5, (x > 0).sum(), ops.clamp(x, -1, 1), x.max(), x % 2
+
+
+def test_negative_indices_and_mixed_types_mean_what_they_do_in_mindspore():
+    inputs = {"x": ROWS, "ids": np.int32([-1, 3, -6])}
+    assert_agrees(export(Mixed(), *inputs.values()), Mixed(), inputs)
+
+
+class Positions(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.table = ms.Tensor(ROWS)
+
+    def construct(self, x):
+        return x + self.table[:, : x.shape[1]]
+
+
+def test_a_slice_may_end_at_a_dynamic_extent():
+    file = export(Positions(), ms.Tensor(shape=[4, None], dtype=ms.float32))
+    assert_agrees(file, Positions(), {"x": ROWS[:, 1:4].copy()})
+
+
+@pytest.mark.parametrize("optimizer", [nn.SGD, nn.AdamWeightDecay])
+def test_a_training_step_updates_the_weights_as_mindspore_does(optimizer):
+    net = nn.Dense(6, 3)
+    step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.CrossEntropyLoss()), optimizer(net.trainable_params()))
+    inputs = {"inputs0": ROWS, "inputs1": np.int32([0, 2, 1, 2])}
+    found = assert_agrees(export(step, *inputs.values()), step, inputs)
+    np.testing.assert_allclose(found[net.weight.name], net.weight.asnumpy(), atol=1e-6)
+
+
 class Counting(nn.Cell):
     def __init__(self, prints=False):
         super().__init__()
@@ -110,7 +143,7 @@ class Counting(nn.Cell):
         if self.prints:
             ops.print_(before)
         ops.assign_add(self.total, x)
-        return before, self.total * 3
+        return before, self.total * 3, self.total
 
 
 def test_an_update_keeps_its_place_among_the_reads():

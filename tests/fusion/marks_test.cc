@@ -24,6 +24,14 @@ TEST(Marks, NoKernelSpansTwoPlacesAndEachCutSaysWhy) {
   }
 }
 
+TEST(Marks, AStrategyIsTheSameInAnySpellingAndForAnyNumberOfOperands) {
+  TestGraph g;
+  const Value first = marked(Op::kExp, g.in({64}), Marks::kInputShards, "((2, 1),)");
+  const Value second = marked(Op::kNeg, first, Marks::kInputShards, "[[2,1],[2,1]]");
+  EXPECT_EQ(patterns(g.with_outputs({second})).size(), 1);
+  EXPECT_EQ(patterns(g.with_outputs({marked(Op::kAbs, second, Marks::kInputShards, "((1, 2),)")})).size(), 2);
+}
+
 TEST(Marks, SmallKernelsOfDifferentStagesShareNoLaunch) {
   TestGraph g;
   const Values results = {marked(Op::kNeg, g.in({5}), Marks::kStage, "0"),

@@ -54,9 +54,9 @@ class Value:
         return self._type()[0]
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """An unknown extent is -1."""
-        return self._type()[1]
+    def shape(self) -> tuple[Any, ...]:
+        """An unknown extent is None, so that it cannot pass for a number."""
+        return tuple(None if extent == -1 else extent for extent in self._type()[1])
 
     @property
     def ndim(self) -> int:
@@ -89,6 +89,10 @@ def _type_name(dtype: Any) -> str:
     return "bfloat16" if dtype == "bfloat16" else str(np.dtype(dtype).name)
 
 
+def _with_unknowns(items: Sequence[Any]) -> list[Any]:
+    return [-1 if item is None else item for item in items]
+
+
 def _type_for_numbers(operands: Sequence[object]) -> str:
     """The first floating-point type, or else the first that is not bool."""
     dtypes = [x.dtype if isinstance(x, Value) else x.dtype.name for x in operands if isinstance(x, Value | np.ndarray)]
@@ -104,7 +108,7 @@ def _attribute(name: str, given: Any) -> Attribute:
         given = _type_name(given)
     if isinstance(given, float):
         return Attribute(name.encode(), real=pointer(c_double(given)))
-    items = list(given) if isinstance(given, list | tuple) else [given]
+    items = _with_unknowns(given) if isinstance(given, list | tuple) else [given]
     if all(isinstance(item, numbers.Integral) and -(2**63) <= int(item) < 2**63 for item in items):
         return Attribute(name.encode(), integers=array_of(c_int64, items), integer_count=len(items))
     return Attribute(name.encode(), text=str(given).encode())
@@ -121,10 +125,10 @@ class Graph(Picture):
         self._inputs: list[Port] = []
         self._outputs: list[Port] = []
 
-    def input(self, name: str, shape: Sequence[int], dtype: DTypeLike = "float32") -> Value:
-        """An extent of -1 is unknown, and the same kernels serve all its values."""
+    def input(self, name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32") -> Value:
+        """An extent of -1 or None is unknown, and the same kernels serve all its values."""
         self._require_unused(name)
-        number = call("add_input", self._handle, name, Type.of(_type_name(dtype), shape))
+        number = call("add_input", self._handle, name, Type.of(_type_name(dtype), _with_unknowns(shape)))
         self._inputs.append(Port(name, _type_name(dtype), number, number))
         return Value(self, number)
 
@@ -148,6 +152,8 @@ class Graph(Picture):
 
     def compile(self, *, threads: int | None = None) -> Function:
         """By default it runs on all processors. Results do not depend on how many."""
+        if threads is not None and threads < 1:
+            raise ValueError(f"gkfuse: expected at least one thread, found {threads}")
         return Function(call("compile", self._handle), self._inputs, self._outputs, threads)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -168,6 +174,8 @@ class Graph(Picture):
             return operand._number
         if dtype and isinstance(operand, int | float) and "float" in dtype:
             return int(call("add_number", self._handle, dtype, c_double(operand)))
+        if type(operand) is int and "int" in dtype and not np.iinfo(dtype).min <= operand <= np.iinfo(dtype).max:
+            raise ValueError(f"gkfuse: {operand} is no {dtype}")
         if dtype and isinstance(operand, int | np.ndarray | np.generic):
             return self.constant(operand, dtype if isinstance(operand, int) else None)._number
         raise TypeError(f"gkfuse: expected a tensor, found {operand!r}; attributes are given by name")

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from gkfuse import ops
 from gkfuse._api import call
 from gkfuse._compiler import graph_compiler
@@ -50,6 +52,10 @@ class _Translator(ast.NodeTransformer):
         return ast.Call(ast.Name(_PROPERTIES.get(node.attr, node.attr)), [self.visit(node.value)], [])
 
     def literal(self, found: object, otherwise: ast.expr) -> ast.expr:
+        if isinstance(found, np.generic):
+            found = found.item()
+        if isinstance(found, np.dtype) or (isinstance(found, type) and issubclass(found, np.generic)):
+            found = np.dtype(found).name
         if isinstance(found, tuple | list):
             return ast.List([self.literal(item, otherwise) for item in found])
         if isinstance(found, int | float):
@@ -71,6 +77,11 @@ def operator(formula: _Formula | None = None, *, stepwise: bool = False) -> Any:
     if not isinstance(definition, ast.FunctionDef):
         raise TypeError("gkfuse: an operator needs a function that is written with def")
     definition.decorator_list, definition.returns = [], None
-    text = ast.unparse(_Translator(formula).visit(definition))
+    translator, arguments, defaults = _Translator(formula), definition.args, formula.__kwdefaults__ or {}
+    arguments.kw_defaults = [
+        written and translator.literal(defaults[attribute.arg], written)
+        for attribute, written in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    ]
+    text = ast.unparse(translator.visit(definition))
     define(f"@stepwise\n{text}" if stepwise else text)
     return functools.wraps(formula)(getattr(ops, definition.name))

@@ -29,9 +29,9 @@ def test_one_kernel_serves_every_size_from_any_thread():
 
 def test_types_and_shapes_are_inferred():
     x = gkfuse.Graph().input("x", [-1, 4, 6], np.float16)
-    assert (ops.Reshape(x, shape=[-1, 3]).shape, (x > 0).dtype, (1 - x).dtype) == ((-1, 3), "bool", "float16")
-    assert [part.shape for part in ops.Split(x, axis=2, output_num=2)] == [(-1, 4, 3)] * 2
-    assert ops.Concat([x, x], axis=1).shape == (-1, 8, 6)
+    assert (ops.Reshape(x, shape=[-1, 3]).shape, (x > 0).dtype, (1 - x).dtype) == ((None, 3), "bool", "float16")
+    assert [part.shape for part in ops.Split(x, axis=2, output_num=2)] == [(None, 4, 3)] * 2
+    assert ops.Concat([x, x], axis=1).shape == (None, 8, 6)
 
 
 def test_arrays_are_not_copied():
@@ -78,6 +78,10 @@ def test_a_wrong_operator_names_its_rule_and_leaves_the_graph_usable():
         ops.Softmax(x, axes=1)
     with pytest.raises(ValueError, match="another graph"):
         x + gkfuse.Graph().input("x", X.shape)
+    with pytest.raises(ValueError, match="256 is no uint8"):
+        ops.Less(ops.Cast(x, dst_type="uint8"), 256)
+    with pytest.raises(ValueError, match="needs the pad_mode pad"):
+        ops.Conv2D(*[ops.Reshape(x, shape=[1, 1, 2, 3])] * 2, pad=1)
     graph.output(-x)
     np.testing.assert_array_equal(graph.compile()(X), -X)
 

@@ -14,7 +14,7 @@ import gkfuse
 from gkfuse import ops
 
 X = np.linspace(-2, 3, 12, dtype=np.float32).reshape(3, 4)
-SHIFT = -1.5
+SHIFT, RATE = -1.5, np.float32(0.25)
 
 
 def test_a_function_becomes_an_operator_that_fuses():
@@ -39,7 +39,7 @@ def test_a_function_becomes_an_operator_that_fuses():
 
 def test_a_written_operand_is_updated_in_place():
     @gkfuse.operator
-    def Decay(average: gkfuse.inout, x, *, rate=0.25):
+    def Decay(average: gkfuse.inout, x, *, rate=RATE):
         average += (x - average) * rate
 
     average = np.ones_like(X)
@@ -51,6 +51,16 @@ def test_only_a_stepwise_operator_rounds_each_step():
     body = "(x):\n    return x + 2048 - 2048\n"
     gkfuse.define(f"def Wide{body}@stepwise\ndef Narrow{body}")
     assert gkfuse.jit(lambda x: (ops.Wide(x), ops.Narrow(x)))(np.float16(0.5)) == (0.5, 0)
+
+
+def test_half_precision_values_have_their_own_types_in_a_formula():
+    @gkfuse.operator
+    def Totals(x):
+        assert x.dtype == "float16"
+        return ops.ReduceSum(ops.Cast(x, dst_type=np.float32)), ops.ReduceSum(x) / 100
+
+    total, mean = gkfuse.jit(Totals)(np.full(100, 1000, np.float16))
+    assert (total, total.dtype, mean, mean.dtype) == (100_000, np.float32, 1000, np.float16)
 
 
 def test_a_graph_keeps_the_definition_that_it_was_built_with():
