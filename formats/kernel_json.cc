@@ -70,6 +70,7 @@ class Importer {
 
   Graph import() {
     for (const TensorDescription& input : kernel_.inputs) {
+      if (!input.logical_shape.empty()) stated_.insert(input.name);
       in_context("input '" + input.name + "'",
                  [&] { define(input.name, builder_.input(input.name, fresh_type(input))); });
     }
@@ -103,7 +104,16 @@ class Importer {
       const Value value = input.value ? literal(input) : lookup(input);
       operands.push_back(uses_stored_axes ? reshape(value, value.type().stored_shape()) : as_used(value, def, input));
     }
-    if (def.updates.empty()) share_padding(operands);
+    std::vector<bool> is_stated;
+    bool has_stated_blocks = false;
+    for (const TensorDescription& input : op.inputs) {
+      is_stated.push_back(!input.logical_shape.empty() || stated_.contains(input.name));
+      has_stated_blocks = has_stated_blocks || (is_stated.back() && layout_of(input) != Layout::kRowMajor);
+    }
+    if (def.updates.empty()) share_padding(operands, is_stated);
+    for (const TensorDescription& output : op.outputs) {
+      if (!output.logical_shape.empty() || has_stated_blocks) stated_.insert(output.name);
+    }
     if (const Datum* batch = op.find_attr("batch_dims"); batch != nullptr && *batch != Datum(std::vector<Real>{0})) {
       throw Unsupported("'batch_dims' other than 0 is not supported");
     }
@@ -288,6 +298,8 @@ class Importer {
   int symbols_ = 0;
   std::unordered_map<std::string, Value> values_;
   std::unordered_set<std::string> updated_;
+  /// Tensors whose logical shape follows from an `ori_shape`.
+  std::unordered_set<std::string> stated_;
   /// Outputs that only keep an assignment alive in MindSpore's graph.
   std::unordered_set<std::string> fake_outputs_;
 };

@@ -93,11 +93,12 @@ bool broadcasts_stored_shapes(const OpDescription& op) {
          });
 }
 
-void share_padding(Values& operands) {
+void share_padding(Values& operands, const std::vector<bool>& is_stated) {
   for (const Value padded : Values(operands)) {
     const TensorType type = padded.type();
     if (type.layout == Layout::kRowMajor) continue;
     for (Value& x : operands) {
+      if (is_stated[&x - operands.data()]) continue;
       const TensorType own = x.type();
       if (own.layout != type.layout || own.shape != whole_shape(own.layout, own.dtype, own.stored_shape())) continue;
       Shape shape = own.stored_shape() == type.stored_shape() ? type.shape : own.shape;

@@ -22,7 +22,8 @@ void reveal_layouts(OpDescription& op);
 /// Whether an elementwise operator's operands line up only as they are stored.
 bool broadcasts_stored_shapes(const OpDescription& op);
 
-/// An operand that is only known as whole blocks takes the padding of another that is stored alike.
-void share_padding(Values& operands);
+/// An operand that is only known as whole blocks takes the padding of another that is stored alike. `is_stated` says
+/// for each whether the file gives its logical shape.
+void share_padding(Values& operands, const std::vector<bool>& is_stated);
 
 }  // namespace gkfuse

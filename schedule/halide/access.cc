@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ir/memory.h"
+#include "schedule/halide/arithmetic.h"
 #include "schedule/halide/conversion.h"
 #include "schedule/halide/intrinsics.h"
 
@@ -90,6 +91,7 @@ Expr run_address(const Address& address, const Expr& start, int64_t bytes_on = 0
 
 /// Register by register, so that LLVM can drop a rounding that has just been done.
 Expr narrowed(Scope& scope, DType dtype, const Expr& value) {
+  if (dtype == DType::kBool) return scope.bind(apply(scope.machine(), Op::kCast, {value}, dtype, DType::kUInt8));
   std::vector<Expr> parts = parts_of(value);
   if (dtype != DType::kFloat16 || lane_count(parts[0]) != scope.machine().lanes()) parts = {value};
   for (Expr& part : parts) part = to_memory(dtype, part);
@@ -101,7 +103,8 @@ Expr as_stored(Scope& scope, const Address& address, const Expr& value, const Ru
   const auto ordered = [&](const Expr& x) { return scope.bind(rearrange(x, lanes, runs.lanes)); };
   // Half as many registers need a quarter of the shuffles, if there is an instruction for any shuffle of words.
   const bool narrows_first =
-      is_half(address.dtype) && scope.machine().isa == Machine::Isa::kAvx512 && !is_square(lanes);
+      address.dtype == DType::kBool ||
+      (is_half(address.dtype) && scope.machine().isa == Machine::Isa::kAvx512 && !is_square(lanes));
   return narrows_first ? ordered(narrowed(scope, address.dtype, scope.bind(value)))
                        : narrowed(scope, address.dtype, ordered(scope.bind(value)));
 }
@@ -146,13 +149,19 @@ Expr positions_of(Scope& scope, const Address& address) {
 Expr read_tile(Scope& scope, const Address& address, const std::optional<Extent>& size) {
   const Runs runs = find_runs(scope, address);
   // Whole vectors are converted one by one, and shorter runs together.
-  const bool converts_each = runs.length >= scope.machine().lanes() && address.dtype != DType::kBool;
+  const bool is_mask = address.dtype == DType::kBool;
+  const bool converts_each = runs.length >= scope.machine().lanes() && !is_mask;
   std::vector<Expr> pieces;
   for (size_t run = 0; run < runs.starts.size(); ++run) {
     const Expr piece =
         size ? read_stray_run(scope, address, runs.starts[run], runs.length, *size)
              : load(address.buffer, memory_type(address.dtype), run_of(runs.starts[run], runs.length), runs.masks[run]);
     pieces.push_back(converts_each ? from_memory(address.dtype, piece) : piece);
+  }
+  if (is_mask) {
+    // LLVM's shuffles of single bits can be wrong with AVX2, so they are bytes until they are in their registers.
+    const Expr bytes = scope.bind(rearrange(scope.bind(concatenate(pieces)), runs.lanes, scope.lanes(address.axes())));
+    return apply(scope.machine(), Op::kCast, {bytes}, DType::kUInt8, DType::kBool);
   }
   const Expr whole = converts_each ? concatenate(pieces) : from_memory(address.dtype, concatenate(pieces));
   return rearrange(scope.bind(whole), runs.lanes, scope.lanes(address.axes()));

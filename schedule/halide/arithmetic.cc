@@ -194,13 +194,16 @@ Expr apply(const Machine& machine, Op op, const std::vector<Expr>& operands, DTy
   for (int first = 0; first < lanes; first += machine.lanes()) {
     // A ragged register repeats its last lane, because LLVM's optimiser can abort on a vector that it must split.
     const int used = std::min(machine.lanes(), lanes - first);
-    std::vector<int> picks(used == 1 && lanes > 1 ? 2 : std::bit_ceil<unsigned>(used));
+    const bool is_lone = used == 1 && lanes > 1;
+    std::vector<int> picks(is_lone ? 2 : std::bit_ceil<unsigned>(used));
     for (int lane = 0; lane < std::ssize(picks); ++lane) picks[lane] = first + std::min(lane, used - 1);
     std::vector<Expr> parts = operands;
     for (Expr& part : parts) part = shuffle({part}, picks);
-    registers.push_back(slice(hl::common_subexpression_elimination(meaning(op, parts, dtype, result)), 0, used));
+    // It can also abort on a scalar that is joined to vectors.
+    registers.push_back(
+        slice(hl::common_subexpression_elimination(meaning(op, parts, dtype, result)), 0, is_lone ? 2 : used));
   }
-  return concatenate(registers);
+  return slice(concatenate(registers), 0, lanes);
 }
 
 }  // namespace gkfuse

@@ -58,7 +58,6 @@ Halide::Type memory_type(DType dtype) {
 Halide::Type register_type(DType dtype) { return dtype == DType::kBool ? Halide::Bool() : memory_type(widened(dtype)); }
 
 Expr from_memory(DType dtype, const Expr& stored) {
-  if (dtype == DType::kBool) return stored != 0;
   if (dtype == DType::kFloat16) return converted(Float(32), bits_as(Float(16), stored));
   return dtype == DType::kBFloat16 ? bits_as(Float(32), converted(UInt(32), stored) << 16) : stored;
 }

@@ -120,6 +120,13 @@ TEST(Movement, NoAccessLeavesItsBuffer) {
   }
 }
 
+TEST(Movement, PadsAndJoinsShortRowsOfBooleans) {
+  TestGraph g;
+  const Values results = {pad(g.in({7, 7}, kBool), {3, 3}, {1, 0}),
+                          concat({g.in({7, 3, 7}, kBool), g.in({7, 1, 7}, kBool)}, 1)};
+  EXPECT_TRUE(matches_interpreter(g.with_outputs(results)));
+}
+
 TEST(Movement, RowsThatStraddleCacheLinesBypassTheCachesAndTouchNothingElse) {
   for (const auto& [dtype, length] : {std::pair(kFloat16, 7), std::pair(kFloat32, 289), std::pair(kFloat64, 5001)}) {
     TestGraph g;

@@ -93,5 +93,12 @@ TEST(Scatter, AddsRepeatedIdsAndDropsThoseOutOfRange) {
   EXPECT_THAT(g.run(sums)[0], ElementsAre(3, 4, 0, 0, 8, 10));
 }
 
+TEST(Reduction, TakesOneRowMoreThanARegisterHolds) {
+  TestGraph g;
+  const Values results = {sum(g.in({17, 3}, kFloat16), {1}) * 3,
+                          reduce(Op::kReduceMax, g.in({9, 2}, kFloat16), {1}) + 3};
+  EXPECT_TRUE(matches_interpreter(g.with_outputs(results)));
+}
+
 }  // namespace
 }  // namespace gkfuse

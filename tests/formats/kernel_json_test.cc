@@ -156,6 +156,14 @@ TEST(KernelJson, ACompositesAxesAreLogicalInAnyLayout) {
               ElementsAre(9, 10, 11));
 }
 
+TEST(KernelJson, OneChannelBroadcastsAgainstAWholeBlock) {
+  const auto image = [](const std::string& name, int channels) {
+    return t(name, "1,1,1,1,16", fmt::format(R"(,"format":"NC1HWC0","ori_shape":[1,{},1,1])", channels));
+  };
+  const Strings inputs = {image("a", 16), image("b", 1)};
+  EXPECT_EQ(results_of(kernel(inputs, {op("Add", inputs, image("y", 16))}, {image("y", 16)})).at("y").back(), 16 + 1);
+}
+
 TEST(KernelJson, KeepsThePaddingOfTilesOutOfComposites) {
   const std::string tiles = nz("t", "2,2,16,16");
   const std::string given = t("t", "2,2,16,16", R"(,"format":"FRACTAL_NZ","ori_shape":[20,20])");

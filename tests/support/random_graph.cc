@@ -18,8 +18,8 @@ class Generator {
     Shape shape(1 + below(4));
     for (Extent& extent : shape) extent = any_extent();
     while (element_count(shape).value() > kMaxElements) shape.erase(shape.begin());
-    pool_ = {new_input(
-        shape, one_of({kFloat32, kFloat32, kFloat32, kFloat16, kBFloat16, kFloat64, kInt32, kInt8, kUInt16, kInt64}))};
+    pool_ = {new_input(shape, one_of({kFloat32, kFloat32, kFloat32, kFloat16, kBFloat16, kFloat64, kInt32, kInt8,
+                                      kUInt16, kInt64, kBool}))};
     for (int64_t steps = 1 + below(12); steps > 0; --steps) {
       const Value result = step(below(3) > 0 ? pool_.back() : pool_[below(std::ssize(pool_))]);
       if (element_count(result.shape()).value() <= 4 * kMaxElements && result.rank() <= 6) pool_.push_back(result);
@@ -63,7 +63,8 @@ class Generator {
 
   Value step(Value x) {
     if (x.rank() == 0) return reshape(x, {1});
-    const int64_t choice = below(20);
+    if (x.dtype() == kBool) return on_mask(x);
+    const int64_t choice = below(21);
     if (choice < 5)
       return binary(one_of({Op::kAdd, Op::kSub, Op::kMul, Op::kMaximum, Op::kMinimum, Op::kDiv}), x, partner(x));
     if (choice < 7)
@@ -75,6 +76,17 @@ class Generator {
     if (choice < 15) return keep_where(x > partner(x), x);
     if (choice < 16) return updated(x);
     if (choice < 17) return multiplied(x);
+    if (choice < 18) return x <= partner(x);
+    return moved(x);
+  }
+
+  Value on_mask(Value x) {
+    const int64_t choice = below(8);
+    if (choice < 1) return binary(one_of({Op::kLogicalAnd, Op::kLogicalOr}), x, partner(x));
+    if (choice < 2) return reduce(one_of({Op::kReduceAny, Op::kReduceAll}), x, {any_axis(x)});
+    if (choice < 3) return transposed(x);
+    if (choice < 4) return cast(x, one_of({kFloat32, kFloat16, kUInt8}));
+    if (choice < 5) return keep_where(x, new_input(x.shape(), one_of({kFloat32, kFloat16, kInt8})));
     return moved(x);
   }
 
@@ -130,13 +142,15 @@ class Generator {
         return graph_.emit(Op::kPad, {x}, {attr::kHead(first), attr::kTail(second), attr::kPadValue(1.5)});
       case 1:
         shape[axis] = below(20);
-        return graph_.emit(Op::kConcat, {x, new_input(shape, x.dtype()), -x}, {attr::kAxis(axis)});
+        return graph_.emit(Op::kConcat, {x, new_input(shape, x.dtype()), x.dtype() == kBool ? x : -x},
+                           {attr::kAxis(axis)});
       case 2:
         return graph_.emit(Op::kGather, {x, new_input({1 + below(12)}, kInt32) - 1}, {attr::kAxis(axis)});
       case 3:
         return graph_.emit(Op::kWindow, {x},
                            {attr::kAxis(axis), attr::kSize(std::min<int64_t>(length, 3)), attr::kStride(1 + below(2))});
       case 4:
+        if (x.dtype() == kBool) x = cast(x, kInt32);
         return graph_.emit(Op::kSegmentSum, {x, new_input({shape[0]}, kInt32) - 1}, {attr::kNumSegments(5)});
       default:
         std::ranges::fill(second, 1);
