@@ -223,7 +223,14 @@ with_gradients(
     pad_mode="same",
     stride=2,
 )
-host("Conv3DTranspose", P.Conv3DTranspose(3, 2, 2, stride=2), VOLUME, normal(3, 2, 2, 2, 2), stride=2, input_size=[2, 2, 12, 14, 10])
+host(
+    "Conv3DTranspose",
+    P.Conv3DTranspose(3, 2, 2, stride=2),
+    VOLUME,
+    normal(3, 2, 2, 2, 2),
+    stride=2,
+    input_size=[2, 2, 12, 14, 10],
+)
 for flag in (False, True):
     settings = {"strides": 2, "pads": 1, "ceil_mode": flag}
     host("MaxPoolWithArgmaxV2", P.MaxPoolWithArgmaxV2(3, **settings), IMAGE, ksize=3, argmax_type="int32", **settings)

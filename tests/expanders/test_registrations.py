@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kernel_json import KernelWriter, tensor
 from program import operator_table, results_of
 
 from gkfuse import jit, ops
+from kernel_json import KernelWriter, tensor
 
 RANKS = {"NC1HWC0": 4, "FRACTAL_Z": 4, "C1HWNCoC0": 4, "NDC1HWC0": 5, "FRACTAL_Z_3D": 5}
 

@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 
 import mindspore as ms
-import networks
 import numpy as np
 import pytest
 from mindspore import nn, ops
 from program import gkfuse, results_of
+
+import networks
 
 RANDOM = np.random.default_rng(0)
 ROWS = RANDOM.standard_normal((4, 6), np.float32)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kernel_json import KernelWriter
 from program import PROGRAM, X, doubling, gkfuse, run
+
+from kernel_json import KernelWriter
 
 RUN = [PROGRAM, "run", "g.json", "--inputs", "in", "--outputs"]
 

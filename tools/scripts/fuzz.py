@@ -33,7 +33,9 @@ def write_seeds() -> None:
 def passes(kind: str, seconds: int) -> bool:
     command = [str(FOLDER / "bin/fuzz_readers"), "corpus", f"-max_total_time={seconds}", "-timeout=60"]
     with (FOLDER / kind / "log").open("w") as log:
-        done = subprocess.run(command, cwd=FOLDER / kind, env={**os.environ, "GKFUSE_FUZZ": f"input.{kind}"}, stderr=log)
+        done = subprocess.run(
+            command, cwd=FOLDER / kind, env={**os.environ, "GKFUSE_FUZZ": f"input.{kind}"}, stderr=log
+        )
     print(f"{kind}: {f'see {log.name}' if done.returncode else 'no finding'}", flush=True)
     return done.returncode == 0
 

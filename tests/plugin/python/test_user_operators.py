@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kernel_json import KernelWriter
 from program import ROOT, results_of
 from program import gkfuse as command
 
 import gkfuse
 from gkfuse import ops
+from kernel_json import KernelWriter
 
 X = np.linspace(-2, 3, 12, dtype=np.float32).reshape(3, 4)
 SHIFT, RATE = -1.5, np.float32(0.25)
