@@ -54,13 +54,14 @@ std::vector<Token> split_tokens(std::string_view text) {
   for (size_t at = 0; at < text.size();) {
     const char c = text[at];
     if (c == '#') {
-      at = std::min(text.find('\n', at), text.size());
+      at = std::min(text.find_first_of("\r\n", at), text.size());
     } else if (c == '\n' || c == '\r' || c == ' ' || c == '\t') {
-      if (c == '\n' && depth <= 0) end_line(at);
-      line += text[at++] == '\n' ? 1 : 0;
+      if ((c == '\n' || c == '\r') && depth <= 0) end_line(at);
+      line += c == '\n' || (c == '\r' && !text.substr(at).starts_with("\r\n")) ? 1 : 0;
+      ++at;
     } else {
       Token& token = tokens.emplace_back(first_token(text.substr(at), line));
-      token.is_leftmost = at == 0 || text[at - 1] == '\n';
+      token.is_leftmost = at == 0 || text[at - 1] == '\n' || text[at - 1] == '\r';
       depth += c == '(' || c == '[' ? 1 : c == ')' || c == ']' ? -1 : 0;
       line += std::ranges::count(token.text, '\n');
       at += token.text.size();

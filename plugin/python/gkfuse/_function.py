@@ -48,7 +48,7 @@ class _Region:
     def __init__(self, handle: Handle) -> None:
         self.handle = handle
         self.description = call("region_describe", handle).contents
-        weakref.finalize(self, call, "region_destroy", handle).atexit = False
+        weakref.finalize(self, call, "region_destroy", handle).atexit = False  # type: ignore[misc]
 
 
 def _bind(region: _Region, shapes: tuple[tuple[int, ...], ...]) -> _Region:
@@ -106,4 +106,4 @@ class Function(Picture):
             raise TypeError(f"gkfuse: expected the input '{port.name}' to be {port.dtype}, found {array.dtype}")
         if port.value in self._updated and not _is_writable_in_place(given, port.dtype):
             raise ValueError(f"gkfuse: the graph updates '{port.name}', which must be a writable, C-contiguous array")
-        return np.require(given, wanted, "CAE")
+        return np.require(given, wanted, ["C", "A", "E"])

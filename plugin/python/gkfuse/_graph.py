@@ -121,7 +121,7 @@ class Graph(Picture):
         with _creation:
             call("compiler_set", graph_compiler().handle, "fast_math", str(int(fast_math)))
             self._handle = call("graph_create", graph_compiler().handle, name)
-        weakref.finalize(self, call, "graph_destroy", self._handle).atexit = False
+        weakref.finalize(self, call, "graph_destroy", self._handle).atexit = False  # type: ignore[misc]
         self._inputs: list[Port] = []
         self._outputs: list[Port] = []
 

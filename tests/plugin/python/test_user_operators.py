@@ -90,10 +90,10 @@ def test_a_wrong_definition_is_refused_with_its_line(text, message):
         gkfuse.define(text)
 
 
-@pytest.mark.parametrize("target", ["cpu", "ascend"])
-def test_a_file_as_windows_saves_it_serves_the_command(target):
+@pytest.mark.parametrize(("target", "line_end"), [("cpu", "\r\n"), ("ascend", "\r")])
+def test_a_file_from_any_system_serves_the_command(target, line_end):
     text = (ROOT / "examples/operators.gkops").read_text()
-    Path("own.gkops").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    Path("own.gkops").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", line_end).encode())
     g = KernelWriter("g")
     x, gain = g.input("x", X.shape), g.input("gain", [4])
     g.write(Path("g.json"), [g.op("Tanh", [g.op("RmsNorm", [x, gain], epsilon=0.5)], "y")])
