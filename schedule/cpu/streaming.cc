@@ -31,6 +31,22 @@ std::vector<Stream> find_streams(const Stage& stage) {
   return streams;
 }
 
+/// Only for a plain copy of rows, one at a time.
+std::vector<Stream> find_gathered_rows(const Stage& stage) {
+  const LoopSpace& space = stage.space;
+  const Tiling& tiling = stage.schedule.tiling;
+  if (stage.schedule.pattern != Pattern::kRearrange || space.axes.size() != 2 || tiling.tile[tiling.order[0]] != 1)
+    return {};
+  std::vector<Stream> streams;
+  for (const Term& term : space.terms) {
+    if (term.kind != Term::Kind::kLoad || term.index.lookups.size() != 1 || term.index.strides[tiling.order[1]] != 1)
+      continue;
+    if (space.terms[term.index.lookups[0].term].axes == axis_bit(tiling.order[0]))
+      streams.push_back({term.buffer, term.index});
+  }
+  return streams;
+}
+
 /// A line that is not filled at one go must be merged in memory, which is slow.
 bool fills_whole_lines(const Stage& stage, const Stream& store) {
   const Tiling& tiling = stage.schedule.tiling;
@@ -140,6 +156,7 @@ Streaming plan_streaming(const Stage& stage) {
   }
   const int64_t task_bytes = bytes.estimate() / stage.schedule.task_count(space).estimate();
   streaming.looks_to_next_task = task_bytes <= machine.own_cache_bytes / 4;
+  if (bytes.is_static()) streaming.gathered = find_gathered_rows(stage);
   if (streaming.looks_to_next_task) spread_over_sweeps(stage, streaming.prefetched);
   return streaming;
 }

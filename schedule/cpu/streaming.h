@@ -17,6 +17,8 @@ struct Streaming {
   std::vector<Stream> prefetched;
   bool looks_to_next_task = false;
 
+  /// Rows that an index picks, which no processor can foresee. Each tile prefetches its place in the next row.
+  std::vector<Stream> gathered;
   /// Outputs that bypass the caches, and so are not read before they are written, if `spare_bytes` is negative.
   std::vector<BufferId> bypassing;
   Extent spare_bytes;

@@ -128,6 +128,12 @@ class LoopTask {
       }
       prefetch_tile(tile, ahead);
     }
+    for (const Streaming::Stream& stream : streaming_.gathered) {
+      const size_t rows = tiling_.order[0];
+      Scope next(tile, rows, Halide::min(tile.start(rows) + position(1), position(space_.axes[rows] - 1)));
+      prefetch_tile(next, address_of(next, stream.buffer, stream.index));
+      tile.add(next.finish());
+    }
   }
 
   /// `value` has the lanes of `axes`.

@@ -36,6 +36,12 @@ Scope::Scope(Scope& parent, AxisSet axes)
       tiling_(parent.tiling_),
       tiles_(parent.tiles_) {}
 
+Scope::Scope(Scope& parent, size_t axis, const Expr& start) : Scope(parent, 0) {
+  parent_ = nullptr;
+  keeps_terms_ = true;
+  tiles_[axis].start = bind(start);
+}
+
 Expr Scope::bind(const Expr& value) {
   if (hl::is_const(value) || value.as<hl::Variable>() != nullptr) return value;
   // Registers keep their own names, so that a later slice finds them.

@@ -36,6 +36,9 @@ class Scope {
   /// A scope within `parent`, which counts as the place of the terms that vary along `axes`.
   Scope(Scope& parent, AxisSet axes);
 
+  /// A scope for the same tile at another place on one axis. It computes all terms afresh.
+  Scope(Scope& parent, size_t axis, const Expr& start);
+
   const LoopSpace& space() const { return space_; }
   const Machine& machine() const { return machine_; }
 

@@ -127,6 +127,11 @@ TEST(Movement, PadsAndJoinsShortRowsOfBooleans) {
   EXPECT_TRUE(matches_interpreter(g.with_outputs(results)));
 }
 
+TEST(Movement, GathersManyLongRows) {
+  TestGraph g;
+  EXPECT_TRUE(matches_interpreter(g.with_outputs({g.emit(Op::kGather, {g.in({5, 200}), g.in({301}, kInt32) - 1})})));
+}
+
 TEST(Movement, RowsThatStraddleCacheLinesBypassTheCachesAndTouchNothingElse) {
   for (const auto& [dtype, length] : {std::pair(kFloat16, 7), std::pair(kFloat32, 289), std::pair(kFloat64, 5001)}) {
     TestGraph g;
