@@ -1,3 +1,4 @@
+// Activations, the softmax, and their gradients.
 #include <numbers>
 
 #include "expanders/composites.h"

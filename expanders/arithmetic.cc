@@ -1,3 +1,4 @@
+// Short formulas of arithmetic, means and biases.
 #include "expanders/composites.h"
 #include "expanders/formula.h"
 #include "ir/reduction.h"

@@ -1,3 +1,4 @@
+// The pass that decides which operators work on blocks, for a target on which conversions are dear.
 #pragma once
 
 #include "ir/graph.h"

@@ -1,3 +1,4 @@
+// The pass that leaves only basic operators on row-major tensors.
 #pragma once
 
 #include "ir/graph.h"

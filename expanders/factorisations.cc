@@ -1,3 +1,4 @@
+// The forms of the Cholesky factorisation, and the determinant of a triangle.
 #include <cmath>
 
 #include "expanders/composites.h"

@@ -1,3 +1,4 @@
+// Cross-entropy losses and their gradients.
 #include "expanders/composites.h"
 #include "expanders/formula.h"
 

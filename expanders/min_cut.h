@@ -1,3 +1,4 @@
+// A minimum cut of a hypergraph, by which layouts are chosen.
 #pragma once
 
 #include <cstddef>

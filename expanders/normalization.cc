@@ -1,3 +1,4 @@
+// Layer, group and batch normalisation, and their gradients.
 #include <algorithm>
 
 #include "expanders/composites.h"

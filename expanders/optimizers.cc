@@ -1,3 +1,4 @@
+// Optimizers, which update their weights and state in place.
 #include "expanders/composites.h"
 #include "expanders/formula.h"
 

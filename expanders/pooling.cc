@@ -1,3 +1,4 @@
+// Pooling is a reduction over the taps of an image's windows.
 #include <cmath>
 
 #include "expanders/composites.h"

@@ -1,3 +1,4 @@
+// Matrix products, with their transposes and biases.
 #include "expanders/composites.h"
 #include "expanders/formula.h"
 

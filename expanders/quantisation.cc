@@ -1,3 +1,4 @@
+// The operators of quantisation-aware training.
 #include <cmath>
 
 #include "expanders/composites.h"

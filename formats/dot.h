@@ -1,3 +1,4 @@
+// Draws a graph, fused or not.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Splits the text of users' operators into tokens.
 #pragma once
 
 #include <string_view>

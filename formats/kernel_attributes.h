@@ -1,3 +1,4 @@
+// The attributes, marks and literals of kernel JSON, with the types that the operator table gives them.
 #pragma once
 
 #include "formats/kernel_description.h"

@@ -1,3 +1,4 @@
+// The importer of MindSpore's kernel JSON.
 #pragma once
 
 #include <string_view>

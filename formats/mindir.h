@@ -1,3 +1,4 @@
+// The importer of MindIR, in which MindSpore exports whole models.
 #pragma once
 
 #include "formats/saved_graph.h"

@@ -1,3 +1,4 @@
+// What importers share: how they settle the shapes that a file leaves open.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Users' operators, from their text into the table and back.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,4 @@
+// Decides which operators share a kernel.
 #pragma once
 
 #include "fusion/partition.h"

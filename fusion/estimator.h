@@ -1,3 +1,4 @@
+// A memo of the target's predictions.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// The pass that makes values fit for buffers, which updates in place overwrite.
 #pragma once
 
 #include "ir/graph.h"

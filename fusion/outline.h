@@ -1,3 +1,4 @@
+// Turns the regions of a partition into kernels with bodies of their own.
 #pragma once
 
 #include "fusion/partition.h"

@@ -1,3 +1,4 @@
+// What clustering decides, before any node is moved.
 #pragma once
 
 #include <map>

@@ -1,3 +1,4 @@
+// Refusals to fuse, as values that end up on the cut edges.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Trades memory traffic for repeated arithmetic, once the clusters stand.
 #pragma once
 
 #include "fusion/estimator.h"

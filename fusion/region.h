@@ -1,3 +1,4 @@
+// A candidate for a kernel, as a view of its graph.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The pass behind --fast-math, whose rewrites change the last bits of results.
 #pragma once
 
 #include "ir/graph.h"

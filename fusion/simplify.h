@@ -1,3 +1,4 @@
+// The pass that removes work without changing what the graph means.
 #pragma once
 
 #include "ir/graph.h"

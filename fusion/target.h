@@ -1,3 +1,4 @@
+// The one interface through which fusion knows a back end.
 #pragma once
 
 #include <string_view>

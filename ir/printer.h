@@ -1,3 +1,4 @@
+// Graphs, nodes and sizes as text for people.
 #pragma once
 
 #include <string>

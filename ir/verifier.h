@@ -1,3 +1,4 @@
+// The invariants that every graph keeps, from its import through each pass.
 #pragma once
 
 #include "ir/graph.h"

@@ -1,3 +1,4 @@
+// The reference for CholeskyFactor.
 #pragma once
 
 #include "ir/reference/bounded.h"

@@ -1,3 +1,4 @@
+// Data for a graph that comes without any.
 #pragma once
 
 #include <cstdint>
