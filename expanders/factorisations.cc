@@ -8,6 +8,9 @@ namespace gkfuse {
 namespace {
 
 constexpr int64_t kUnset = -1;
+/// CusCholeskyTrsm has no attribute for the side of its blocks.
+constexpr int64_t kCusBlockSide = 128;
+
 constexpr Attr<bool> kUpper{"upper"};
 constexpr Attr<int64_t> kLower{"lower"};
 constexpr Attr<bool> kClean{"clean"};
@@ -61,7 +64,7 @@ Value cholesky(const Attributes& attrs, Value x) {
 
 Value cholesky_trsm(const Attributes& attrs, Value x) { return factor(diagonal_blocks(x, attrs[kSplitDim]), true); }
 
-Value cus_cholesky_trsm(Value x) { return transposed(factor(diagonal_blocks(x, 128), true)); }
+Value cus_cholesky_trsm(Value x) { return transposed(factor(diagonal_blocks(x, kCusBlockSide), true)); }
 
 Value det_triangle(const Attributes& attrs, Value x) {
   const int64_t mode = attrs[kFillMode];

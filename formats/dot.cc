@@ -12,6 +12,7 @@
 namespace gkfuse {
 namespace {
 
+/// Of a label, in characters.
 constexpr size_t kLineWidth = 32;
 constexpr std::string_view kGrey = "#5f6368";
 

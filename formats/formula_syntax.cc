@@ -15,6 +15,7 @@ using Kind = Expression::Kind;
 /// Of operators within one statement. It bounds the recursion here and in the evaluation.
 constexpr int kMostParts = 500;
 
+/// On the scale of `level_of`. The sign is that of `-x` and `~x`.
 constexpr int kNotLevel = 3;
 constexpr int kComparisonLevel = 4;
 constexpr int kSignLevel = 9;

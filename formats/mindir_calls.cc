@@ -126,14 +126,12 @@ void wrap_indices(Call& call) {
 
 /// Takes `x[:n]`, for a dynamic extent n, out of a StridedSlice, whose attributes are numbers.
 void crop_to_dynamic_ends(Call& call) {
-  constexpr size_t kEnd = 2;
-  constexpr size_t kStrides = 3;
-  constexpr size_t kEndMask = 5;
+  enum : uint8_t { kInput, kBegin, kEnd, kStrides, kBeginMask, kEndMask, kEllipsisMask, kNewAxisMask, kShrinkMask };
   Items& arguments = call.arguments;
-  if (arguments.size() != 9 || arguments[6].extent() != 0 || arguments[7].extent() != 0)
-    return;  // An ellipsis or a new axis.
+  if (arguments.size() != size_t{kShrinkMask} + 1) return;
+  if (arguments[kEllipsisMask].extent() != 0 || arguments[kNewAxisMask].extent() != 0) return;
   Shape ends = arguments[kEnd].shape();
-  Shape shape = arguments[0].tensor().shape();
+  Shape shape = arguments[kInput].tensor().shape();
   int64_t mask = arguments[kEndMask].extent().value();
   const Shape strides = arguments[kStrides].shape();
   for (size_t axis = 0; axis < std::min({ends.size(), shape.size(), strides.size()}); ++axis) {
@@ -141,7 +139,7 @@ void crop_to_dynamic_ends(Call& call) {
     shape[axis] = std::exchange(ends[axis], 0);
     mask |= int64_t{1} << axis;
   }
-  arguments[0] = {crop(arguments[0].tensor(), Ints(shape.size()), shape)};
+  arguments[kInput] = {crop(arguments[kInput].tensor(), Ints(shape.size()), shape)};
   arguments[kEnd] = Item::of(ends);
   arguments[kEndMask] = {Extent(mask)};
 }

@@ -10,7 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Of attributes.
+/// The codes by which an attribute says what it holds.
 enum Code : uint8_t { kBool = 9, kTuple = 20, kList = 21, kScalar = 39 };
 
 std::optional<DType> dtype_of(int code) {

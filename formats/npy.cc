@@ -10,7 +10,12 @@ namespace gkfuse {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr int64_t kHeaderAlignment = 64;
+/// Two bytes of version follow the magic, and then the header's length: two bytes in version 1, and four since.
+constexpr size_t kLengthStart = kMagic.size() + 2;
+constexpr size_t kOldHeaderStart = kLengthStart + 2;
+constexpr size_t kHeaderStart = kLengthStart + 4;
+/// Spaces and a newline pad the header, so that the data starts at a multiple of this.
+constexpr int64_t kDataAlignment = 64;
 
 /// NumPy's code for the type, without the byte order.
 std::string type_code(DType dtype) {
@@ -49,10 +54,10 @@ Ints parse_shape(std::string_view text) {
 
 /// Removes the header from `bytes`, and returns its text.
 std::string_view take_header(std::string_view& bytes) {
-  if (!bytes.starts_with(kMagic) || bytes.size() < 12) throw BadInput("this is not an npy file");
-  const size_t start = bytes[6] == 1 ? 10 : 12;
+  if (!bytes.starts_with(kMagic) || bytes.size() < kHeaderStart) throw BadInput("this is not an npy file");
+  const size_t start = bytes[kMagic.size()] == 1 ? kOldHeaderStart : kHeaderStart;
   size_t length = 0;
-  std::memcpy(&length, &bytes[8], start - 8);
+  std::memcpy(&length, &bytes[kLengthStart], start - kLengthStart);
   if (bytes.size() < start + length) throw BadInput("the npy header is cut short");
   const std::string_view header = bytes.substr(start, length);
   bytes.remove_prefix(start + length);
@@ -92,8 +97,8 @@ void add_npy(FileBatch& batch, const std::filesystem::path& path, const Tensor& 
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                    byte_size(tensor.dtype()) == 1 ? '|' : '<', type_code(tensor.dtype()),
                                    fmt::join(tensor.shape(), ", "), tensor.shape().size() == 1 ? "," : "");
-  header.resize(round_up(std::ssize(header) + 11, kHeaderAlignment) - 11, ' ');
-  header += '\n';
+  header.resize(round_up(kOldHeaderStart + header.size() + 1, kDataAlignment) - kOldHeaderStart, ' ');
+  header.back() = '\n';
   const std::string version_and_length = {1, 0, static_cast<char>(header.size()),
                                           static_cast<char>(header.size() >> 8)};
   batch.add(path, {kMagic, version_and_length, header, tensor.chars()});

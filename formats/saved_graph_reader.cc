@@ -22,6 +22,7 @@ namespace fs = std::filesystem;
 
 /// The tag of `File.version`, which a binary file starts with.
 constexpr char kBinaryStart = '\x08';
+/// Of messages in text, whose parser has no limit of its own.
 constexpr int kMaxNesting = 64;
 
 bool is_json(const fs::path& path, std::string_view content) {

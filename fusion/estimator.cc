@@ -5,7 +5,8 @@
 namespace gkfuse {
 namespace {
 
-enum Mark : char32_t { kInner, kOuter, kScalar, kEndOfNode };
+/// What follows in a form: an operand from inside the region, one from memory, a scalar, or the node itself.
+enum Tag : char32_t { kInner, kOuter, kScalar, kEndOfNode };
 
 }  // namespace
 

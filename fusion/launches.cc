@@ -12,6 +12,7 @@ namespace {
 
 /// A longer kernel has enough tasks of its own.
 constexpr double kSmallNanoseconds = 20000;
+/// How many kernels one launch may hold.
 constexpr size_t kMaxPieces = 64;
 /// How many launches a kernel tries before it opens one.
 constexpr size_t kMaxTries = 4;

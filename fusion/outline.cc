@@ -10,6 +10,7 @@
 namespace gkfuse {
 namespace {
 
+/// How many source operators a kernel's name lists.
 constexpr size_t kNamedOps = 4;
 
 /// The bytes that a basic operator reads and writes when it runs alone.

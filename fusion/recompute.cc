@@ -8,6 +8,7 @@
 namespace gkfuse {
 namespace {
 
+/// A value stays stored if it takes more operators than this to make, or if more kernels than this read it.
 constexpr size_t kMaxRepeatedNodes = 8;
 constexpr size_t kMaxReaders = 8;
 /// Repeating makes more code, so it must be clearly ahead.

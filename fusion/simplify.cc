@@ -13,6 +13,10 @@
 namespace gkfuse {
 namespace {
 
+/// A prime, so that each part of a hash stirs all that came before.
+constexpr size_t kHashMultiplier = 1000003;
+
+/// Whether a cast keeps every value, so that a second cast may start from its operand.
 bool is_lossless(DType from, DType to) {
   if (from == DType::kBool) return true;
   return is_float(from) && is_float(to) && byte_size(from) < byte_size(to);
@@ -37,7 +41,7 @@ class Simplifier {
 
   Value intern(Op op, const Values& operands, const Attributes& attrs, const TensorType& type) {
     auto hash = static_cast<size_t>(op);
-    const auto mix = [&](size_t part) { hash = hash * 1000003 + part; };
+    const auto mix = [&](size_t part) { hash = hash * kHashMultiplier + part; };
     for (const Value operand : operands) mix(operand.id());
     for (const Attribute& attribute : attrs) {
       const auto* tensor = std::get_if<Tensor>(&attribute.value);

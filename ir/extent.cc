@@ -8,6 +8,7 @@
 namespace gkfuse {
 namespace {
 
+/// What cost estimates take a symbol for: about a batch, or the length of a sequence.
 constexpr int64_t kTypicalSymbol = 128;
 
 int64_t checked_sum(int64_t a, int64_t b) {

@@ -12,6 +12,7 @@ using Types = std::vector<TensorType>;
 
 /// The search is exponential, so it gives up after this many tries and lines the operands up as broadcasting does.
 constexpr int kMaxTries = 2000;
+/// So it does if an operator needs more ties than this.
 constexpr int kMaxSearchedTies = 3;
 
 bool takes(const OpDef& op, const Types& operands, const Attributes& attrs) {

@@ -12,13 +12,17 @@
 namespace gkfuse {
 namespace {
 
+/// The longest run of terms that an implementation may add one after the other.
+constexpr double kLongestBlock = 256;
+constexpr double kRoundingsPerDoubling = 8;
+
 /// What a sum of `terms` numbers, whose magnitudes total `magnitude`, may lose to rounding. A term may be rounded once
-/// on its way in, then by each addition in its block of up to 256, then a few times for each doubling of the length.
+/// on its way in, then by each addition in its block, then a few times for each doubling of the length.
 Real summation_error(DType dtype, int64_t terms, Real magnitude) {
   if (magnitude == 0) return 0;
   const auto count = static_cast<double>(terms);
   const FloatFormat format = float_format(widened(dtype));
-  const double roundings = std::min(count + 1, 256 + 8 * std::log2(count));
+  const double roundings = std::min(count + 1, kLongestBlock + kRoundingsPerDoubling * std::log2(count));
   return (magnitude * roundings / 2 + Real{format.smallest_normal()} * count) * format.epsilon();
 }
 
