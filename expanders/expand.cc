@@ -99,10 +99,8 @@ void require_expanded(const Graph& graph) {
   std::vector<std::string> refusals;
   for (const Node& node : graph.nodes()) {
     if (node.op->basic || node.kernel || !named.insert(node.source.op).second) continue;
-    std::vector<TensorType> types;
-    for (const ValueId operand : node.operands) types.push_back(graph.type(operand));
     try {
-      infer_types(*node.op, types, node.attrs);
+      infer_types(*node.op, graph.types(node.operands), node.attrs);
       throw std::logic_error("an operator that can be expanded was not");
     } catch (const Unsupported& refusal) {
       refusals.push_back(fmt::format("{}: {}", to_string(node.source), refusal.what()));

@@ -198,7 +198,7 @@ class Importer {
       return builder_.emit_typed(def, operands, attrs, types);
     }
     for (const Update& update : def.updates) {
-      if (builder_.graph().producer(builder_.graph().storage(operands[update.operand].id()))) {
+      if (!builder_.graph().is_in_input(operands[update.operand].id())) {
         throw BadInput("it updates '{}', which is not an input of the kernel", op.inputs[update.operand].name);
       }
     }

@@ -160,7 +160,7 @@ class Importer {
   Item load(const Item& item) {
     const Item now = latest(item);
     const Value* value = now.as<Value>();
-    const bool may_change = value != nullptr && !builder_.graph().producer(builder_.graph().storage(value->id()));
+    const bool may_change = value != nullptr && builder_.graph().is_in_input(value->id());
     return may_change ? Item{builder_.emit(table_.at("Identity"), {*value})[0]} : now;
   }
 
@@ -241,7 +241,7 @@ class Importer {
     }
     const Graph& graph = builder_.graph();
     for (const Update& update : op.updates) {
-      if (graph.producer(graph.storage(bound.operands[update.operand].id())))
+      if (!graph.is_in_input(bound.operands[update.operand].id()))
         throw Unsupported("it updates a tensor that is no weight or input");
       bound.operands[update.operand] = latest({bound.operands[update.operand]}).tensor();
     }
@@ -269,8 +269,8 @@ class Importer {
     const Values results = builder_.emit_typed(op, operands, {attr::kReason(reason)}, types);
     for (const Value operand : operands) {
       // It may have written to a weight, so later readers must wait for it.
+      if (!has_effect || !builder_.graph().is_in_input(operand.id())) continue;
       const ValueId storage = builder_.graph().storage(operand.id());
-      if (!has_effect || builder_.graph().producer(storage)) continue;
       builder_.set_source({"Load", builder_.source().name});
       latest_[storage] =
           builder_.emit_typed(table_.at("Load"), {operand, results[0]}, {attr::kReason(reason)}, {operand.type()})[0];

@@ -77,11 +77,8 @@ Graph outline_kernels(const Graph& graph, const Partition& partition, const Targ
   fused.name = graph.name;
   std::vector<std::optional<ValueId>> mapped(graph.value_count());
   const auto add = [&](Node node, const std::vector<ValueId>& results) {
-    std::vector<TensorType> types;
-    types.reserve(results.size());
-    for (const ValueId result : results) types.push_back(graph.type(result));
     for (ValueId& operand : node.operands) operand = *mapped[operand];
-    const Node& added = fused.add_node(std::move(node), std::move(types));
+    const Node& added = fused.add_node(std::move(node), graph.types(results));
     for (size_t i = 0; i < results.size(); ++i) mapped[results[i]] = added.results[i];
   };
 

@@ -61,8 +61,7 @@ class Recomputer {
   /// Collects what makes `value` from what is in memory. False if that is not cheap, or is overwritten in time.
   bool find_cone(const Region& producer, ValueId value, std::set<NodeId>& cone) const {
     const std::optional<size_t> place = producer.place_of(value);
-    const ValueId storage = graph_.storage(value);
-    if (!graph_.producer(storage) && is_result_[storage]) return false;
+    if (graph_.is_in_input(value) && is_result_[graph_.storage(value)]) return false;
     if (!place) return true;
     const Node& node = producer.node_at(*place);
     const Op op = *node.op->basic;

@@ -4,6 +4,15 @@
 
 namespace gkfuse {
 
+Region Region::of_body(const Graph& body) {
+  Region region{body, {}, {}};
+  for (NodeId id = 0; id < body.nodes().size(); ++id) {
+    if (!body.scalar(body.nodes()[id].result())) region.nodes.push_back(id);
+  }
+  for (const Port& output : body.outputs()) region.outputs.push_back(output.value);
+  return region;
+}
+
 std::vector<ValueId> Region::inputs() const {
   std::vector<ValueId> found;
   std::unordered_set<ValueId> seen;

@@ -18,14 +18,7 @@ struct Region {
   std::vector<ValueId> outputs;
 
   /// A kernel's whole body.
-  static Region of_body(const Graph& body) {
-    Region region{body, {}, {}};
-    for (NodeId id = 0; id < body.nodes().size(); ++id) {
-      if (!body.scalar(body.nodes()[id].result())) region.nodes.push_back(id);
-    }
-    for (const Port& output : body.outputs()) region.outputs.push_back(output.value);
-    return region;
-  }
+  static Region of_body(const Graph& body);
 
   /// The place in `nodes` of the node that defines `value`, if it is there.
   std::optional<size_t> place_of(ValueId value) const {

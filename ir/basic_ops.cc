@@ -1,6 +1,5 @@
 // The definition of each basic operator: its name, operands, attributes and type rule.
 #include <algorithm>
-#include <array>
 
 #include "ir/errors.h"
 #include "ir/operator.h"
@@ -56,7 +55,7 @@ const Ints& per_axis(const Attributes& attrs, const Attr<Ints>& key, const Shape
 
 const Shape& requested_shape(const Attributes& attrs) {
   const Shape& shape = attrs[attr::kShape];
-  if (std::ranges::any_of(shape, [](const Extent& extent) { return extent.is_static() && extent.value() < 0; })) {
+  if (std::ranges::any_of(shape, &Extent::is_negative_number)) {
     throw BadInput("the shape {} has a negative extent", to_string(shape));
   }
   return shape;
@@ -159,7 +158,7 @@ TensorType slice(Types operands, const Attributes& attrs) {
   for (size_t axis = 0; axis < shape.size() && element_count(shape) != 0; ++axis) {
     for (const Extent& end : {Extent(begin[axis]), (shape[axis] - 1) * strides[axis] + begin[axis]}) {
       const Extent room = source[axis] - end - 1;
-      if ((end.is_static() && end.value() < 0) || (room.is_static() && room.value() < 0)) {
+      if (end.is_negative_number() || room.is_negative_number()) {
         throw BadInput("index {} is outside axis {} of {}", to_string(end), axis, to_string(source));
       }
     }
@@ -247,18 +246,18 @@ TensorType cholesky(Types operands, const Attributes&) {
   return {common_dtype(operands, Takes::kFloats), shape};
 }
 
-LayoutRule layout_rule_of(Op op, size_t operand_count) {
-  if (is_reduction(op)) return LayoutRule::kReduce;
-  if (is_elementwise(op)) return operand_count == 1 ? LayoutRule::kAgnostic : LayoutRule::kBroadcast;
-  if (op == Op::kBroadcastTo) return LayoutRule::kBroadcast;
-  return op == Op::kConcat ? LayoutRule::kDynamic : LayoutRule::kNone;
-}
-
 TensorType assign(Types operands, const Attributes&) {
   if (operands[0] != operands[1]) {
     throw BadInput("cannot assign {} to {}", to_string(operands[1]), to_string(operands[0]));
   }
   return operands[0];
+}
+
+LayoutRule layout_rule_of(Op op, size_t operand_count) {
+  if (is_reduction(op)) return LayoutRule::kReduce;
+  if (is_elementwise(op)) return operand_count == 1 ? LayoutRule::kAgnostic : LayoutRule::kBroadcast;
+  if (op == Op::kBroadcastTo) return LayoutRule::kBroadcast;
+  return op == Op::kConcat ? LayoutRule::kDynamic : LayoutRule::kNone;
 }
 
 /// MindSpore's scalars are tensors of rank 0 here.

@@ -73,9 +73,7 @@ Values Builder::emit_typed(const OpDef& op, const Values& operands, Attributes a
 }
 
 Values Builder::copy(const Graph& from, const Node& node, const Values& operands) {
-  std::vector<TensorType> types;
-  for (const ValueId result : node.results) types.push_back(from.type(result));
-  return add(node, operands, std::move(types));
+  return add(node, operands, from.types(node.results));
 }
 
 Values Builder::add(Node node, const Values& operands, std::vector<TensorType> types) {

@@ -68,6 +68,8 @@ class Extent {
 
   /// True only if it is at least 0 whatever the symbols are.
   bool is_never_negative() const;
+  /// True only for a number below 0.
+  bool is_negative_number() const { return !symbolic_ && number_ < 0; }
   /// The quotient, if the division is exact whatever the symbols are.
   std::optional<Extent> divided_by(const Extent& divisor) const;
   Extent substitute(const Bindings& bindings) const;

@@ -77,7 +77,7 @@ std::optional<Tie> tie_of(const Extent& extent, const Extent& other) {
     const std::optional<Extent> slope = (extent - other - rest).divided_by(Extent::symbol(symbol));
     if (!slope || !slope->is_static() || *slope == 0) continue;
     const std::optional<Extent> solution = rest.divided_by(*slope * -1);
-    if (solution && (!solution->is_static() || solution->value() >= 0)) return Tie(symbol, *solution);
+    if (solution && !solution->is_negative_number()) return Tie(symbol, *solution);
   }
   return std::nullopt;
 }

@@ -58,6 +58,13 @@ const Node& Graph::add_node(Node node, std::vector<TensorType> result_types) {
   return nodes_.emplace_back(std::move(node));
 }
 
+std::vector<TensorType> Graph::types(const std::vector<ValueId>& values) const {
+  std::vector<TensorType> found;
+  found.reserve(values.size());
+  for (const ValueId value : values) found.push_back(type(value));
+  return found;
+}
+
 const Node* Graph::defined_by(ValueId value, Op op) const {
   const std::optional<NodeId> node = producer(value);
   return node && nodes_[*node].is(op) ? &nodes_[*node] : nullptr;

@@ -81,6 +81,7 @@ class Graph {
   size_t value_count() const { return values_.size(); }
 
   const TensorType& type(ValueId value) const { return values_[value].type; }
+  std::vector<TensorType> types(const std::vector<ValueId>& values) const;
   /// Empty for an input.
   std::optional<NodeId> producer(ValueId value) const { return values_[value].producer; }
   /// The node that defines `value`, if it is the operator `op`.
@@ -89,6 +90,8 @@ class Graph {
   std::optional<Scalar> scalar(ValueId value) const { return values_[value].scalar; }
   /// The value that owns the memory: `value` itself, unless it is an update in place.
   ValueId storage(ValueId value) const { return values_[value].storage; }
+  /// Whether `value` is an input, or what updates in place have made of one.
+  bool is_in_input(ValueId value) const { return !producer(storage(value)); }
 
   /// The outputs, then the last version of each input that is updated in place: all that a run leaves behind.
   std::vector<Port> results() const;

@@ -11,13 +11,6 @@ namespace {
 
 using Types = std::vector<TensorType>;
 
-Types types_at(const Graph& graph, const std::vector<ValueId>& values) {
-  Types types;
-  types.reserve(values.size());
-  for (const ValueId value : values) types.push_back(graph.type(value));
-  return types;
-}
-
 Types types_at(const Graph& graph, const std::vector<Port>& ports) {
   Types types;
   for (const Port& port : ports) types.push_back(graph.type(port.value));
@@ -30,8 +23,8 @@ void check_kernel(const Graph& graph, const Node& node) {
   if (!std::ranges::all_of(body.nodes(), [](const Node& inner) { return inner.op->basic.has_value(); })) {
     throw BadInput("a kernel may hold only basic operators");
   }
-  if (types_at(graph, node.operands) != types_at(body, body.inputs()) ||
-      types_at(graph, node.results) != types_at(body, body.outputs())) {
+  if (graph.types(node.operands) != types_at(body, body.inputs()) ||
+      graph.types(node.results) != types_at(body, body.outputs())) {
     throw BadInput("the kernel's operands and results do not match its body's inputs and outputs");
   }
 }
@@ -39,7 +32,7 @@ void check_kernel(const Graph& graph, const Node& node) {
 void check_types(const Graph& graph, const Node& node) {
   Types expected;
   try {
-    expected = infer_types(*node.op, types_at(graph, node.operands), node.attrs);
+    expected = infer_types(*node.op, graph.types(node.operands), node.attrs);
   } catch (const Unsupported&) {
     if (node.op->basic) throw;
     return;  // An operator that we cannot expand keeps its declared types.
@@ -59,6 +52,21 @@ void check_types(const Graph& graph, const Node& node) {
   }
 }
 
+/// `replaced` says by value whether an earlier node has updated it.
+void check_node(const Graph& graph, const Node& node, std::vector<bool>& replaced) {
+  if (node.results.empty()) throw BadInput("it has no result");
+  for (const ValueId operand : node.operands) {
+    if (operand >= node.result()) throw BadInput("it uses %{} before that is defined", operand);
+  }
+  node.kernel ? check_kernel(graph, node) : check_types(graph, node);
+  for (const Update& update : node.updates()) {
+    const ValueId target = node.operands[update.operand];
+    if (!graph.is_in_input(target)) throw BadInput("it updates %{}, which is no input", target);
+    if (replaced[target]) throw BadInput("it updates %{}, which is already replaced", target);
+    replaced[target] = true;
+  }
+}
+
 void check_ports(const Graph& graph) {
   std::unordered_set<std::string_view> names;
   for (const Port& input : graph.inputs()) {
@@ -73,45 +81,38 @@ void check_ports(const Graph& graph) {
   }
 }
 
-}  // namespace
-
-void verify(const Graph& graph) {
-  std::vector<bool> replaced(graph.value_count());
-  for (const Node& node : graph.nodes()) {
-    in_context(to_string(node.source), [&] {
-      if (node.results.empty()) throw BadInput("it has no result");
-      for (const ValueId operand : node.operands) {
-        if (operand >= node.result()) throw BadInput("it uses %{} before that is defined", operand);
-      }
-      node.kernel ? check_kernel(graph, node) : check_types(graph, node);
-      for (const Update& update : node.updates()) {
-        const ValueId target = node.operands[update.operand];
-        if (graph.producer(graph.storage(target))) throw BadInput("it updates %{}, which is no input", target);
-        if (replaced[target]) throw BadInput("it updates %{}, which is already replaced", target);
-        replaced[target] = true;
-      }
-    });
-  }
+void check_sizes(const Graph& graph) {
   for (ValueId value = 0; value < graph.value_count(); ++value) {
     const TensorType& type = graph.type(value);
-    const auto is_negative = [](const Extent& extent) { return extent.is_static() && extent.value() < 0; };
-    if (std::ranges::any_of(type.shape, is_negative) || is_negative(type.bytes())) {
+    if (std::ranges::any_of(type.shape, &Extent::is_negative_number) || type.bytes().is_negative_number()) {
       throw BadInput("%{} has the impossible type {}", value, to_string(type));
     }
   }
-  // What lies between may be larger, such as a convolution's windows, since a kernel need not store it.
+  // What lies between the ports may be larger, such as a convolution's windows, since a kernel need not store it.
   for (const std::vector<Port>* ports : {&graph.inputs(), &graph.outputs()}) {
     for (const Port& port : *ports) {
-      const Extent bytes = port.value < graph.value_count() ? graph.type(port.value).bytes() : 0;
+      const Extent bytes = graph.type(port.value).bytes();
       if (bytes.is_static()) in_context(port.name, [&] { limit::kTensor.check(bytes.value()); });
     }
   }
+}
+
+void check_cuts(const Graph& graph) {
   for (const Cut& cut : graph.cuts) {
     if (cut.value >= graph.value_count() || cut.consumer >= graph.nodes().size() || !graph.producer(cut.value)) {
       throw BadInput("a cut names an edge that the graph lacks");
     }
   }
+}
+
+}  // namespace
+
+void verify(const Graph& graph) {
+  std::vector<bool> replaced(graph.value_count());
+  for (const Node& node : graph.nodes()) in_context(to_string(node.source), [&] { check_node(graph, node, replaced); });
   check_ports(graph);
+  check_sizes(graph);
+  check_cuts(graph);
 }
 
 }  // namespace gkfuse
