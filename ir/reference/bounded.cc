@@ -55,4 +55,8 @@ Range Range::hull(Range other) const {
   return {std::min(low, other.low, is_below), std::max(high, other.high, is_below)};
 }
 
+void Bounded::forget_bounds() {
+  for (int64_t i = 0; i < value.size(); ++i) set(i, value.at(i), Range::anything(value.dtype()));
+}
+
 }  // namespace gkfuse

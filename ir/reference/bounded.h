@@ -14,6 +14,8 @@ struct Range {
   bool is_exact() const { return low == high; }
   bool is_anything() const { return *this == anything(low.dtype); }
   bool contains(Real number) const { return low.real() <= number && number <= high.real(); }
+  /// 0 if it is exact, also at an infinity or a NaN.
+  Real width() const { return is_exact() ? 0 : high.real() - low.real(); }
   bool accepts(Scalar scalar) const;
   /// The smallest range that holds both.
   Range hull(Range other) const;
@@ -37,6 +39,8 @@ struct Bounded {
     low.set(index, range.low);
     high.set(index, range.high);
   }
+  /// Lets each element be anything. The bounds must have memory of their own.
+  void forget_bounds();
 };
 
 }  // namespace gkfuse

@@ -56,9 +56,8 @@ void factor_one(const Bounded& x, int64_t first, bool wants_inverse, Bounded& re
   Matrix uncertainty{side};
   for (int64_t i = 0; i < side * side; ++i) {
     if (i % side > i / side) continue;
-    const Range range = x.range(first + i);
     lower.elements[i] = x.value.at(first + i).real();
-    uncertainty.elements[i] = range.is_exact() ? 0 : range.high.real() - range.low.real();
+    uncertainty.elements[i] = x.range(first + i).width();
   }
   const Real backward_error = 4 * side * kEpsilon;
   Matrix nearby = lower;

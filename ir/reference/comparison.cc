@@ -9,7 +9,7 @@ namespace {
 
 Range around_recording(Range bound, Scalar recorded) {
   if (bound.is_exact()) return {recorded, recorded};
-  const Real width = bound.high.real() - bound.low.real();
+  const Real width = bound.width();
   // A correct recording adds nothing to the bound, and an unbounded or complex range has no width to move.
   if (bound.accepts(recorded)) return bound;
   if (!std::isfinite(width) || recorded.dtype == DType::kComplex64) return {recorded, recorded};

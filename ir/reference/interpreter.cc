@@ -73,9 +73,7 @@ Bounded step(const Node& node, const Operands& operands, const TensorType& type)
   if (op == Op::kCholesky) return reference_cholesky(operands[0], node.attrs[attr::kInverse]);
   if (op == Op::kSegmentSum) return reference_segment_sum(operands[0], operands[1], type);
   Bounded result = move_with_bounds(operands, [&](const auto& tensors) { return move_elements(node, tensors, type); });
-  if (op == Op::kGather && !operands[1].is_exact()) {
-    for (int64_t i = 0; i < result.value.size(); ++i) result.set(i, result.value.at(i), Range::anything(type.dtype));
-  }
+  if (op == Op::kGather && !operands[1].is_exact()) result.forget_bounds();
   return result;
 }
 

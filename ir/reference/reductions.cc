@@ -67,7 +67,7 @@ struct Factors {
     const Range range = x.range(index);
     value *= factor;
     if (factor != 0 && std::isfinite(factor)) (std::abs(factor) > 1 ? growing : shrinking) *= std::abs(factor);
-    const Real inherited = range.is_exact() ? 0 : (range.high.real() - range.low.real()) / std::abs(factor);
+    const Real inherited = range.is_exact() ? 0 : range.width() / std::abs(factor);
     relative_error =
         (1 + relative_error) * (1 + inherited) * (1 + float_format(widened(range.low.dtype)).epsilon()) - 1;
   }
@@ -139,11 +139,6 @@ std::vector<Number> product_of(const Bounded& a, const Bounded& b, const Ints& s
   return multiply(numbers(a), numbers(b), shape, a.value.shape().back());
 }
 
-Real uncertainty(const Bounded& x, int64_t i) {
-  const Range range = x.range(i);
-  return range.is_exact() ? 0 : range.high.real() - range.low.real();
-}
-
 Real finite_magnitude(const Bounded& x, int64_t i) {
   const Real number = x.value.at(i).real();
   return std::isfinite(number) ? std::abs(number) : 0;
@@ -154,7 +149,7 @@ void contract_floats(const Bounded& a, const Bounded& b, Bounded& result) {
   const Ints& shape = result.value.shape();
   const auto value = product_of<Number>(a, b, shape, [](const Bounded& x, int64_t i) { return x.value.at(i).real(); });
   const auto magnitude = product_of<Number>(a, b, shape, finite_magnitude);
-  const auto reach = [](const Bounded& x, int64_t i) { return finite_magnitude(x, i) + uncertainty(x, i); };
+  const auto reach = [](const Bounded& x, int64_t i) { return finite_magnitude(x, i) + x.range(i).width(); };
   const bool is_exact = a.is_exact() && b.is_exact();
   const auto largest = is_exact ? magnitude : product_of<Number>(a, b, shape, reach);
   for (int64_t i = 0; i < result.value.size(); ++i) {
@@ -171,10 +166,6 @@ Bounded with_batch_of(const Bounded& x, Ints shape) {
   const Tensor value = broadcast_tensor(x.value, shape);
   if (x.is_exact()) return Bounded::exact(value);
   return {value, broadcast_tensor(x.low, shape), broadcast_tensor(x.high, shape)};
-}
-
-void forget_bounds(Bounded& x) {
-  for (int64_t i = 0; i < x.value.size(); ++i) x.set(i, x.value.at(i), Range::anything(x.value.dtype()));
 }
 
 }  // namespace
@@ -201,7 +192,7 @@ Bounded reference_segment_sum(const Bounded& x, const Bounded& ids, const Tensor
     const int64_t id = ids.value.at(index / inner).integer();
     return id >= 0 && id < shape[0] ? id * inner + index % inner : -1;
   });
-  if (!ids.is_exact()) forget_bounds(sums);
+  if (!ids.is_exact()) sums.forget_bounds();
   return sums;
 }
 
@@ -219,7 +210,7 @@ Bounded reference_contraction(const Bounded& a, const Bounded& b, const TensorTy
         product_of<uint64_t>(left, right, shape, [](const Bounded& x, int64_t i) { return x.value.at(i).bits; });
     for (int64_t i = 0; i < product.value.size(); ++i) product.value.set(i, Scalar::wrap(result.dtype, bits[i]));
     if (a.is_exact() && b.is_exact()) return Bounded::exact(product.value);
-    forget_bounds(product);
+    product.forget_bounds();
   }
   return product;
 }
