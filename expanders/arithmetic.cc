@@ -48,11 +48,7 @@ Values maximum_grad(Value x, Value y, Value dout) { return route_gradient(x >= y
 Values minimum_grad(Value x, Value y, Value dout) { return route_gradient(x <= y, x, y, dout); }
 
 Value reduce_mean(const Attributes& attrs, Value x) {
-  const std::vector<bool> reduced = reduced_axes(attrs, x.rank());
-  Ints axes;
-  for (const int64_t axis : axis_range(0, x.rank())) {
-    if (reduced[axis]) axes.push_back(axis);
-  }
+  const Ints axes = reduced_axis_list(attrs, x.rank());
   return reshape(mean(x, axes), infer_types(definition(Op::kReduceSum), {x.type()}, attrs)[0].shape);
 }
 

@@ -134,9 +134,7 @@ class Assigner {
     if (op == Op::kBroadcastTo) return broadcast_to(operands[0], blocking_for(type.shape).permuted(type.shape));
     if (op == Op::kConcat)
       return concat(operands, blocking_.places_of(normalize_axis(node.attrs[attr::kAxis], rank()))[0]);
-    const std::vector<bool> is_reduced = reduced_axes(node.attrs, rank());
-    Ints axes = axis_range(0, rank());
-    std::erase_if(axes, [&](int64_t axis) { return !is_reduced[axis]; });
+    const Ints axes = reduced_axis_list(node.attrs, rank());
     Ints places;
     for (const int64_t axis : axes) std::ranges::copy(blocking_.places_of(axis), std::back_inserter(places));
     const Scalar neutral = identity_of(combiner_of(op), type.dtype);

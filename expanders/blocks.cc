@@ -1,6 +1,6 @@
 #include "expanders/blocks.h"
 
-#include "ir/notation.h"
+#include "expanders/formula.h"
 
 namespace gkfuse {
 namespace {
@@ -22,10 +22,7 @@ Value to_diagonals(Value x) {
 
 Value from_diagonals(Value x, const Shape& shape) {
   const int64_t side = shape.back().value();
-  Ints strides(shape.size(), 1);
-  strides.back() = side + 1;
-  return x.builder().emit(Op::kSlice, {reshape(x, with_last(shape, {side * side}))},
-                          {attr::kBegin(Ints(shape.size())), attr::kStrides(strides), attr::kShape(shape)});
+  return diagonal(reshape(x, with_last(shape, {side * side})), side);
 }
 
 }  // namespace

@@ -24,16 +24,6 @@ int64_t side_of(Value x) {
   return shape.back().value();
 }
 
-/// Of [..., n * n], the last axis being a square.
-Value diagonal(Value flat, int64_t side) {
-  Shape shape = flat.shape();
-  shape.back() = side;
-  Ints steps(shape.size(), 1);
-  steps.back() = side + 1;
-  return flat.builder().emit(Op::kSlice, {flat},
-                             {attr::kBegin(Ints(shape.size())), attr::kStrides(steps), attr::kShape(shape)});
-}
-
 /// A short last block is completed with the identity.
 Value diagonal_blocks(Value x, int64_t width) {
   if (width == 0 || width == kUnset) return x;

@@ -50,6 +50,14 @@ Value above_diagonal(Value x) {
   return places_along(x.builder(), x.shape(), x.rank() - 1) - places_along(x.builder(), x.shape(), x.rank() - 2);
 }
 
+Value diagonal(Value flat, int64_t side) {
+  Shape shape = flat.shape();
+  shape.back() = side;
+  Ints steps(shape.size(), 1);
+  steps.back() = side + 1;
+  return subsample(flat, Ints(shape.size()), steps, shape);
+}
+
 Value is_class(Value indices, size_t axis, int64_t depth) {
   require_indices(indices);
   Shape shape = indices.shape();

@@ -56,6 +56,9 @@ Value places_along(Builder& builder, const Shape& shape, size_t axis);
 /// Each element's column less its row.
 Value above_diagonal(Value x);
 
+/// The diagonal of each square that the last axis, of `side * side` elements, holds row by row.
+Value diagonal(Value flat, int64_t side);
+
 /// Whether each index names the class, along a new `axis` of `depth` classes.
 Value is_class(Value indices, size_t axis, int64_t depth);
 

@@ -20,11 +20,8 @@ Value ordered_reduce(const Attributes& attrs, Value x) {
   if (!is_float(x.dtype())) return builder.emit(kReduction, {x}, attrs);
   const Value neutral = builder.constant(Tensor(identity_of(combiner_of(kReduction), x.dtype())));
   const Value best = builder.emit(kReduction, {select(unary(Op::kIsNan, x), neutral, x)}, attrs);
-  const std::vector<bool> reduced = reduced_axes(attrs, x.rank());
   Shape kept = x.shape();
-  for (size_t axis = 0; axis < kept.size(); ++axis) {
-    if (reduced[axis]) kept[axis] = 1;
-  }
+  for (const int64_t axis : reduced_axis_list(attrs, x.rank())) kept[axis] = 1;
   const Value first = reshape(crop(x, Ints(kept.size(), 0), kept), best.shape());
   return select(unary(Op::kIsNan, first), first, best);
 }

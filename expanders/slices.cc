@@ -150,8 +150,7 @@ Selection select_strided(const Attributes& attrs, const Shape& shape) {
 
 Value strided_slice(const Attributes& attrs, Value x) {
   const auto [first, steps, taken, result] = select_strided(attrs, x.shape());
-  return reshape(x.builder().emit(Op::kSlice, {x}, {attr::kBegin(first), attr::kStrides(steps), attr::kShape(taken)}),
-                 result);
+  return reshape(subsample(x, first, steps, taken), result);
 }
 
 Value strided_slice_grad(const Attributes& attrs, Value dy) {

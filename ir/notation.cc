@@ -24,8 +24,7 @@ Value transpose(Value x, const Ints& perm) {
 
 Value crop(Value x, const Ints& begin, const Shape& shape) {
   if (x.shape() == shape && begin == Ints(shape.size(), 0)) return x;
-  return x.builder().emit(Op::kSlice, {x},
-                          {attr::kBegin(begin), attr::kStrides(Ints(begin.size(), 1)), attr::kShape(shape)});
+  return subsample(x, begin, Ints(begin.size(), 1), shape);
 }
 
 Value pad(Value x, const Ints& head, const Ints& tail, double filler) {
@@ -43,6 +42,10 @@ Value pad_to(Value x, const Shape& shape) {
 
 Value concat(const Values& parts, int64_t axis) {
   return parts.size() == 1 ? parts[0] : parts[0].builder().emit(Op::kConcat, parts, {attr::kAxis(axis)});
+}
+
+Value subsample(Value x, const Ints& begin, const Ints& strides, const Shape& shape) {
+  return x.builder().emit(Op::kSlice, {x}, {attr::kBegin(begin), attr::kStrides(strides), attr::kShape(shape)});
 }
 
 Value filled(Builder& builder, Scalar scalar, const Shape& shape) {

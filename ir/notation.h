@@ -56,6 +56,9 @@ Value pad(Value x, const Ints& head, const Ints& tail, double filler = 0);
 Value pad_to(Value x, const Shape& shape);
 Value concat(const Values& parts, int64_t axis);
 
+/// The elements at `begin + i * strides`, for each index i of `shape`.
+Value subsample(Value x, const Ints& begin, const Ints& strides, const Shape& shape);
+
 Value filled(Builder& builder, Scalar scalar, const Shape& shape);
 
 /// Keeps the reduced axes, with extent 1. No axes means no reduction.

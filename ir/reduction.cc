@@ -16,6 +16,15 @@ std::vector<bool> reduced_axes(const Attributes& attrs, size_t rank) {
   return reduced;
 }
 
+Ints reduced_axis_list(const Attributes& attrs, size_t rank) {
+  const std::vector<bool> reduced = reduced_axes(attrs, rank);
+  Ints axes;
+  for (int64_t axis = 0; axis < std::ssize(reduced); ++axis) {
+    if (reduced[axis]) axes.push_back(axis);
+  }
+  return axes;
+}
+
 Op combiner_of(Op reduction) {
   constexpr std::array kCombiners = {Op::kAdd, Op::kMul, Op::kMaximum, Op::kMinimum, Op::kLogicalAnd, Op::kLogicalOr};
   return kCombiners.at(static_cast<size_t>(reduction) - static_cast<size_t>(Op::kReduceSum));

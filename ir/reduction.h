@@ -12,6 +12,8 @@ std::vector<AttrDef> reduction_attrs();
 
 /// For each axis of the operand, whether it is reduced. An empty `axis` means all, or none under `skip_mode`.
 std::vector<bool> reduced_axes(const Attributes& attrs, size_t rank);
+/// The same as a list, in ascending order.
+Ints reduced_axis_list(const Attributes& attrs, size_t rank);
 
 /// The elementwise operator that a reduction repeats.
 Op combiner_of(Op reduction);
