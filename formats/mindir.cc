@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "formats/mindir_calls.h"
+#include "formats/mindir_folding.h"
 #include "formats/mindir_values.h"
 #include "ir/extent_ties.h"
 #include "ir/notation.h"

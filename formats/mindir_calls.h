@@ -15,8 +15,4 @@ struct Call {
 /// The same call as `bind_call` takes it. Throws Unsupported for an argument that the table's operator lacks.
 Call translate(Call call, const OpTable& table, std::optional<DType> result);
 
-/// The result of arithmetic on scalars, tuples and shapes. Empty for other operators, and for scalars that only a run
-/// would know.
-std::optional<Item> fold(const Call& call, const OpDef& op, Builder& builder, std::optional<DType> result);
-
 }  // namespace gkfuse::mindir

@@ -1,12 +1,14 @@
+#include "formats/mindir_folding.h"
+
 #include <algorithm>
 
-#include "formats/mindir_calls.h"
 #include "ir/errors.h"
 #include "ir/notation.h"
 
 namespace gkfuse::mindir {
 namespace {
 
+/// Ranges count axes, so a real one is far shorter.
 constexpr int64_t kLongestRange = 10'000;
 
 Item reduced_shape(Shape shape, const Shape& axes) {

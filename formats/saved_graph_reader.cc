@@ -1,37 +1,23 @@
+#include "formats/saved_graph_reader.h"
+
 #include <gkfuse.pb.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 #include <xxhash.h>
 
 #include <algorithm>
-#include <array>
 #include <fstream>
-#include <set>
 
-#include "formats/kernel_json.h"
-#include "formats/mindir.h"
-#include "formats/saved_graph.h"
 #include "formats/user_operators.h"
 #include "ir/errors.h"
-#include "ir/verifier.h"
 
 namespace gkfuse {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// The tag of `File.version`, which a binary file starts with.
-constexpr char kBinaryStart = '\x08';
 /// Of messages in text, whose parser has no limit of its own.
 constexpr int kMaxNesting = 64;
-
-bool is_json(const fs::path& path, std::string_view content) {
-  const std::string_view text = without_byte_order_mark(content);
-  const size_t start = text.find_first_not_of(" \t\r\n");
-  if (text.starts_with(kBinaryStart)) return false;
-  return path.extension() == ".json" || path.extension() == ".info" ||
-         (start != std::string_view::npos && text[start] == '{');
-}
 
 Shape decode(const proto::Shape& message) {
   Shape shape;
@@ -177,6 +163,8 @@ std::string parse(const std::string& content, proto::File& file) {
   return parser.ParseFromString(std::string(without_byte_order_mark(content)), &file) ? "" : error.text;
 }
 
+}  // namespace
+
 Case read_saved_graph(const fs::path& path, const std::string& content, const OpTable& table) {
   google::protobuf::Arena arena;
   proto::File& file = *google::protobuf::Arena::CreateMessage<proto::File>(&arena);
@@ -187,30 +175,6 @@ Case read_saved_graph(const fs::path& path, const std::string& content, const Op
   if (!problem.empty()) throw BadInput("not a saved graph, kernel JSON or MindIR: {}", problem);
   if (file.version() == 0 || !file.has_graph()) throw BadInput("not a saved graph: it lacks a version or a graph");
   return Reader(path, table).read(file);
-}
-
-}  // namespace
-
-Case load_case(const fs::path& path, const OpTable& table, const InputHints& hints) {
-  return parse_case(path, read_file(path, limit::kGraphFile), table, hints);
-}
-
-Case parse_case(const fs::path& path, const std::string& content, const OpTable& table, const InputHints& hints) {
-  Case loaded = is_mindir(path, content) ? read_mindir(path, content, table, hints)
-                : is_json(path, content) ? Case{read_kernel_json(content, table, hints)}
-                                         : read_saved_graph(path, content, table);
-  verify(loaded.graph);
-  return loaded;
-}
-
-bool looks_like_graph(const fs::path& path) {
-  const std::set<fs::path> extensions = {".gkf", ".pb", ".txtpb", ".pbtxt", ".textproto"};
-  if (path.extension() == ".data") return false;
-  std::array<char, 64> start{};
-  const std::string_view head(start.data(),
-                              std::ifstream(path, std::ios::binary).read(start.data(), start.size()).gcount());
-  return extensions.contains(path.extension()) || is_json(path, head) || is_mindir(path, head) ||
-         head.starts_with(kBinaryStart) || without_byte_order_mark(head).starts_with("version:");
 }
 
 }  // namespace gkfuse

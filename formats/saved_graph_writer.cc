@@ -1,3 +1,4 @@
+// The writer of gkfuse's own format, which formats/gkfuse.proto defines.
 #include <gkfuse.pb.h>
 #include <google/protobuf/text_format.h>
 #include <xxhash.h>
