@@ -63,6 +63,12 @@ Shape resolve_shape(const OpDef& def, const OpDescription& op, const Shape& oper
   return shape;
 }
 
+/// A basic operator's axes are stored axes. Elementwise ones have none, and broadcast logical shapes.
+bool uses_stored_axes(const OpDef& def, const OpDescription& op) {
+  return def.basic && def.basic != Op::kAssign && def.basic != Op::kReshape &&
+         (!is_elementwise(*def.basic) || broadcasts_stored_shapes(op));
+}
+
 class Importer {
  public:
   Importer(const KernelDescription& kernel, const OpTable& table)
@@ -96,24 +102,14 @@ class Importer {
     reveal_layouts(op);
     const OpDef& def = table_.at(op.name);
     absorb_attribute_operands(def, op);
+    const bool is_stored = uses_stored_axes(def, op);
     Values operands;
-    // A basic operator's axes are stored axes. Elementwise ones have none, and broadcast logical shapes.
-    const bool uses_stored_axes = def.basic && def.basic != Op::kAssign && def.basic != Op::kReshape &&
-                                  (!is_elementwise(*def.basic) || broadcasts_stored_shapes(op));
     for (const TensorDescription& input : op.inputs) {
       const Value value = input.value ? literal(input) : lookup(input);
-      operands.push_back(uses_stored_axes ? reshape(value, value.type().stored_shape()) : as_used(value, def, input));
+      operands.push_back(is_stored ? reshape(value, value.type().stored_shape()) : as_used(value, def, input));
     }
-    std::vector<bool> is_stated;
-    bool has_stated_blocks = false;
-    for (const TensorDescription& input : op.inputs) {
-      is_stated.push_back(!input.logical_shape.empty() || stated_.contains(input.name));
-      has_stated_blocks = has_stated_blocks || (is_stated.back() && layout_of(input) != Layout::kRowMajor);
-    }
-    if (def.updates.empty()) share_padding(operands, is_stated);
-    for (const TensorDescription& output : op.outputs) {
-      if (!output.logical_shape.empty() || has_stated_blocks) stated_.insert(output.name);
-    }
+    if (def.updates.empty()) share_padding(operands, stated_inputs(op));
+    note_stated_outputs(op);
     if (const Datum* batch = op.find_attr("batch_dims"); batch != nullptr && *batch != Datum(std::vector<Real>{0})) {
       throw Unsupported("'batch_dims' other than 0 is not supported");
     }
@@ -128,8 +124,33 @@ class Importer {
     if (def.basic >= Op::kEqual && def.basic <= Op::kGreaterEqual && op.outputs[0].dtype == operands[0].dtype()) {
       results[0] = cast(results[0], op.outputs[0].dtype);
     }
-    for (size_t i = 0; i < op.outputs.size(); ++i)
-      define(op.outputs[i].name, conform(results[i], op.outputs[i], uses_stored_axes));
+    define_outputs(def, op, results, is_stored);
+  }
+
+  bool is_stated(const TensorDescription& tensor) const {
+    return !tensor.logical_shape.empty() || stated_.contains(tensor.name);
+  }
+
+  std::vector<bool> stated_inputs(const OpDescription& op) const {
+    std::vector<bool> stated(op.inputs.size());
+    for (size_t i = 0; i < stated.size(); ++i) stated[i] = is_stated(op.inputs[i]);
+    return stated;
+  }
+
+  /// A logical shape that is stated for blocks carries over to what is computed from them.
+  void note_stated_outputs(const OpDescription& op) {
+    const bool has_stated_blocks = std::ranges::any_of(op.inputs, [&](const TensorDescription& input) {
+      return is_stated(input) && layout_of(input) != Layout::kRowMajor;
+    });
+    for (const TensorDescription& output : op.outputs) {
+      if (!output.logical_shape.empty() || has_stated_blocks) stated_.insert(output.name);
+    }
+  }
+
+  void define_outputs(const OpDef& def, const OpDescription& op, const Values& results, bool is_stored) {
+    for (size_t i = 0; i < op.outputs.size(); ++i) {
+      define(op.outputs[i].name, conform(results[i], op.outputs[i], is_stored));
+    }
     for (const Update& update : def.updates) {
       // Later operators that name the target read its new content, with no edge to say so.
       values_[op.inputs[update.operand].name] = results[update.result];

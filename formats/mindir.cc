@@ -36,6 +36,12 @@ bool fits(const Declared& declared, const TensorType& type) {
          (declared.shape == Ints{kUnknownRank} || std::ranges::equal(declared.shape, type.shape, agrees));
 }
 
+/// The type in which a number leaves the graph.
+DType dtype_for(const Item& number) {
+  if (number.as<bool>() != nullptr) return DType::kBool;
+  return number.as<double>() != nullptr ? DType::kFloat32 : DType::kInt64;
+}
+
 void flatten(const Item& item, Items& leaves) {
   if (item.as<Items>() == nullptr) return leaves.push_back(item);
   for (const Item& part : *item.as<Items>()) flatten(part, leaves);
@@ -58,17 +64,7 @@ class Importer {
       const Source source{op_of(node), node.scoped_name().substr(node.scoped_name().rfind('/') + 1)};
       in_context(to_string(source), [&] { add_node(node, source); });
     }
-    Items outputs;
-    for (const proto::Port& output : graph_.outputs()) flatten(lookup(output.name()), outputs);
-    builder_.set_source({});
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const Item item = latest(outputs[i]);
-      const DType dtype = item.as<bool>() != nullptr     ? DType::kBool
-                          : item.as<double>() != nullptr ? DType::kFloat32
-                                                         : DType::kInt64;
-      if (item.is_number() || item.as<Value>() != nullptr)
-        builder_.output(fmt::format("output{}", i), to_tensor(builder_, item, dtype));
-    }
+    add_outputs();
     return {.graph = builder_.finish(), .weights = std::move(weights_)};
   }
 
@@ -132,6 +128,18 @@ class Importer {
       builder_.set_source({"Weight", name});
       if (exposed.contains(weight.name())) weights_[name] = data;
       items_[weight.name()] = {weights_.contains(name) ? builder_.input(name, data.type()) : builder_.constant(data)};
+    }
+  }
+
+  /// Tuples are flattened, and what is neither a tensor nor a number is dropped.
+  void add_outputs() {
+    Items outputs;
+    for (const proto::Port& output : graph_.outputs()) flatten(lookup(output.name()), outputs);
+    builder_.set_source({});
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Item item = latest(outputs[i]);
+      if (!item.is_number() && item.as<Value>() == nullptr) continue;
+      builder_.output(fmt::format("output{}", i), to_tensor(builder_, item, dtype_for(item)));
     }
   }
 
