@@ -51,9 +51,10 @@ std::optional<Item> fold_extents(Op op, const Extent& a, const Extent& b) {
   if (op == Op::kMul) return Item{a * b};
   if (op == Op::kNeg) return Item{a * -1};
   if ((op == Op::kEqual || op == Op::kNotEqual) && a == b) return Item{op == Op::kEqual};
-  const std::optional<Extent> quotient = b != 0 ? a.divided_by(b) : std::nullopt;
-  if (quotient && (op == Op::kFloorDiv || op == Op::kFloorMod)) return Item{op == Op::kFloorDiv ? *quotient : 0};
-  return std::nullopt;
+  if (op != Op::kFloorDiv && op != Op::kFloorMod) return std::nullopt;
+  const std::optional<Extent> quotient = a.divided_by(b);
+  if (!quotient) return std::nullopt;
+  return Item{op == Op::kFloorDiv ? *quotient : 0};
 }
 
 }  // namespace

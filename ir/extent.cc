@@ -83,6 +83,7 @@ bool Extent::is_never_negative() const {
 
 std::optional<Extent> Extent::divided_by(const Extent& divisor) const {
   if (divisor == 0) return std::nullopt;
+  if (divisor == -1) return *this * -1;  // The least int64 over -1 traps, where a product is checked.
   if (is_static() && divisor.is_static()) {
     return number_ % divisor.number_ == 0 ? std::optional<Extent>(number_ / divisor.number_) : std::nullopt;
   }
