@@ -25,6 +25,20 @@ Op operator_of(std::string_view sign, size_t operand_count) {
   return ops.at(sign);
 }
 
+/// Those of inner lists count too.
+size_t count_items(const Items& list) {
+  size_t count = list.size();
+  for (const Item& item : list) {
+    if (const Items* inner = item.as<Items>()) count += count_items(*inner);
+  }
+  return count;
+}
+
+Item checked_list(Items list) {
+  if (count_items(list) > kLongestList) throw BadInput("a list has over {} items", kLongestList);
+  return {std::move(list)};
+}
+
 Item builtin(std::string_view name, const Item& x) {
   if (name == "shape") return Item::of(x.tensor().shape());
   if (name == "rank") return {Extent(std::ssize(x.tensor().shape()))};
@@ -81,7 +95,7 @@ class Evaluator {
     Items parts;
     parts.reserve(expression.parts.size());
     for (const Expression& part : expression.parts) parts.push_back(evaluate(part));
-    if (expression.kind == Kind::kList) return {parts};
+    if (expression.kind == Kind::kList) return checked_list(std::move(parts));
     if (expression.kind == Kind::kOperator) return operate(name, parts);
     return in_context(name, [&] { return call(expression, parts); });
   }
@@ -107,8 +121,7 @@ class Evaluator {
     if (op != Op::kAdd || parts[0].as<Items>() == nullptr) return apply(definition(op), parts, {});
     Items whole = parts[0].list();
     std::ranges::copy(parts[1].list(), std::back_inserter(whole));
-    if (whole.size() > kLongestList) throw BadInput("a list has over {} items", kLongestList);
-    return {whole};
+    return checked_list(std::move(whole));
   }
 
   Item call(const Expression& expression, Items arguments) {
