@@ -197,8 +197,10 @@ class Importer {
     builder_.set_source(source);
 
     bool has_effect = false;
-    if (call.op == "Call" && items_.contains(node.op().substr(kReference.size())))
-      call.arguments = {lookup(node.op().substr(kReference.size()))};
+    if (call.op == "Call" && node.op().starts_with(kReference)) {
+      const std::string callee = node.op().substr(kReference.size());
+      if (items_.contains(callee)) call.arguments = {lookup(callee)};
+    }
     for (const std::string& input : node.inputs()) {
       has_effect = has_effect || monads_.contains(input);
       if (!monads_.contains(input)) call.arguments.push_back(lookup(input));
