@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "ir/limits.h"
+
 namespace gkfuse {
 namespace {
 
@@ -19,10 +21,30 @@ Value resized(Value x, size_t axis, int64_t head, int64_t length) {
   return pad_or_crop(x, along(x.rank(), axis, head), along(x.rank(), axis, length - head - x.shape()[axis].value()));
 }
 
-/// Undoes the window along one axis of the image, whose taps are the last axis.
+/// Sums the taps, which follow `axis`, into phases of `rows` elements that take their place.
 ///
 /// Tap k of position p lands at p * stride + k * dilation. So the result falls into `stride` interleaved phases, and
 /// each phase is a sum of whole taps, shifted. Nothing is scattered.
+Value sum_into_phases(Value taps, const Window& window, size_t index, int64_t rows) {
+  const size_t axis = index + 2;
+  const int64_t stride = window.stride[index];
+  const int64_t count = std::min(stride, window.reach(index));
+  limit::kOperators.check(count);
+  Values phases(count);
+  Shape one_tap = taps.shape();
+  one_tap[axis + 1] = 1;
+  for (int64_t tap = 0; tap < window.size[index]; ++tap) {
+    const int64_t offset = tap * window.dilation[index];
+    const Value term = resized(crop(taps, along(taps.rank(), axis + 1, tap), one_tap), axis, offset / stride, rows);
+    Value& phase = phases[offset % stride];
+    phase = phase == Value() ? term : phase + term;
+  }
+  one_tap[axis] = rows;
+  std::ranges::replace(phases, Value(), filled(taps.builder(), Scalar::of(taps.dtype(), 0), one_tap));
+  return concat(phases, static_cast<int64_t>(axis) + 1);
+}
+
+/// Undoes the window along one axis of the image, whose taps are the last axis.
 Value fold_axis(Value taps, const Window& window, size_t index, int64_t length) {
   const size_t axis = index + 2;
   const int64_t stride = window.stride[index];
@@ -33,20 +55,9 @@ Value fold_axis(Value taps, const Window& window, size_t index, int64_t length) 
   perm.insert(perm.begin() + static_cast<ptrdiff_t>(axis) + 1, std::ssize(shape));
   taps = transpose(taps, perm);
 
-  Shape one_tap = taps.shape();
-  one_tap[axis + 1] = 1;
-  Values phases(std::min(stride, window.reach(index)));
   const bool overlaps = window.size[index] > stride || window.dilation[index] > 1;
-  for (int64_t tap = 0; overlaps && tap < window.size[index]; ++tap) {
-    const int64_t offset = tap * window.dilation[index];
-    const Value term = resized(crop(taps, along(taps.rank(), axis + 1, tap), one_tap), axis, offset / stride, rows);
-    Value& phase = phases[offset % stride];
-    phase = phase == Value() ? term : phase + term;
-  }
-  one_tap[axis] = rows;
-  std::ranges::replace(phases, Value(), filled(taps.builder(), Scalar::of(taps.dtype(), 0), one_tap));
-  const Value interleaved = overlaps ? concat(phases, static_cast<int64_t>(axis) + 1) : taps;
-  shape[axis] = rows * stride;
+  const Value interleaved = overlaps ? sum_into_phases(taps, window, index, rows) : taps;
+  shape[axis] = Extent(rows) * stride;
   const Value whole = reshape(resized(interleaved, axis + 1, 0, stride), shape);
   return resized(resized(whole, axis, 0, window.head[index] + length), axis, -window.head[index], length);
 }
