@@ -62,7 +62,7 @@ Value det_triangle(const Attributes& attrs, Value x) {
   const int64_t side = side_of(x);
   Shape flat = x.shape();
   flat.pop_back();
-  flat.back() = side * side;
+  flat.back() = Extent(side) * side;
   const Value is_stray = both(mode == 0 ? above_diagonal(x) > 0 : above_diagonal(x) < 0, !equal(x, 0));
   Builder& builder = x.builder();
   return select(builder.emit(Op::kReduceAny, {is_stray}, {attr::kAxes({-2, -1})}), builder.constant(x.dtype(), NAN),

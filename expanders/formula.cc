@@ -80,7 +80,7 @@ Value pad_or_crop(Value x, Ints head, Ints tail) {
   Shape kept = x.shape();
   Ints begin(kept.size());
   for (size_t axis = 0; axis < kept.size(); ++axis) {
-    begin[axis] = -std::min<int64_t>(head[axis], 0);
+    begin[axis] = (Extent(std::min<int64_t>(head[axis], 0)) * -1).value();
     kept[axis] = kept[axis] - begin[axis] + std::min<int64_t>(tail[axis], 0);
     head[axis] += begin[axis];
     tail[axis] = std::max<int64_t>(tail[axis], 0);

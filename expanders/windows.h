@@ -21,7 +21,7 @@ struct Window {
   Ints tail = Ints(size.size());
 
   size_t rank() const { return size.size(); }
-  int64_t reach(size_t axis) const { return (size[axis] - 1) * dilation[axis] + 1; }
+  int64_t reach(size_t axis) const { return (Extent(size[axis] - 1) * dilation[axis] + 1).value(); }
   bool is_padded() const { return head != Ints(rank()) || tail != Ints(rank()); }
   Shape taps() const { return {size.begin(), size.end()}; }
   /// How many windows fit along each axis of the image, whose shape is [N, C, ...].

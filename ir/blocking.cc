@@ -14,7 +14,7 @@ bool is_filter(Layout layout) { return layout == kFractalZ || layout == kFractal
 
 Extent block_count(const Extent& extent, int64_t block) {
   const std::optional<Extent> exact = extent.divided_by(block);
-  return exact ? *exact : ceil_div(extent.value(), block);
+  return exact ? *exact : extent.value() / block + 1;
 }
 
 Ints permutation(Layout layout, int64_t rank) {
