@@ -22,6 +22,17 @@ bool is_lossless(DType from, DType to) {
   return is_float(from) && is_float(to) && byte_size(from) < byte_size(to);
 }
 
+/// Dividing by a power of two and multiplying by its reciprocal are the same real operation. Neither number may be
+/// subnormal, which some hosts take as zero.
+std::optional<Scalar> exact_reciprocal(Scalar divisor) {
+  const Real size = std::abs(divisor.real());
+  const Scalar reciprocal = Scalar::of(divisor.dtype, 1 / divisor.real());
+  int exponent = 0;
+  const bool is_exact = std::frexp(size, &exponent) == 0.5 && reciprocal.real() == 1 / divisor.real();
+  const bool are_normal = std::min(size, 1 / size) >= float_format(widened(divisor.dtype)).smallest_normal();
+  return is_exact && are_normal ? std::optional(reciprocal) : std::nullopt;
+}
+
 class Simplifier {
  public:
   explicit Simplifier(Builder& builder) : builder_(builder), graph_(builder.graph()) {}
@@ -127,12 +138,8 @@ class Simplifier {
     if (op == Op::kNeg || op == Op::kLogicalNot) return through(op, a);
     if (op == Op::kSelect && graph_.scalar(a.id())) return is(a, 1) ? operands[1] : b;
     if (op == Op::kDiv && is_float(dtype) && graph_.scalar(b.id())) {
-      // Dividing by a power of two and multiplying by its reciprocal are the same real operation.
-      const Real divisor = graph_.scalar(b.id())->real();
-      const Scalar reciprocal = Scalar::of(dtype, 1 / divisor);
-      int exponent = 0;
-      const bool is_exact = std::abs(std::frexp(divisor, &exponent)) == 0.5 && reciprocal.real() == 1 / divisor;
-      if (is_exact) return emit(Op::kMul, {a, constant(reciprocal)});
+      const std::optional<Scalar> reciprocal = exact_reciprocal(*graph_.scalar(b.id()));
+      if (reciprocal) return emit(Op::kMul, {a, constant(*reciprocal)});
     }
     if (op == Op::kCast) {
       if (dtype == result) return a;
