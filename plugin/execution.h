@@ -1,3 +1,4 @@
+// Runs a program on tensors, for callers that manage no memory themselves.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// The floating-point mode in which gkfuse computes, whatever its host has set.
 #pragma once
 
 #include <immintrin.h>

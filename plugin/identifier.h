@@ -1,3 +1,4 @@
+// Turns the names in a graph into identifiers of C.
 #pragma once
 
 #include <cctype>

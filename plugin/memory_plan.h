@@ -1,3 +1,4 @@
+// Lets short-lived buffers share memory.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Assembles the operator table.
 #pragma once
 
 #include "ir/operator.h"

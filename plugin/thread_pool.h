@@ -1,3 +1,4 @@
+// Workers for callers that bring none.
 #pragma once
 
 #include <atomic>

@@ -1,3 +1,4 @@
+// What the commands write their JSON with.
 #pragma once
 
 #include <rapidjson/prettywriter.h>

@@ -1,3 +1,4 @@
+// The results of `replay` as JUnit XML.
 #pragma once
 
 #include <string>

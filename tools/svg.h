@@ -1,3 +1,4 @@
+// From dot to SVG, through Graphviz's libraries.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// The simulator's arithmetic and memory.
 #pragma once
 
 #include <span>

@@ -1,3 +1,4 @@
+// From a scheduled nest to tile IR.
 #pragma once
 
 #include "backends/ascend/tile_ir.h"

@@ -1,3 +1,4 @@
+// What the hardware demands of each single instruction.
 #pragma once
 
 #include <string>

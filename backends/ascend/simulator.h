@@ -1,3 +1,4 @@
+// Runs tile IR on the host, in any order that a device might.
 #pragma once
 
 #include <random>

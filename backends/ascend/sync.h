@@ -1,3 +1,4 @@
+// Orders the work of a core's pipes.
 #pragma once
 
 #include "backends/ascend/tile_ir.h"

@@ -54,6 +54,7 @@ struct Ends {
   int64_t steps = INT32_MAX;
 };
 
+/// Follows `core`, when `cores` of them take turns at the tasks.
 void trace(const Launch& launch, int64_t core, int64_t cores, const std::function<void(const Event&)>& visit,
            Ends ends = {});
 

@@ -1,3 +1,4 @@
+// The test that goes with an exported program, for whoever has a device.
 #pragma once
 
 #include "ir/reference/interpreter.h"

@@ -1,3 +1,4 @@
+// A host's graph as source for the NPU.
 #pragma once
 
 #include "plugin/host/host_graph.h"

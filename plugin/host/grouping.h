@@ -1,3 +1,4 @@
+// Chooses which of a host's operators go into one region.
 #pragma once
 
 #include <vector>

@@ -1,3 +1,4 @@
+// The options that a host sets by name.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Finds where MindSpore's views make shared memory visible.
 #pragma once
 
 #include <set>

@@ -1,3 +1,4 @@
+// A call's arguments, as the rules of translation read them.
 #pragma once
 
 #include "call.h"

@@ -1,3 +1,4 @@
+// From MindSpore's graph to gkfuse's.
 #pragma once
 
 #include <map>

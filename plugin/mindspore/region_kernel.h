@@ -1,3 +1,4 @@
+// A region as one of MindSpore's CPU kernels.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// Writes the result of fusion back into MindSpore's graph.
 #pragma once
 
 #include "import.h"

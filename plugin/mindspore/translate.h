@@ -1,3 +1,4 @@
+// From MindSpore's operators to gkfuse's.
 #pragma once
 
 #include "call.h"

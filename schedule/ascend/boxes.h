@@ -1,3 +1,4 @@
+// Removes the choices from a loop space, by cutting it up.
 #pragma once
 
 #include "fusion/loop_space.h"

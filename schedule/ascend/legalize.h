@@ -1,3 +1,4 @@
+// Rewrites the basic operators that the NPU lacks.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// Has Halide work out a nest's loops, and the bounds of its tiles.
 #pragma once
 
 #include "schedule/ascend/nest.h"

@@ -1,3 +1,4 @@
+// Divides a matrix product's kernel between the cube and the vector cores.
 #pragma once
 
 #include "schedule/ascend/nest.h"

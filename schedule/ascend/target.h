@@ -1,3 +1,4 @@
+// The NPU, as the pipeline and clustering see it.
 #pragma once
 
 #include "fusion/target.h"

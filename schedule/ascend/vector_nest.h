@@ -1,3 +1,4 @@
+// From a loop space to the steps of a launch on the vector cores.
 #pragma once
 
 #include "schedule/ascend/nest.h"

@@ -1,3 +1,4 @@
+// Chooses the blocks and the register tile of a matrix product.
 #pragma once
 
 #include "schedule/cpu/schedule.h"

@@ -1,3 +1,4 @@
+// Divides the work on one row into sweeps, and chooses what they keep for each other.
 #pragma once
 
 #include "schedule/cpu/stages.h"

@@ -1,3 +1,4 @@
+// The arithmetic that a single term takes.
 #pragma once
 
 #include "fusion/loop_space.h"

@@ -37,6 +37,7 @@ inline bool is_float_sum(const Term& reduction) { return reduction.op == Op::kAd
 /// Makes the lanes past the end of a dynamic axis count for nothing.
 Expr masked(Scope& scope, const Expr& value, const Lanes& lanes, Scalar identity);
 
+/// Combines the lanes along `axes` by `op`.
 Expr fold_lanes(Scope& scope, Op op, DType dtype, const Expr& value, const Lanes& lanes, AxisSet axes);
 
 }  // namespace gkfuse

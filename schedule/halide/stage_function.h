@@ -1,3 +1,4 @@
+// A whole stage as a function for Halide's code generator.
 #pragma once
 
 #include <string>

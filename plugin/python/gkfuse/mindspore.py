@@ -118,7 +118,7 @@ def enable(
         check: Compares each kernel with the interpreter on every run, or with a number N on every Nth.
         disabled_operators: MindSpore's names of operators that it should keep.
         disabled_passes: Some of "expand", "simplify" and "cluster".
-        threads: At most this many of MindSpore's threads run a kernel.
+        threads: At most this many threads run a kernel, and never more than MindSpore's pool has.
         max_kernels: Fuses regions until they would have more kernels than this in all, to bisect a bad run.
         fast_math: Skips roundings between operators, and divides by multiplying.
         target: With "ascend", `dump_dir` also gets each region as source for the NPU. The job runs on the CPU.
