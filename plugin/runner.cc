@@ -7,7 +7,7 @@
 #include "ir/reference/interpreter.h"
 #include "plugin/float_mode.h"
 #include "plugin/specialize.h"
-#include "schedule/cpu/target.h"
+#include "schedule/cpu/cost.h"
 
 namespace gkfuse {
 namespace {

@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "ir/errors.h"
+#include "schedule/cpu/cost.h"
 #include "schedule/cpu/scratch.h"
-#include "schedule/cpu/target.h"
 
 namespace gkfuse {
 namespace {

@@ -19,9 +19,4 @@ class CpuTarget : public Target {
   Machine machine_;
 };
 
-constexpr double kLaunchNanoseconds = 300;
-
-/// The predicted time of a stage on one core.
-double nanoseconds_of(const Stage& stage);
-
 }  // namespace gkfuse
