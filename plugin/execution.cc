@@ -1,6 +1,7 @@
 #include "plugin/execution.h"
 
 #include "ir/errors.h"
+#include "plugin/ports.h"
 #include "plugin/specialize.h"
 
 namespace gkfuse {

@@ -12,6 +12,7 @@
 #include "ir/memory.h"
 #include "plugin/identifier.h"
 #include "plugin/memory_plan.h"
+#include "plugin/ports.h"
 
 namespace gkfuse {
 namespace {

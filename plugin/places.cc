@@ -1,17 +1,9 @@
 #include "plugin/places.h"
 
-#include <algorithm>
-
 #include "expanders/expand.h"
 #include "ir/errors.h"
 
 namespace gkfuse {
-
-size_t port_of(const Graph& graph, ValueId result) {
-  const size_t input = std::ranges::find(graph.inputs(), graph.storage(result), &Port::value) - graph.inputs().begin();
-  if (input < graph.inputs().size()) return input;
-  return input + (std::ranges::find(graph.outputs(), result, &Port::value) - graph.outputs().begin());
-}
 
 Places::Places(const Graph& fused) : graph_(fused), places_(fused.value_count()) {
   require_expanded(graph_);

@@ -8,9 +8,6 @@
 
 namespace gkfuse {
 
-/// Which of a graph's inputs and outputs, counted in that order, holds the memory of one of its results.
-size_t port_of(const Graph& graph, ValueId result);
-
 struct Place {
   enum class Kind : uint8_t { kPort, kConstant, kTemporary };
 

@@ -4,6 +4,7 @@
 
 #include "fusion/launches.h"
 #include "ir/errors.h"
+#include "plugin/ports.h"
 
 namespace gkfuse {
 namespace {

@@ -6,6 +6,7 @@
 #include "ir/errors.h"
 #include "ir/reference/interpreter.h"
 #include "plugin/float_mode.h"
+#include "plugin/ports.h"
 #include "plugin/specialize.h"
 #include "schedule/cpu/cost.h"
 
@@ -131,27 +132,6 @@ double predicted_nanoseconds(const SizedProgram& program, int threads) {
     for (const SizedProgram::Wave& wave : launch.waves) total += wave.nanoseconds / threads_for(wave, threads);
   }
   return total;
-}
-
-Tensor read_tensor(const TensorType& type, const void* address) {
-  Tensor tensor(type);
-  std::copy_n(static_cast<const std::byte*>(address), tensor.bytes().size(), tensor.bytes().data());
-  return tensor;
-}
-
-NamedTensors read_inputs(const Graph& graph, std::span<void* const> ports) {
-  NamedTensors tensors;
-  auto port = ports.begin();
-  for (const Port& input : graph.inputs()) tensors[input.name] = read_tensor(graph.type(input.value), *port++);
-  return tensors;
-}
-
-NamedTensors read_results(const Graph& graph, std::span<void* const> ports) {
-  NamedTensors tensors;
-  for (const Port& result : graph.results()) {
-    tensors[result.name] = read_tensor(graph.type(result.value), ports[port_of(graph, result.value)]);
-  }
-  return tensors;
 }
 
 }  // namespace gkfuse

@@ -27,9 +27,4 @@ void run_program(const SizedProgram& program, std::span<void* const> ports, cons
 /// What the cost model expects a run to take.
 double predicted_nanoseconds(const SizedProgram& program, int threads);
 
-Tensor read_tensor(const TensorType& type, const void* address);
-/// Copies of the tensors that a graph's inputs or results have in `ports`.
-NamedTensors read_inputs(const Graph& graph, std::span<void* const> ports);
-NamedTensors read_results(const Graph& graph, std::span<void* const> ports);
-
 }  // namespace gkfuse

@@ -6,6 +6,7 @@
 
 #include "backends/ascend/pto.h"
 #include "plugin/identifier.h"
+#include "plugin/ports.h"
 
 namespace gkfuse::ascend {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "backends/ascend/simulator.h"
 #include "ir/errors.h"
+#include "plugin/ports.h"
 
 namespace gkfuse::ascend {
 

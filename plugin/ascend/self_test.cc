@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "plugin/ports.h"
+
 namespace gkfuse::ascend {
 namespace {
 

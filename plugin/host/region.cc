@@ -5,6 +5,7 @@
 #include "ir/errors.h"
 #include "ir/reference/comparison.h"
 #include "plugin/float_mode.h"
+#include "plugin/ports.h"
 
 namespace gkfuse {
 

@@ -6,6 +6,7 @@
 
 #include "ir/builder.h"
 #include "plugin/execution.h"
+#include "plugin/ports.h"
 
 namespace gkfuse {
 namespace {
