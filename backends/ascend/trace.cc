@@ -56,9 +56,8 @@ class Tracer {
 
   Patch patch_of(TileId id) const {
     const Tile& tile = nest_.tiles[id];
-    const auto count = [&](Axis axis) { return axis == kNoAxis ? 1 : counts_[axis]; };
-    return {id, &tile, tile.address + slot_of(channel_of(tile.role)) * tile.slot_bytes, count(tile.form.rows),
-            count(tile.form.columns)};
+    return {id, &tile, tile.address + slot_of(channel_of(tile.role)) * tile.slot_bytes,
+            count_along(tile.form.rows, counts_), count_along(tile.form.columns, counts_)};
   }
 
   Event instruction_event(const Statement& statement, const Instruction& instruction) const {

@@ -16,6 +16,13 @@ void require_sizes(const std::vector<TensorType>& types) {
 
 bool is_dynamic(const TensorType& type) { return !type.stored_count().is_static(); }
 
+/// Static operands need none.
+std::vector<Tie> ties_for(const OpDef& op, const Values& operands, const Attributes& attrs) {
+  std::vector<TensorType> types = types_of(operands);
+  if (std::ranges::none_of(types, is_dynamic)) return {};
+  return ties_needed(op, std::move(types), attrs);
+}
+
 bool fits(const TensorType& declared, const TensorType& inferred) {
   return declared.dtype == inferred.dtype &&
          std::ranges::equal(declared.shape, inferred.shape, [](const Extent& a, const Extent& b) {
@@ -94,7 +101,7 @@ NodeId HostGraph::add_operator(const HostNode& node, const OpDef& op, const Attr
   std::vector<Tie> ties;
   try {
     complete = op.complete(attrs);
-    if (std::ranges::any_of(types_of(operands), is_dynamic)) ties = ties_needed(op, types_of(operands), complete);
+    ties = ties_for(op, operands, complete);
     require_sizes(types_of(operands));
     require_sizes(node.results);
     types = result_types(node, op, operands, complete, ties);
@@ -112,9 +119,7 @@ NodeId HostGraph::add_kept(const HostNode& node, const OpDef& op, const Attribut
 NodeId HostGraph::apply(const HostNode& node, const OpDef& op, const Attributes& attrs) {
   const Values operands = latest(node.operands);
   const Attributes complete = with_open_extents(op, types_of(operands), op.complete(attrs));
-  const std::vector<Tie> ties = std::ranges::any_of(types_of(operands), is_dynamic)
-                                    ? ties_needed(op, types_of(operands), complete)
-                                    : std::vector<Tie>{};
+  const std::vector<Tie> ties = ties_for(op, operands, complete);
   return emit(node, op, complete, result_types(node, op, operands, complete, ties), ties);
 }
 

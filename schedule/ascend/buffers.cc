@@ -15,9 +15,9 @@ bool are_alike(const Tile& a, const Tile& b) {
 }
 
 void set_size(Tile& tile, const Ints& sizes) {
-  const auto size = [&](Axis axis) { return axis == kNoAxis ? 1 : sizes[axis]; };
-  const int64_t columns = tile.dtype == DType::kBool ? ceil_div(size(tile.form.columns), 8) : size(tile.form.columns);
-  tile.height = round_up(size(tile.form.rows), tile.has_whole_fractals ? kFractal : 1);
+  const int64_t width = count_along(tile.form.columns, sizes);
+  const int64_t columns = tile.dtype == DType::kBool ? ceil_div(width, 8) : width;
+  tile.height = round_up(count_along(tile.form.rows, sizes), tile.has_whole_fractals ? kFractal : 1);
   // TTRANS falls back to scalar code for a result whose rows are not whole fractals.
   const bool is_wide = tile.has_whole_fractals || tile.form.columns != kNoAxis;
   tile.pitch = round_up(columns, std::max(kBlockBytes / byte_size(tile.dtype), is_wide ? kFractal : 1));

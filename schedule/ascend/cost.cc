@@ -8,8 +8,6 @@ namespace {
 
 constexpr double kMatmulStartCycles = 6;
 
-int64_t count_along(Axis axis, const Ints& counts) { return axis == kNoAxis ? 1 : counts[axis]; }
-
 /// A cycle multiplies one fractal by another, or for float32 by a quarter of one.
 int64_t depth_per_cycle(DType dtype) { return dtype == DType::kFloat32 ? kFractal / 4 : kFractal; }
 

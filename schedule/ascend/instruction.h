@@ -26,6 +26,9 @@ struct Form {
   bool operator==(const Form&) const = default;
 };
 
+/// How many elements a side has, given those of each axis.
+inline int64_t count_along(Axis axis, const Ints& counts) { return axis == kNoAxis ? 1 : counts[axis]; }
+
 enum class Role : uint8_t {
   /// In UB: for one step; a reduction's result so far; from global memory; on its way there.
   kLocal,

@@ -63,7 +63,7 @@ double loop_cycles(const Stage& stage) {
 double matmul_cycles(const Stage& stage) {
   const LoopSpace& space = stage.space;
   const Schedule& schedule = stage.schedule;
-  const Term& product = space.terms[stage.sweeps[0].reductions[0]];
+  const Term& product = space.terms[stage.product()];
   const auto cycles_over = [&](const std::vector<bool>& terms, AxisSet axes) {
     double each = 1;
     for (TermId id = 0; id < terms.size(); ++id) each += terms[id] ? cycles_of(space, space.terms[id]) : 0;

@@ -15,13 +15,11 @@ int64_t block_size(const Schedule& schedule, AxisSet axes) {
   return size;
 }
 
-const Term& product_of(const Stage& matmul) { return matmul.space.terms[matmul.sweeps[0].reductions[0]]; }
-
 }  // namespace
 
 Packing packing_of(const Stage& matmul) {
   const Schedule& schedule = matmul.schedule;
-  const Term& product = product_of(matmul);
+  const Term& product = matmul.space.terms[matmul.product()];
   const int panel = kMatmulVectors * matmul.machine.lanes() * 4 / byte_size(product.dtype);
   // The pitch is an odd number of panels, so that a column's elements do not all fall into one cache set.
   const auto matrix = [&](size_t piece, AxisSet rows, AxisSet columns) {
@@ -51,7 +49,7 @@ std::vector<Extent> scratch_offsets(const Stage& stage) {
     // Register tiles may run past a block's edge into padding, whose sums nothing reads.
     const Packing packing = packing_of(stage);
     for (const Packed& matrix : {packing.left, packing.right, packing.sums}) {
-      add({product_of(stage).dtype,
+      add({stage.space.terms[stage.product()].dtype,
            round_up(block_size(stage.schedule, matrix.rows), packing.tile_rows) * matrix.pitch});
     }
   }

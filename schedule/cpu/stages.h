@@ -37,6 +37,9 @@ struct Stage {
   std::vector<bool> computes = std::vector<bool>(space.terms.size(), true);
   std::vector<Partial> partials;
   std::vector<Sweep> sweeps;
+
+  /// A matmul's only reduction.
+  TermId product() const { return sweeps[0].reductions[0]; }
 };
 
 /// All stages have the buffers of `space` first, and agree on the workspace buffers that follow.

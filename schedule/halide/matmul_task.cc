@@ -29,7 +29,7 @@ class MatmulTask {
       : space_(stage.space),
         machine_(stage.machine),
         schedule_(stage.schedule),
-        product_id_(stage.sweeps[0].reductions[0]),
+        product_id_(stage.product()),
         product_(space_.terms[product_id_]),
         packing_(packing_of(stage)) {}
 
