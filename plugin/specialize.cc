@@ -7,6 +7,7 @@
 namespace gkfuse {
 namespace {
 
+/// Unbound symbols count up from here, so that they differ from each other.
 constexpr int64_t kFirstArbitraryExtent = 19;
 
 }  // namespace

@@ -9,6 +9,8 @@ namespace {
 
 /// Waking a sleeping thread takes tens of microseconds, which is longer than many kernels, so a worker spins first.
 constexpr std::chrono::microseconds kSpinTime{200};
+/// A spinning thread looks at the clock only this often.
+constexpr unsigned kSpinsPerLook = 64;
 
 /// False if the time ran out first.
 template <typename Condition>
@@ -16,7 +18,7 @@ bool spin_until(Condition condition) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   for (unsigned spins = 1; !condition(); ++spins) {
     _mm_pause();
-    if (spins % 64 == 0 && std::chrono::steady_clock::now() > deadline) return false;
+    if (spins % kSpinsPerLook == 0 && std::chrono::steady_clock::now() > deadline) return false;
   }
   return true;
 }

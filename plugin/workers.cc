@@ -7,6 +7,7 @@
 namespace gkfuse {
 namespace {
 
+/// A share is taken in this many pieces, so that a thread that is done can help a late one.
 constexpr int64_t kChunksPerShare = 8;
 
 }  // namespace

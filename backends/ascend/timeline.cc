@@ -29,6 +29,7 @@ class Bus {
   }
 
  private:
+  /// Earlier gaps are forgotten, so that a booking takes constant time.
   static constexpr size_t kMaxGaps = 16;
 
   std::vector<std::pair<double, double>> gaps_ = {{0, 1e300}};

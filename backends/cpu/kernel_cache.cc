@@ -51,7 +51,7 @@ CpuKernel::Code CpuKernel::load(const std::string& key, const DiskCache& disk) c
   }
   Code code{LoadedObject(*object), std::vector<StageEntry>(plan_.stages.size())};
   for (size_t i = 0; i < plan_.stages.size(); ++i) {
-    code.second[i] = reinterpret_cast<StageEntry>(code.first.function(stage_symbol("kernel", i)));
+    code.entries[i] = reinterpret_cast<StageEntry>(code.object.function(stage_symbol("kernel", i)));
   }
   return code;
 }

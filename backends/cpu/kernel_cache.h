@@ -35,12 +35,15 @@ class CpuKernel {
   const std::vector<Demand>& demands() const { return demands_; }
   /// By stage. The first call compiles the code, or takes it from the disk, and maps it into this process. Throws
   /// Unsupported if this processor cannot run it.
-  const std::vector<StageEntry>& entries() const { return code_.get().second; }
+  const std::vector<StageEntry>& entries() const { return code_.get().entries; }
   /// As `entries`, but it keeps a failure for that to throw.
   void wait() const { code_.wait(); }
 
  private:
-  using Code = std::pair<LoadedObject, std::vector<StageEntry>>;
+  struct Code {
+    LoadedObject object;
+    std::vector<StageEntry> entries;
+  };
 
   Code load(const std::string& key, const DiskCache& disk) const;
 

@@ -16,7 +16,8 @@ namespace {
 constexpr size_t kMaxGroupOperators = 512;
 /// Each reader of a tensor is paired with this many of the readers before it.
 constexpr size_t kSiblingReach = 3;
-
+/// Pairs are of one class if the heaviest saves at most this many times the bytes of the lightest.
+constexpr int64_t kClassRatio = 4;
 /// Operators on tensors up to this size take less time than the host needs to launch them.
 constexpr int64_t kSmallBytes = int64_t{64} << 10;
 
@@ -75,7 +76,7 @@ bool try_merge(const Graph& graph, ClusterGraph& clusters, const Pair& pair) {
 void merge_all(const Graph& graph, ClusterGraph& clusters, const std::vector<Pair>& pairs) {
   std::vector<Pair> open;
   for (auto next = pairs.begin(); next != pairs.end();) {
-    const int64_t lightest = next->saved_bytes / 4;
+    const int64_t lightest = next->saved_bytes / kClassRatio;
     for (; next != pairs.end() && next->saved_bytes >= lightest; ++next) open.push_back(*next);
     while (std::erase_if(open, [&](const Pair& pair) { return try_merge(graph, clusters, pair); }) > 0) {
     }

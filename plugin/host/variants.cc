@@ -9,6 +9,7 @@
 namespace gkfuse {
 namespace {
 
+/// A region remembers the sized programs of this many shapes, and then forgets them all.
 constexpr size_t kMaxRecentShapes = 128;
 
 bool matches(const Ints& pattern, const Ints& shape) {

@@ -12,6 +12,7 @@
 namespace gkfuse::ascend {
 namespace {
 
+/// The sizes, in elements, from which the search for a tile halves its way down.
 constexpr int64_t kMaxTileRows = 240;
 constexpr int64_t kMaxTileColumns = 8192;
 constexpr int64_t kMaxCubeTile = 256;

@@ -11,7 +11,9 @@ namespace {
 constexpr int64_t kBlockRows = 264;
 constexpr int64_t kBlockColumns = 512;
 constexpr int64_t kBlockDepth = 256;
+/// A product is deep if its depth is over this many times its longer side.
 constexpr int64_t kDeep = 4;
+/// Blocks shrink until there are this many tasks to share out, unless their longer side is under twice kSmallestBlock.
 constexpr int64_t kLeastTasks = 4;
 constexpr int64_t kSmallestBlock = 48;
 

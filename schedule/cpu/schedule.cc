@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "schedule/cpu/matmul_schedule.h"
 #include "schedule/cpu/work.h"
@@ -24,6 +23,11 @@ constexpr int64_t kEnoughRows = 16;
 constexpr int64_t kLongKernel = int64_t{1} << 20;
 /// Cycles for each vector, above which a tile of four vectors does not fit in 16 registers.
 constexpr double kHeavyWork = 16;
+/// Each reduction holds a tile of registers, so with more than this many a tile has two vectors and not four.
+constexpr size_t kFewReductions = 2;
+/// An axis that is summed across is cut into about this many blocks, each of at least so many tiles.
+constexpr int64_t kPartialBlocks = 8;
+constexpr int64_t kLeastPartialSteps = 16;
 
 /// For each term, whether something needs it before the kernel's last stage: a reduction, or a store of other axes.
 std::vector<bool> find_awaited(const LoopSpace& space) {
@@ -92,7 +96,7 @@ class Planner {
     const std::vector<bool> every_term(space_.terms.size(), true);
     double work = 0;
     for (const Term& term : space_.terms) work += term.axes == all_ ? cycles_of(space_, term) : 0;
-    const bool is_crowded = (work > kHeavyWork && machine_.registers() < 32) || reductions_.size() > 2;
+    const bool is_crowded = (work > kHeavyWork && machine_.registers() < 32) || reductions_.size() > kFewReductions;
     schedule_.tiling = choose_tiling(space_, axes, accesses_of(space_, every_term, space_.stores), machine_,
                                      (is_crowded ? 2 : 4) * machine_.lanes());
   }
@@ -171,7 +175,8 @@ class Planner {
     }
     // Each block of an axis that is summed across leaves a partial result of its own, so when those are long such
     // blocks must be too, as far as that leaves a few of them.
-    const int64_t least_steps = std::clamp<int64_t>(space_.points(across) / tiling.lanes(across) / 8, 16, kMaxSumSteps);
+    const int64_t least_steps = std::clamp<int64_t>(space_.points(across) / tiling.lanes(across) / kPartialBlocks,
+                                                    kLeastPartialSteps, kMaxSumSteps);
     int64_t steps = 1;
     int64_t covered = 1;
     const std::vector<size_t> order = schedule_.loop_order();
