@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/errors.h"
+#include "ir/limits.h"
 #include "ir/notation.h"
 
 namespace gkfuse {
@@ -10,9 +10,28 @@ namespace {
 
 using Kind = Expression::Kind;
 
-/// Formulas that each call the one before twice would otherwise fill the memory, and so would lists that double.
+/// Formulas that each call the one before twice would otherwise fill the memory, or never end.
 constexpr size_t kMostNodes = 100'000;
-constexpr size_t kLongestList = 10'000;
+constexpr Limit kSteps{400'000, "steps in a formula and those that it calls"};
+constexpr Limit kDepth{32, "formulas that call each other"};
+
+/// Counts the work of a formula, which reaches the ones that it calls only through their `OpDef`.
+class Budget {
+ public:
+  Budget() {
+    kDepth.check(depth_ + 1);
+    if (depth_++ == 0) steps_ = 0;
+  }
+  Budget(const Budget&) = delete;
+  Budget& operator=(const Budget&) = delete;
+  ~Budget() { --depth_; }
+
+  static void spend() { kSteps.check(++steps_); }
+
+ private:
+  static inline thread_local int64_t depth_ = 0;
+  static inline thread_local int64_t steps_ = 0;
+};
 
 Op operator_of(std::string_view sign, size_t operand_count) {
   using enum Op;
@@ -23,20 +42,6 @@ Op operator_of(std::string_view sign, size_t operand_count) {
       {"!=", kNotEqual},     {"<", kLess},       {"<=", kLessEqual}, {">", kGreater},
       {">=", kGreaterEqual}, {"&", kLogicalAnd}, {"|", kLogicalOr},  {"@", kContract}};
   return ops.at(sign);
-}
-
-/// Those of inner lists count too.
-size_t count_items(const Items& list) {
-  size_t count = list.size();
-  for (const Item& item : list) {
-    if (const Items* inner = item.as<Items>()) count += count_items(*inner);
-  }
-  return count;
-}
-
-Item checked_list(Items list) {
-  if (count_items(list) > kLongestList) throw BadInput("a list has over {} items", kLongestList);
-  return {std::move(list)};
 }
 
 Item builtin(std::string_view name, const Item& x) {
@@ -82,6 +87,7 @@ class Evaluator {
   }
 
   Item evaluate(const Expression& expression) {
+    Budget::spend();
     const std::string& name = expression.name;
     if (expression.kind == Kind::kLiteral) return expression.literal;
     if (expression.kind == Kind::kName) {
@@ -166,6 +172,7 @@ class Evaluator {
     return {unrounded_.contains(x->id()) ? unrounded_.at(x->id()) : cast(*x, DType::kFloat32)};
   }
 
+  const Budget budget_;
   Builder& builder_;
   const Callees& callees_;
   const bool widens_;

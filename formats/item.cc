@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/errors.h"
+#include "ir/limits.h"
 #include "ir/notation.h"
 #include "ir/reference/scalar_ops.h"
 
@@ -57,7 +57,22 @@ std::optional<Item> fold_extents(Op op, const Extent& a, const Extent& b) {
   return Item{op == Op::kFloorDiv ? *quotient : 0};
 }
 
+/// Those of inner lists count too.
+int64_t count_items(const Items& list, int depth) {
+  limit::kListDepth.check(depth);
+  int64_t count = std::ssize(list);
+  for (const Item& item : list) {
+    if (const Items* inner = item.as<Items>()) count += count_items(*inner, depth + 1);
+  }
+  return count;
+}
+
 }  // namespace
+
+Item checked_list(Items list) {
+  limit::kListItems.check(count_items(list, 1));
+  return {std::move(list)};
+}
 
 Item Item::of(const Shape& shape) {
   Items extents(shape.size());

@@ -41,6 +41,9 @@ struct Item {
   bool operator==(const Item&) const = default;
 };
 
+/// Throws Unsupported past a size and a depth, which lists that hold each other twice soon reach.
+Item checked_list(Items list);
+
 /// As Python would print it, but with 1 and 0 for truths.
 std::string to_string(const Item& item);
 

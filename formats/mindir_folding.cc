@@ -95,7 +95,7 @@ std::optional<Item> fold(const Call& call, const OpDef& op, Builder& builder, st
     if (index >= arguments.size()) throw BadInput("it has too few arguments");
     return arguments[index];
   };
-  if (name == "MakeTuple" || name == "MakeList") return Item{arguments};
+  if (name == "MakeTuple" || name == "MakeList") return checked_list(arguments);
   if (name == "TupleGetItem" || name == "ListGetItem")
     return at(0).list()[normalize_axis(at(1).extent().value(), at(0).list().size())];
   if (name == "Shape" && !result) return Item::of(at(0).tensor().shape());

@@ -1,15 +1,16 @@
 #include "ir/extent.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 
-#include "ir/errors.h"
+#include "ir/limits.h"
 
 namespace gkfuse {
 namespace {
 
 /// What cost estimates take a symbol for: about a batch, or the length of a sequence.
-constexpr int64_t kTypicalSymbol = 128;
+constexpr double kTypicalSymbol = 128;
 
 int64_t checked_sum(int64_t a, int64_t b) {
   int64_t sum = 0;
@@ -23,6 +24,13 @@ int64_t checked_product(int64_t a, int64_t b) {
   return product;
 }
 
+/// An extent that is squared again and again would fill the memory.
+void check_size(const Extent::Polynomial& polynomial) {
+  int64_t factors = 0;
+  for (const auto& term : polynomial) factors += std::ssize(term.first);
+  limit::kFactors.check(factors);
+}
+
 template <typename Lookup>
 Extent replace_symbols(const Extent& extent, Lookup lookup) {
   return extent.fold([](int64_t number) { return Extent(number); }, lookup,
@@ -33,6 +41,7 @@ Extent replace_symbols(const Extent& extent, Lookup lookup) {
 
 Extent::Extent(Polynomial polynomial) {
   std::erase_if(polynomial, [](const auto& term) { return term.second == 0; });
+  check_size(polynomial);
   if (polynomial.empty()) return;
   if (polynomial.rbegin()->first.empty()) {
     number_ = polynomial.begin()->second;
@@ -51,8 +60,13 @@ int64_t Extent::value() const {
 }
 
 int64_t Extent::estimate() const {
-  return symbolic_ ? replace_symbols(*this, [](const std::string&) { return Extent(kTypicalSymbol); }).number_
-                   : number_;
+  if (!symbolic_) return number_;
+  const double typical = fold(
+      [](int64_t number) { return static_cast<double>(number); }, [](const std::string&) { return kTypicalSymbol; },
+      [](double dividend, int64_t divisor) { return std::ceil(dividend / static_cast<double>(divisor)); });
+  // No tensor is larger. `fmin` also takes the NaN of two infinite terms.
+  const auto most = static_cast<double>(limit::kTensor.most);
+  return static_cast<int64_t>(std::fmax(std::fmin(typical, most), -most));
 }
 
 std::optional<std::string> Extent::as_symbol() const {
@@ -122,12 +136,14 @@ Extent Extent::sum(const Extent& a, const Extent& b) {
 
 Extent Extent::product(const Extent& a, const Extent& b) {
   Extent::Polynomial product;
+  const Polynomial right_terms = b.polynomial();
   for (const auto& left : a.polynomial()) {
-    for (const auto& right : b.polynomial()) {
+    for (const auto& right : right_terms) {
       std::vector<Factor> symbols;
       std::ranges::merge(left.first, right.first, std::back_inserter(symbols));
       product[symbols] = checked_sum(product[symbols], checked_product(left.second, right.second));
     }
+    check_size(product);
   }
   return Extent(std::move(product));
 }

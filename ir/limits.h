@@ -23,6 +23,9 @@ inline constexpr Limit kGraphFile{INT32_MAX, "bytes in a graph file"};
 inline constexpr Limit kOperators{1'000'000, "operators in a graph"};
 inline constexpr Limit kRank{32, "axes in a tensor"};
 inline constexpr Limit kTensor{int64_t{1} << 40, "bytes in a tensor"};
+inline constexpr Limit kFactors{1000, "factors in a dynamic extent"};
+inline constexpr Limit kListItems{100'000, "items in a list"};
+inline constexpr Limit kListDepth{32, "lists within each other"};
 }  // namespace limit
 
 }  // namespace gkfuse

@@ -85,6 +85,8 @@ NamedTensors clone(const NamedTensors& tensors) {
 
 Ints row_major_strides(const Ints& shape) {
   Ints strides(shape.size(), 1);
+  // An empty tensor's other extents may have a product that overflows.
+  if (std::ranges::count(shape, 0) != 0) return strides;
   for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
   return strides;
 }

@@ -120,6 +120,13 @@ TEST_F(Formula, Conv2DPadsTheEndFirstInSameMode) {
   EXPECT_THAT(one("Conv2D", operands, {{"pad_mode", std::string("same")}}), ElementsAre(4321, 402, 43, 4));
 }
 
+TEST_F(Formula, RefusesSizesThatOverflow) {
+  constexpr int64_t kHuge = int64_t{1} << 40;
+  const auto overflows = throws<BadInput>("does not fit in 64 bits");
+  EXPECT_THAT([&] { g.op("PadV3", {g.in({4})}, {{"paddings", Ints{INT64_MIN, 0}}}); }, overflows);
+  EXPECT_THAT([&] { g.op("DetTriangle", {g.in({0, kHuge, kHuge})}); }, overflows);
+}
+
 TEST_F(Formula, HalfPrecisionIsComputedWideAndRoundedOnce) {
   const Value x = g.given({4}, {60000}, kFloat16);
   EXPECT_THAT(one("ReduceMean", {x}), ElementsAre(60000));

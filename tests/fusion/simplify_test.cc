@@ -37,6 +37,9 @@ TEST(Simplify, MultipliesByAReciprocalOnlyIfThatIsExact) {
   EXPECT_THAT(simplified([](Value x) { return x / 8; }), ElementsAre("Mul"));
   EXPECT_THAT(simplified([](Value x) { return x / 3; }), ElementsAre("RealDiv"));
   EXPECT_THAT(simplified([](Value x) { return x / 0x1p-20; }, kFloat16), ElementsAre("RealDiv"));
+  // A host may flush a subnormal divisor or reciprocal.
+  EXPECT_THAT(simplified([](Value x) { return x / 0x1p127; }), ElementsAre("RealDiv"));
+  EXPECT_THAT(simplified([](Value x) { return x / 0x1p-127; }), ElementsAre("RealDiv"));
 }
 
 TEST(Simplify, FoldsConstantsThroughBroadcasts) {

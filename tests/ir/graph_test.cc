@@ -18,6 +18,18 @@ TEST(Extent, IsAPolynomial) {
 
 TEST(Extent, RefusesToOverflow) {
   EXPECT_THAT([] { element_count({int64_t{1} << 40, int64_t{1} << 40}); }, throws<BadInput>("does not fit in 64 bits"));
+  EXPECT_THAT([] { Extent(INT64_MIN).divided_by(-1); }, throws<BadInput>("does not fit in 64 bits"));
+  EXPECT_THAT(
+      [] {
+        TensorType(kFloat16, {1, INT64_MAX, 1, 1}, Layout::kNC1HWC0).stored_count();
+      },
+      throws<BadInput>("does not fit in 64 bits"));
+}
+
+TEST(Extent, EstimatesNoMoreThanATensorHolds) {
+  const Extent n = Extent::symbol("n");
+  EXPECT_EQ(ceil_div(n * 2 + 1, 16).estimate(), 17);
+  EXPECT_EQ(element_count(Shape(20, n)).estimate(), int64_t{1} << 40);
 }
 
 TEST(TensorType, FractalNzPadsToWholeTiles) {

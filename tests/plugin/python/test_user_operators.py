@@ -90,6 +90,30 @@ def test_a_wrong_definition_is_refused_with_its_line(text, message):
         gkfuse.define(text)
 
 
+def chain(count, body):
+    return "def F0(x):\n    return x\n" + "".join(
+        f"def F{i + 1}(x):\n    return {body.format(f'F{i}')}\n" for i in range(count)
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (chain(30, "{0}({0}(x))") + "def F(x):\n    return F30(x)", "400000 steps"),
+        (chain(40, "{0}(x)") + "def F(x):\n    return F40(x)", "32 formulas"),
+        ("def F(x):\n    a = [1]\n" + "    a = [a, a]\n" * 40 + "    return x", "100000 items"),
+        ("def F(x):\n    a = [1]\n" + "    a = [a]\n" * 40 + "    return x", "32 lists"),
+        ("def F(x):\n    n = shape(x)[0]\n" + "    n = n * n\n" * 40 + "    return x", "1000 factors"),
+    ],
+    ids=range(5),
+)
+def test_a_formula_that_would_never_end_is_refused(text, message):
+    Path("own.gkops").write_text(text)
+    g = KernelWriter("g")
+    g.write(Path("g.json"), [g.op("F", [g.input("x", [-1])], "y")])
+    assert message in command("opt", "g.json", "--ops", "own.gkops", status=3).stderr
+
+
 @pytest.mark.parametrize(("target", "line_end"), [("cpu", "\r\n"), ("ascend", "\r")])
 def test_a_file_from_any_system_serves_the_command(target, line_end):
     text = (ROOT / "examples/operators.gkops").read_text()
