@@ -12,6 +12,9 @@
 namespace gkfuse {
 namespace {
 
+/// Halide counts iterations in 32 bits.
+constexpr int64_t kLongestLoop = int64_t{1} << 30;
+
 /// How far ahead a task prefetches if the next one is too far off: about what memory delivers within its latency.
 constexpr int64_t kPrefetchBytes = 2048;
 
@@ -44,10 +47,23 @@ class LoopTask {
     for (const Streaming::Stream& stream : streaming_.joined) {
       writers_.at(stream.buffer).begin_task(task, address_of(task, stream.buffer, stream.index), block_);
     }
-    task.for_tiles(tiling_, only(row_axes_, tiling_.order), block_, [&](Scope& row) { emit_row(row); });
+    const std::vector<size_t> axes = only(row_axes_, tiling_.order);
+    task.for_blocks(too_long(axes), Ints(space_.axes.size(), kLongestLoop), block_,
+                    [&](Scope& part, const Block& rows) {
+                      part.for_tiles(tiling_, axes, rows, [&](Scope& row) { emit_row(row); });
+                    });
   }
 
  private:
+  /// One task of a scatter passes over all the indices, however many.
+  std::vector<size_t> too_long(std::vector<size_t> axes) const {
+    const Schedule& schedule = stage_.schedule;
+    std::erase_if(axes, [&](size_t axis) {
+      return schedule.pattern != Pattern::kScatter || schedule.block[axis] <= kLongestLoop || tiling_.tile[axis] > 1;
+    });
+    return axes;
+  }
+
   void emit_row(Scope& row) {
     for (const Sweep& sweep : stage_.sweeps) emit_sweep(row, sweep);
     if (swept_ == 0) return;
