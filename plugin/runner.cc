@@ -61,6 +61,10 @@ class Runner {
     return found;
   }
 
+  void share(int32_t tasks, bool is_worth_threads, const Workers::Work& work) const {
+    is_worth_threads&& environment_.workers.size() > 1 ? environment_.workers.run(tasks, work) : work(0, 0, tasks);
+  }
+
   void run_code(const Program::Launch& launch, const SizedProgram::Launch& sized) const {
     std::vector<std::vector<void*>> buffers;
     buffers.reserve(launch.calls.size());
@@ -77,11 +81,7 @@ class Runner {
                        count);
         }
       };
-      if (threads_for(wave, environment_.workers.size()) == 1) {
-        work(0, 0, wave.tasks());
-      } else {
-        environment_.workers.run(wave.tasks(), std::cref(work));
-      }
+      share(wave.tasks(), threads_for(wave, environment_.workers.size()) > 1, std::cref(work));
     }
   }
 
@@ -91,13 +91,17 @@ class Runner {
     const int64_t matrices = type.stored_count().value() / side / side;
     if (matrices > INT32_MAX) throw Unsupported("{} matrices are too many", matrices);
     const std::vector<void*> ports = addresses(launch.ports);
+    std::atomic<bool> lacks_memory = false;
     const auto work = [&](int /*thread*/, int32_t first, int32_t count) {
       const FloatMode mode(environment_.flushes_subnormals);
-      factor_cholesky(type.dtype, side, launch.library->attrs[attr::kInverse], first, count, ports[0], ports[1]);
+      try {
+        factor_cholesky(type.dtype, side, launch.library->attrs[attr::kInverse], first, count, ports[0], ports[1]);
+      } catch (const std::bad_alloc&) {
+        lacks_memory = true;
+      }
     };
-    if (std::min<int64_t>(matrices, environment_.workers.size()) == 1)
-      return work(0, 0, static_cast<int32_t>(matrices));
-    environment_.workers.run(static_cast<int32_t>(matrices), std::cref(work));
+    share(static_cast<int32_t>(matrices), matrices > 1, std::cref(work));
+    if (lacks_memory) throw std::bad_alloc();
   }
 
   void run_interpreter(const Program::Launch& launch) const {

@@ -13,6 +13,9 @@
 namespace gkfuse {
 namespace {
 
+/// A process that meets ever new graphs forgets, this often, the kernels that no program holds.
+constexpr size_t kKernelsPerSweep = 2048;
+
 /// All that shapes a body's code, apart from gkfuse's own.
 std::string key_of(const Graph& body, const Machine& machine) {
   std::string key = fmt::format("{} {} {} {} {}\n", machine.name(), machine.own_cache_bytes, machine.shared_cache_bytes,
@@ -61,9 +64,10 @@ std::shared_ptr<const CpuKernel> KernelCache::get(const Graph& body, bool is_col
   if (is_cold) machine.shared_cache_bytes = 0;
   const std::string key = key_of(with_numbered_symbols(body), machine);
   const std::scoped_lock lock(mutex_);
-  std::shared_ptr<const CpuKernel>& kernel = kernels_[key];
-  if (!kernel) kernel = std::make_shared<const CpuKernel>(plan_cpu_kernel(body, machine), key, disk_);
-  return kernel;
+  if (const auto known = kernels_.find(key); known != kernels_.end()) return known->second;
+  if (++made_ % kKernelsPerSweep == 0)
+    std::erase_if(kernels_, [](const auto& entry) { return entry.second.use_count() == 1; });
+  return kernels_[key] = std::make_shared<const CpuKernel>(plan_cpu_kernel(body, machine), key, disk_);
 }
 
 void load_together(std::vector<const CpuKernel*> kernels, int threads) {

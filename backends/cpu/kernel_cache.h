@@ -66,6 +66,7 @@ class KernelCache {
   Machine machine_;
   DiskCache disk_;
   std::mutex mutex_;
+  size_t made_ = 0;
   std::unordered_map<std::string, std::shared_ptr<const CpuKernel>> kernels_;
 };
 
