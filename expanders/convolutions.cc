@@ -1,4 +1,6 @@
 // A convolution and its gradients are products of the filters, the image's windows and the result's gradient.
+#include <algorithm>
+
 #include "expanders/composites.h"
 #include "expanders/windows.h"
 
@@ -49,7 +51,7 @@ class Convolution {
 
   Value input_gradient(Value dy, Value weight) const {
     require_shape(dy, result_shape(), "dy");
-    if (window_.stride == Ints(window_.rank(), 1)) return convolve_backwards(dy, weight);
+    if (std::ranges::max(window_.stride) == 1) return convolve_backwards(dy, weight);
     const Value columns = contract(transposed(reshape(weight, {groups_, per_group(), depth()})),
                                    reshape(dy, {image_[0], groups_, per_group(), positions()}));
     const Value by_position = transposed(reshape(columns, {image_[0], image_[1], taps(), positions()}));

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "formats/files.h"
@@ -11,8 +10,8 @@
 #include "ir/errors.h"
 #include "ir/memory.h"
 #include "plugin/identifier.h"
-#include "plugin/memory_plan.h"
 #include "plugin/ports.h"
+#include "plugin/symbolic_workspace.h"
 
 namespace gkfuse {
 namespace {
@@ -103,7 +102,6 @@ class HeaderWriter {
     for (const std::string& symbol : graph_.symbols()) sizes_[symbol] = fresh_name("size", symbol);
     for (const Port& input : graph_.inputs()) add_port("in", input);
     for (const Port& output : graph_.outputs()) add_port("out", output);
-    lay_out_temporaries();
     for (const CpuKernel* kernel : program.kernels()) {
       if (!names_.emplace(kernel, fmt::format("{}_kernel{}", name_, names_.size())).second) continue;
       plans[names_[kernel]] = &kernel->plan();
@@ -111,10 +109,6 @@ class HeaderWriter {
     for (const Program::Launch& launch : program.launches()) {
       if (launch.library != nullptr) {
         throw Unsupported("{} runs in a library, which the object would lack", to_string(launch.library->source));
-      }
-      for (const Program::Call& call : launch.calls) {
-        for (const CpuKernel::Demand& demand : call.code->demands())
-          make_room(demand.scratch_bytes.substitute(call.sizes));
       }
     }
   }
@@ -139,9 +133,9 @@ class HeaderWriter {
                        fmt::arg("legend", legend_), fmt::arg("parameters", parameters_), fmt::arg("sizes", sizes),
                        fmt::arg("unused", unused), fmt::arg("unused_ports", unused_ports_),
                        fmt::arg("declarations", declarations), fmt::arg("line", kCacheLineBytes),
-                       fmt::arg("arena", text_of(arena_bytes_)), fmt::arg("scratch", text_of(scratch_bytes())),
-                       fmt::arg("constants", write_constants()), fmt::arg("refusals", write_refusals()),
-                       fmt::arg("calls", calls));
+                       fmt::arg("arena", text_of(workspace_.arena_bytes)),
+                       fmt::arg("scratch", text_of(workspace_.scratch_bytes)), fmt::arg("constants", write_constants()),
+                       fmt::arg("refusals", write_refusals()), fmt::arg("calls", calls));
   }
 
   std::map<std::string, const CpuPlan*> plans;
@@ -184,42 +178,9 @@ class HeaderWriter {
     unused_ports_ += fmt::format("  (void){};\n", name);
   }
 
-  /// Those of a fixed size share memory as they do in gkfuse. The dynamic ones follow, in slots that equal sizes share.
-  void lay_out_temporaries() {
-    std::vector<Lifetime> fixed;
-    for (const auto& [first, last, bytes] : program_.temporaries())
-      fixed.push_back({first, last, bytes.is_static() ? bytes.value() : 0});
-    const MemoryPlan plan = plan_memory(fixed);
-    arena_bytes_ = plan.bytes;
-    std::vector<std::pair<Temporary, Extent>> slots;
-    for (const Temporary& temporary : program_.temporaries()) {
-      Extent& offset = offsets_.emplace_back(plan.offsets[offsets_.size()]);
-      if (temporary.bytes.is_static()) continue;
-      auto slot = std::ranges::find_if(slots, [&](const auto& some) {
-        return some.first.bytes == temporary.bytes && some.first.last < temporary.first;
-      });
-      if (slot == slots.end()) {
-        slot = slots.emplace(slot, temporary, arena_bytes_);
-        arena_bytes_ = arena_bytes_ + ceil_div(temporary.bytes, kCacheLineBytes) * kCacheLineBytes;
-      }
-      slot->first = temporary;
-      offset = slot->second;
-    }
-  }
-
-  void make_room(const Extent& scratch) {
-    if (scratch.is_static()) {
-      scratch_needs_[0] = std::max(scratch_needs_[0].value(), scratch.value());
-    } else if (std::ranges::count(scratch_needs_, scratch) == 0) {
-      scratch_needs_.push_back(scratch);
-    }
-  }
-
-  Extent scratch_bytes() const { return std::accumulate(scratch_needs_.begin(), scratch_needs_.end(), Extent()); }
-
   std::string address_of(const Place& place) {
     if (place.kind == Place::Kind::kPort) return "(void*)" + ports_[place.index];
-    if (place.kind == Place::Kind::kTemporary) return "arena + " + text_of(offsets_[place.index]);
+    if (place.kind == Place::Kind::kTemporary) return "arena + " + text_of(workspace_.offsets[place.index]);
     constants_.insert(place.index);
     return fmt::format("(void*)constant{}", place.index);
   }
@@ -268,8 +229,8 @@ class HeaderWriter {
     for (size_t stage = 0; stage < call.code->demands().size(); ++stage) {
       text += fmt::format("    {}_share({}, buffers, {}, {}, arena + {}, {}, threads);\n", name_,
                           stage_symbol(names_.at(call.code.get()), stage), sizes.empty() ? "NULL" : "sizes",
-                          text_of(call.code->demands()[stage].tasks.substitute(call.sizes)), text_of(arena_bytes_),
-                          text_of(scratch_bytes()));
+                          text_of(call.code->demands()[stage].tasks.substitute(call.sizes)),
+                          text_of(workspace_.arena_bytes), text_of(workspace_.scratch_bytes));
     }
     return text + "  }\n";
   }
@@ -286,11 +247,7 @@ class HeaderWriter {
   std::string legend_;
   std::string parameters_;
   std::string unused_ports_;
-  /// By temporary.
-  std::vector<Extent> offsets_;
-  Extent arena_bytes_;
-  /// The largest fixed one, then each dynamic one.
-  std::vector<Extent> scratch_needs_ = {0};
+  const SymbolicWorkspace workspace_ = lay_out_workspace(program_);
   std::set<size_t> constants_;
 };
 

@@ -42,10 +42,7 @@ std::optional<Graph> legalize(const Graph& basic) {
     }
     if (!node.is(Op::kReduceProd)) return builder.copy(basic, node, operands);
     Value product = cast(operands[0], widened(type.dtype));
-    const std::vector<bool> is_reduced = reduced_axes(node.attrs, product.rank());
-    for (size_t axis = 0; axis < is_reduced.size(); ++axis) {
-      if (is_reduced[axis]) product = product_along(product, axis);
-    }
+    for (const int64_t axis : reduced_axis_list(node.attrs, product.rank())) product = product_along(product, axis);
     return {reshape(cast(product, type.dtype), type.shape)};
   });
 }

@@ -1,0 +1,17 @@
+// The functions of float32 that the vector unit lacks, from the instructions that it has.
+#pragma once
+
+#include "schedule/ascend/emitter.h"
+
+namespace gkfuse::ascend {
+
+Operand sin(const Operand& x);
+Operand cos(const Operand& x);
+Operand tanh(const Operand& x);
+Operand erf(const Operand& x);
+Operand sigmoid(const Operand& x);
+Operand log1p(const Operand& x);
+Operand to_integer(Op rounding, const Operand& x);
+Operand power(const Operand& x, const Operand& y);
+
+}  // namespace gkfuse::ascend
