@@ -17,6 +17,8 @@ class Execution {
 
   void run() { run_program(program_, ports_, environment_); }
 
+  void watch(Watcher watcher) { environment_.watcher = std::move(watcher); }
+
   const SizedProgram& sized() const { return program_; }
   /// `graph.results()` by name. They share the memory that `run` writes.
   NamedTensors results() const;

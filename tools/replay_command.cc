@@ -16,6 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Bounds widen along a graph. Where they say too little at its end, each kernel is checked by itself.
+constexpr double kMostPercentUnchecked = 10;
+
 struct Entry {
   Path file;
   /// Its name in the folders of --record and --dump-passes.
@@ -85,22 +88,24 @@ class Replayer {
     const NamedTensors found = evaluate(workload, common, pool_, options_.seed);
     const BoundedResults reference =
         interpret(reference_form(workload.sized, common.fast_math), workload.inputs, workload.flushes_subnormals);
-    const Comparison comparison = compare(reference, found, workload.expected);
-    total_.elements += comparison.elements;
-    total_.unchecked += comparison.unchecked;
+    Comparison comparison = compare(reference, found, workload.expected);
+    total_ += comparison;
 
     if (!options_.record.empty()) {
       for (const auto& [name, bounded] : reference) workload.expected.emplace(name, bounded.value);
       save_case((options_.record / entry.relative).string() + ".gkf", workload);
     }
-    if (!comparison.ok()) {
-      message =
-          fmt::format("{} of {} elements differ; {}", comparison.mismatches, comparison.elements, comparison.problem);
-      return Status::kMismatch;
-    }
     if (comparison.unchecked > 0)
       message = fmt::format("{:.3g}% of the elements could not be checked", percent_unchecked(comparison));
-    return Status::kOk;
+    const bool has_kernels = !common.uses_ascend() && !common.uses_interpreter();
+    if (comparison.ok() && has_kernels && percent_unchecked(comparison) > kMostPercentUnchecked) {
+      comparison = check_each_kernel(workload, common, pool_);
+      message += fmt::format(" from end to end, and {:.3g}% kernel by kernel", percent_unchecked(comparison));
+    }
+    if (comparison.ok()) return Status::kOk;
+    message =
+        fmt::format("{} of {} elements differ; {}", comparison.mismatches, comparison.elements, comparison.problem);
+    return Status::kMismatch;
   }
 
   const ReplayOptions& options_;

@@ -12,6 +12,7 @@
 #include "plugin/ascend/program.h"
 #include "plugin/execution.h"
 #include "plugin/pipeline.h"
+#include "plugin/ports.h"
 #include "plugin/specialize.h"
 #include "schedule/ascend/target.h"
 #include "schedule/cpu/target.h"
@@ -92,6 +93,16 @@ void dump_kernels(const Graph& fused, const Path& folder, const Machine& machine
   }
 }
 
+/// On copies of the inputs that the graph updates.
+Execution prepare(const Workload& workload, const CommonOptions& common, ThreadPool& pool) {
+  Graph graph = fuse(workload.graph, common);
+  NamedTensors inputs = workload.inputs;
+  for (const Port& result : graph.results()) {
+    if (inputs.contains(result.name)) inputs[result.name] = inputs[result.name].clone();
+  }
+  return {compile(std::move(graph), common), inputs, pool, workload.flushes_subnormals};
+}
+
 }  // namespace
 
 Workload load_workload(const Path& graph, const OpTable& table, const Path& inputs, std::optional<uint64_t> seed) {
@@ -149,14 +160,24 @@ NamedTensors evaluate(const Workload& workload, const CommonOptions& common, Thr
       values[name] = bounded.value;
     return values;
   }
-  Graph graph = fuse(workload.graph, common);
-  NamedTensors inputs = workload.inputs;
-  for (const Port& result : graph.results()) {
-    if (inputs.contains(result.name)) inputs[result.name] = inputs[result.name].clone();
-  }
-  Execution execution(compile(std::move(graph), common), inputs, pool, workload.flushes_subnormals);
+  Execution execution = prepare(workload, common, pool);
   execution.run();
   return execution.results();
+}
+
+Comparison check_each_kernel(const Workload& workload, const CommonOptions& common, ThreadPool& pool) {
+  Execution execution = prepare(workload, common, pool);
+  Comparison all;
+  execution.watch([&](const Program::Launch& launch, std::span<void* const> ports, const std::function<void()>& run) {
+    const Graph body = specialize(launch.node->kernel->body, execution.sized().bindings());
+    const BoundedResults reference = interpret(body, read_inputs(body, ports), workload.flushes_subnormals);
+    run();
+    Comparison one = compare(reference, read_results(body, ports));
+    one.problem = fmt::format("in kernel {}, {}", launch.node->kernel->name, one.problem);
+    all += one;
+  });
+  execution.run();
+  return all;
 }
 
 Path npy_path(const Path& folder, const std::string& tensor) { return folder / (encode_file_name(tensor) + ".npy"); }

@@ -17,6 +17,13 @@ struct Comparison {
   std::string problem;
 
   bool ok() const { return mismatches == 0; }
+  Comparison& operator+=(const Comparison& other) {
+    elements += other.elements;
+    unchecked += other.unchecked;
+    if (ok()) problem = other.problem;
+    mismatches += other.mismatches;
+    return *this;
+  }
 };
 
 /// Checks that each element of `found` lies within the reference's bound. Where `recorded` has a tensor of that name,

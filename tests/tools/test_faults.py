@@ -87,3 +87,13 @@ def test_shrink_finds_the_operator_and_the_element_that_differ():
     assert "agrees with the interpreter" in gkfuse(*arguments, status=2).stderr
     assert gkfuse(*arguments, "--target", "ascend").stdout.endswith("became 1 operator on 1 element\n")
     assert "1 of 1 elements differ" in gkfuse("replay", "small.txtpb", "--target", "ascend", status=1).stdout
+
+
+def test_replay_goes_kernel_by_kernel_where_the_bounds_grow_too_wide():
+    g = KernelWriter("g")
+    x = g.input("x", [64, 64])
+    y = x
+    for _ in range(12):
+        y = g.op("Tanh", [g.op("MatMul", [y, x])])
+    g.write(Path("g.json"), [g.op("RealDiv", [x, y])])
+    assert "from end to end, and 0% kernel by kernel" in gkfuse("replay", "g.json").stdout
