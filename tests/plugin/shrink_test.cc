@@ -25,11 +25,9 @@ bool shows(const Fault& fault, const Case& given) {
 
 /// The first random graph of some size that shows the fault, shrunk.
 Case found_and_shrunk(const Fault& fault) {
-  for (int seed = 0; seed < 5000; ++seed) {
-    const Graph graph = random_graph(seed);
-    if (graph.nodes().size() < 10) continue;
-    const Case given{graph, inputs_for(graph)};
-    if (shows(fault, given)) return shrink(given, std::bind_front(shows, fault));
+  for (int seed = 0; seed < 5000; seed += 2) {
+    const Case given = random_case(seed, Repertoire::kNpu);
+    if (given.graph.nodes().size() >= 10 && shows(fault, given)) return shrink(given, std::bind_front(shows, fault));
   }
   throw std::runtime_error("no graph shows the fault");
 }

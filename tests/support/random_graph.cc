@@ -1,8 +1,15 @@
 #include "tests/support/random_graph.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <numeric>
 #include <random>
 
+#include "expanders/composites.h"
+#include "ir/blocking.h"
+#include "ir/reference/random_inputs.h"
+#include "plugin/pipeline.h"
+#include "plugin/specialize.h"
 #include "tests/support/testing.h"
 
 namespace gkfuse {
@@ -10,23 +17,33 @@ namespace {
 
 constexpr int64_t kMaxElements = 60000;
 
+/// Each step works on one value of the graph so far. One that its operand does not suit throws, and is passed over.
 class Generator {
  public:
-  explicit Generator(uint64_t seed) : random_(seed) {}
+  Generator(uint64_t seed, Repertoire repertoire)
+      : random_(seed), is_for_npu_(repertoire == Repertoire::kNpu), is_dynamic_(!is_for_npu_ && below(6) == 0) {}
 
-  Graph generate() {
-    Shape shape(1 + below(4));
-    for (Extent& extent : shape) extent = any_extent();
-    while (element_count(shape).value() > kMaxElements) shape.erase(shape.begin());
-    pool_ = {new_input(shape, one_of({kFloat32, kFloat32, kFloat32, kFloat16, kBFloat16, kFloat64, kInt32, kInt8,
-                                      kUInt16, kInt64, kBool}))};
+  Case generate(bool is_awkward) {
+    pool_ = {first_input()};
     for (int64_t steps = 1 + below(12); steps > 0; --steps) {
-      const Value result = step(below(3) > 0 ? pool_.back() : pool_[below(std::ssize(pool_))]);
-      if (element_count(result.shape()).value() <= 4 * kMaxElements && result.rank() <= 6) pool_.push_back(result);
+      try {
+        const Value result = step(below(3) > 0 ? pool_.back() : any_value());
+        if (size_of(result.shape()) <= 4 * kMaxElements && result.rank() <= 6) pool_.push_back(result);
+      } catch (const std::runtime_error&) {
+        continue;
+      }
     }
     Values outputs = {pool_.back()};
-    for (int64_t more = below(3); more > 0; --more) outputs.push_back(pool_[below(std::ssize(pool_))]);
-    return graph_.with_outputs(outputs);
+    for (int64_t more = below(3); more > 0; --more) outputs.push_back(any_value());
+    for (Value& output : outputs) output = below(12) == 0 ? converted(output, any_layout(output.shape())) : output;
+    outputs.insert(outputs.end(), side_results_.begin(), side_results_.end());
+
+    Case result{graph_.with_outputs(outputs)};
+    result.inputs = random_inputs(specialize(reference_form(result.graph), bindings_), random_());
+    for (auto& [name, tensor] : result.inputs) {
+      if (is_awkward && tensor.dtype() != kComplex64) strew_awkward_numbers(tensor);
+    }
+    return result;
   }
 
  private:
@@ -37,10 +54,51 @@ class Generator {
     return choices.begin()[below(std::ssize(choices))];
   }
 
-  int64_t any_extent() {
-    return below(60) == 0 ? 0 : one_of({1, 2, 3, 4, 5, 7, 8, 9, 12, 16, 17, 31, 32, 33, 40, 64, 100, 257, 2100});
-  }
+  int64_t size_of(const Shape& shape) const { return element_count(shape).value_with(bindings_); }
+  Value any_value() { return pool_[below(std::ssize(pool_))]; }
   int64_t any_axis(Value x) { return below(static_cast<int64_t>(x.rank())); }
+  int64_t any_length() { return one_of({1, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 31, 32, 33, 40, 64, 100, 257, 2100}); }
+
+  Extent any_extent() {
+    if (!is_dynamic_ || below(2) == 0) return !is_dynamic_ && below(60) == 0 ? 0 : any_length();
+    const std::string name = fmt::format("n{}", bindings_.size());
+    bindings_[name] = any_length();
+    return Extent::symbol(name);
+  }
+
+  DType any_dtype() {
+    if (below(2) == 0) return one_of({kFloat32, kFloat32, kFloat32, kFloat16, kFloat16, kBFloat16});
+    if (is_for_npu_) return one_of({kFloat32, kFloat16, kInt32, kBool});
+    return one_of(
+        {kFloat64, kFloat64, kBool, kInt8, kInt16, kInt32, kInt32, kInt64, kUInt8, kUInt16, kUInt32, kUInt64});
+  }
+
+  Layout any_layout(const Shape& shape) {
+    using enum Layout;
+    const Layout layout = one_of({kFractalNZ, kNC1HWC0, kNDC1HWC0, kFractalZ, kFractalZ3D, kC1HWNCoC0});
+    const bool fits = !is_dynamic_ && can_hold(layout, shape.size()) &&
+                      TensorType{kInt8, shape, layout}.stored_count().value() <= 8 * kMaxElements;
+    return fits ? layout : kRowMajor;
+  }
+
+  Value converted(Value x, Layout layout) {
+    if (x.type().layout == layout) return x;
+    return graph_.emit_typed(conversion_op(), {x}, {}, {{x.dtype(), x.shape(), layout}})[0];
+  }
+
+  /// The NPU refuses the one cast that it would round twice.
+  Value recast(Value x, DType dtype) const {
+    return cast(is_for_npu_ && x.dtype() == kInt32 && dtype == kBFloat16 ? cast(x, kFloat32) : x, dtype);
+  }
+
+  Value first_input() {
+    Shape shape(below(8) == 0 ? 5 : 1 + below(4));
+    for (Extent& extent : shape) extent = shape.size() == 5 ? one_of({1, 2, 3, 3, 17}) : any_extent();
+    while (size_of(shape) > kMaxElements) shape.erase(shape.begin());
+    const Layout layout = below(2) == 0 ? any_layout(shape) : Layout::kRowMajor;
+    if (layout == Layout::kRowMajor) return new_input(shape, any_dtype());
+    return converted(graph_.in(shape, any_dtype(), layout), Layout::kRowMajor);
+  }
 
   Value new_input(const Shape& shape, DType dtype) { return assignable_.emplace_back(graph_.in(shape, dtype)); }
 
@@ -49,13 +107,13 @@ class Generator {
     Values fitting;
     for (const Value other : pool_) {
       try {
-        if (element_count(broadcast(x.shape(), other.shape())).value() <= kMaxElements) fitting.push_back(other);
-      } catch (const BadInput&) {
+        if (size_of(broadcast(x.shape(), other.shape())) <= kMaxElements) fitting.push_back(other);
+      } catch (const std::runtime_error&) {
         continue;
       }
     }
-    if (below(6) == 0) return graph_.constant(x.dtype(), one_of({0.0, -0.0, 1.0, 2.0, 0.5, -3.0}));
-    if (!fitting.empty() && below(3) > 0) return cast(fitting[below(std::ssize(fitting))], x.dtype());
+    if (below(5) == 0) return graph_.constant(x.dtype(), one_of({0.0, -0.0, 1.0, -1.0, 2.0, 0.5, -3.0}));
+    if (!fitting.empty() && below(3) > 0) return recast(fitting[below(std::ssize(fitting))], x.dtype());
     Shape shape = x.shape();
     for (Extent& extent : shape) extent = below(3) == 0 ? 1 : extent;
     return new_input(shape, x.dtype());
@@ -64,36 +122,61 @@ class Generator {
   Value step(Value x) {
     if (x.rank() == 0) return reshape(x, {1});
     if (x.dtype() == kBool) return on_mask(x);
-    const int64_t choice = below(21);
-    if (choice < 5)
-      return binary(one_of({Op::kAdd, Op::kSub, Op::kMul, Op::kMaximum, Op::kMinimum, Op::kDiv}), x, partner(x));
-    if (choice < 7)
-      return unary(is_float(x.dtype()) ? one_of({Op::kTanh, Op::kSigmoid, Op::kNeg, Op::kErf}) : Op::kAbs, x);
-    if (choice < 10) return reduced(x);
-    if (choice < 12) return transposed(x);
-    if (choice < 13) return reshaped(x);
-    if (choice < 14) return cast(x, one_of({kFloat32, kFloat32, kFloat16, kBFloat16, kFloat64, kInt32}));
-    if (choice < 15) return keep_where(x > partner(x), x);
-    if (choice < 16) return updated(x);
-    if (choice < 17) return multiplied(x);
-    if (choice < 18) return x <= partner(x);
+    const int64_t choice = below(26);
+    if (choice < 6) return combined(x);
+    if (choice < 9) return mapped(x);
+    if (choice < 12) return reduced(x);
+    if (choice < 14) return transposed(x);
+    if (choice < 15) return reshaped(x);
+    if (choice < 16) return recast(x, any_dtype());
+    if (choice < 17) return select(compared(x), x, partner(x));
+    if (choice < 18) return compared(x);
+    if (choice < 19) return updated(x);
+    if (choice < 20) return multiplied(x);
+    if (choice < 22) return composed(x);
+    if (choice < 23) return is_for_npu_ ? x : beyond_the_npu(x);
     return moved(x);
   }
 
+  Value combined(Value x) {
+    using enum Op;
+    const bool may_divide = is_float(x.dtype()) || !is_for_npu_;
+    return binary(one_of({kAdd, kAdd, kSub, kMul, kMul, kMaximum, kMinimum, may_divide ? kDiv : kSub}), x, partner(x));
+  }
+
+  Value mapped(Value x) {
+    using enum Op;
+    if (!is_float(x.dtype()) || below(3) == 0)
+      return unary(one_of({kNeg, kNeg, kAbs, kFloor, kCeil, kRound, kTrunc}), x);
+    if (below(4) == 0) return unary(one_of({kSqrt, kLog, kLog1p}), below(2) == 0 ? abs(x) : x);
+    // The NPU's sine has a limited range.
+    return unary(one_of({kTanh, kSigmoid, kErf, kExp, is_for_npu_ ? kTanh : one_of({kSin, kCos})}), x);
+  }
+
+  Value compared(Value x) {
+    using enum Op;
+    if (below(6) == 0) return unary(one_of({kIsNan, kIsInf}), x);
+    return binary(one_of({kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual}), x, partner(x));
+  }
+
   Value on_mask(Value x) {
-    const int64_t choice = below(8);
+    const int64_t choice = below(9);
     if (choice < 1) return binary(one_of({Op::kLogicalAnd, Op::kLogicalOr}), x, partner(x));
     if (choice < 2) return reduce(one_of({Op::kReduceAny, Op::kReduceAll}), x, {any_axis(x)});
     if (choice < 3) return transposed(x);
-    if (choice < 4) return cast(x, one_of({kFloat32, kFloat16, kUInt8}));
-    if (choice < 5) return keep_where(x, new_input(x.shape(), one_of({kFloat32, kFloat16, kInt8})));
+    if (choice < 4) return unary(Op::kLogicalNot, x);
+    if (choice < 5) return cast(x, any_dtype());
+    if (choice < 7) return keep_where(x, new_input(x.shape(), any_dtype()));
     return moved(x);
   }
 
   Value reduced(Value x) {
+    using enum Op;
     Ints axes = {any_axis(x)};
     while (below(3) == 0) axes.push_back(any_axis(x));
-    const Op op = one_of({Op::kReduceSum, Op::kReduceSum, Op::kReduceMax, Op::kReduceMin});
+    const Op op = below(12) == 0 ? kReduceProd : one_of({kReduceSum, kReduceSum, kReduceMax, kReduceMin});
+    // Sums of one value over other axes may share its read.
+    if (below(5) == 0) side_results_.push_back(sum(x, {any_axis(x)}));
     return graph_.emit(op, {x}, {attr::kAxes(axes), attr::kKeepDims(below(4) > 0)});
   }
 
@@ -104,12 +187,13 @@ class Generator {
   }
 
   Value reshaped(Value x) {
-    int64_t rest = element_count(x.shape()).value();
+    Extent rest = element_count(x.shape());
     Shape shape;
     for (int tries = 0; tries < 4; ++tries) {
-      if (const int64_t factor = any_extent(); factor > 0 && rest % factor == 0) {
+      const int64_t factor = any_length();
+      if (const std::optional<Extent> quotient = rest.divided_by(factor)) {
         shape.emplace_back(factor);
-        rest /= factor;
+        rest = *quotient;
       }
     }
     shape.insert(shape.begin() + below(std::ssize(shape) + 1), rest);
@@ -122,54 +206,108 @@ class Generator {
   }
 
   Value multiplied(Value x) {
-    if (x.rank() < 2 || x.shape().back().value() > 300) return x;
+    if (x.rank() < 2 || size_of({x.shape().back()}) > 300) return x;
     const int64_t columns = one_of({1, 3, 16, 17, 40});
     const Value weight = below(2) == 0 ? new_input({x.shape().back(), columns}, x.dtype())
                                        : transpose(new_input({columns, x.shape().back()}, x.dtype()), {1, 0});
     return graph_.emit(Op::kContract, {x, weight});
   }
 
+  Value composed(Value x) {
+    if (!is_float(x.dtype())) return x;
+    const int64_t choice = below(4);
+    if (choice < 2)
+      return graph_.op(one_of({"Softmax", "LogSoftmax", "ReduceMean"}), {x}, {attr::kAxes({any_axis(x)})})[0];
+    if (choice < 3) return graph_.op(one_of({"GeLU", "ReLU", "Rsqrt", "Square"}), {x})[0];
+    const Value gain = new_input({x.shape().back()}, x.dtype());
+    return graph_.op("LayerNorm", {x, gain, gain},
+                     {Attr<int64_t>{"begin_norm_axis"}(-1), Attr<int64_t>{"begin_params_axis"}(-1)})[0];
+  }
+
+  Value beyond_the_npu(Value x) {
+    const auto indices = [&](const Extent& count) { return new_input({count}, one_of({kInt32, kInt64})) - 1; };
+    switch (below(7)) {
+      case 0:
+      case 1:
+        return graph_.emit(Op::kGather, {x, indices(1 + below(12))}, {attr::kAxis(any_axis(x))});
+      case 2:
+        return graph_.emit(Op::kSegmentSum, {x, indices(x.shape()[0])}, {attr::kNumSegments(5)});
+      case 3: {
+        const Value pairs = transposed(binary(Op::kComplex, cast(x, kFloat32), cast(partner(x), kFloat32)));
+        side_results_.push_back(pairs);
+        return unary(one_of({Op::kCReal, Op::kCImag}), pairs);
+      }
+      case 4: {
+        const int64_t side = 1 + below(18);
+        return graph_.emit(Op::kCholesky, {new_input({2, side, side}, one_of({kFloat32, kFloat64}))});
+      }
+      default:
+        return binary(one_of({Op::kFloorDiv, Op::kFloorMod, Op::kPow}), x, partner(x));
+    }
+  }
+
   Value moved(Value x) {
     const int64_t axis = any_axis(x);
     Shape shape = x.shape();
-    const int64_t length = shape[axis].value();
     Ints first(x.rank(), 0);
     Ints second(x.rank(), 0);
-    switch (below(length == 0 ? 3 : 6)) {
+    switch (below(shape[axis] == 0 ? 3 : 5)) {
       case 0:
         first[axis] = below(10);
         second[any_axis(x)] = below(10);
-        return graph_.emit(Op::kPad, {x}, {attr::kHead(first), attr::kTail(second), attr::kPadValue(1.5)});
+        return pad(x, first, second, 1.5);
       case 1:
         shape[axis] = below(20);
-        return graph_.emit(Op::kConcat, {x, new_input(shape, x.dtype()), x.dtype() == kBool ? x : -x},
-                           {attr::kAxis(axis)});
+        return concat({x, new_input(shape, x.dtype()), x.dtype() == kBool ? x : -x}, axis);
       case 2:
-        return graph_.emit(Op::kGather, {x, new_input({1 + below(12)}, kInt32) - 1}, {attr::kAxis(axis)});
+        shape.insert(shape.begin(), 1 + below(5));
+        return broadcast_to(x, shape);
       case 3:
-        return graph_.emit(Op::kWindow, {x},
-                           {attr::kAxis(axis), attr::kSize(std::min<int64_t>(length, 3)), attr::kStride(1 + below(2))});
-      case 4:
-        if (x.dtype() == kBool) x = cast(x, kInt32);
-        return graph_.emit(Op::kSegmentSum, {x, new_input({shape[0]}, kInt32) - 1}, {attr::kNumSegments(5)});
+        return graph_.emit(
+            Op::kWindow, {x},
+            {attr::kAxis(axis), attr::kSize(std::min<int64_t>(shape[axis].value(), 3)), attr::kStride(1 + below(2))});
       default:
         std::ranges::fill(second, 1);
-        first[axis] = below(length);
+        first[axis] = below(shape[axis].value());
         second[axis] = one_of({1, 1, 2, -1});
-        shape[axis] = second[axis] > 0 ? ceil_div(length - first[axis], second[axis]) : first[axis] + 1;
+        shape[axis] = second[axis] > 0 ? ceil_div(shape[axis] - first[axis], second[axis]) : first[axis] + 1;
         return graph_.emit(Op::kSlice, {x}, {attr::kBegin(first), attr::kStrides(second), attr::kShape(shape)});
     }
   }
 
+  /// An infinity becomes an integer type's extreme. Few enough are strewn that some sums stay finite.
+  void strew_awkward_numbers(Tensor& tensor) {
+    const int64_t gap = one_of({3, 15, 15, 500});
+    for (int64_t i = below(8); i < tensor.size(); i += 1 + below(gap)) {
+      const double number = one_of({kNaN, kInf, -kInf, 0.0, -0.0, 1e-7, 1e-40, -1e-310, 3e38, -1.0});
+      tensor.set(i, Scalar::of(tensor.dtype(), number));
+    }
+  }
+
   std::mt19937_64 random_;
+  const bool is_for_npu_;
+  const bool is_dynamic_;
+  Bindings bindings_;
   TestGraph graph_;
   Values pool_;
+  Values side_results_;
   /// The latest version of each input.
   Values assignable_;
 };
 
 }  // namespace
 
-Graph random_graph(uint64_t seed) { return Generator(seed).generate(); }
+Case random_case(uint64_t seed, Repertoire repertoire) { return Generator(seed, repertoire).generate(seed % 2 == 1); }
+
+std::vector<uint64_t> test_seeds(uint64_t usual, int shard, int shards) {
+  const char* setting = std::getenv("GKFUSE_TEST_SEEDS");
+  const std::string asked = setting != nullptr ? setting : std::to_string(usual);
+  const size_t dash = asked.find('-');
+  const uint64_t first = dash == std::string::npos ? 0 : std::stoull(asked);
+  const uint64_t count = std::stoull(asked.substr(dash + 1)) - first;
+  std::vector<uint64_t> seeds(count * (shard + 1) / shards - count * shard / shards);
+  std::iota(seeds.begin(), seeds.end(), first + count * shard / shards);
+  return seeds;
+}
 
 }  // namespace gkfuse

@@ -1,7 +1,4 @@
-#include <cstdlib>
-
 #include "tests/support/ascend.h"
-#include "tests/support/random_graph.h"
 
 namespace gkfuse::ascend {
 namespace {
@@ -137,22 +134,6 @@ TEST(AscendValues, AConvolutionWithItsEpilogueUsesTheCubeUnit) {
   const Graph graph = g.with_outputs({maximum(y + g.in({6, 1, 1}, kFloat16), 0)});
   EXPECT_EQ(std::ranges::count_if(launches_of(graph), [](const Launch& launch) { return launch.nest.is_cube; }), 1);
   EXPECT_TRUE(simulates_right(graph));
-}
-
-TEST(AscendValues, RandomGraphsAreRightOrRefused) {
-  const char* setting = std::getenv("GKFUSE_TEST_SEEDS");
-  const int seeds = setting != nullptr ? std::stoi(setting) : 60;
-  int refused = 0;
-  for (int seed = 0; seed < seeds; ++seed) {
-    SCOPED_TRACE(seed);
-    try {
-      EXPECT_TRUE(simulates_right(random_graph(seed)));
-    } catch (const Unsupported&) {
-      ++refused;
-    }
-  }
-  // The generator likes types and operators that the NPU lacks.
-  EXPECT_LT(refused, seeds * 3 / 4);
 }
 
 }  // namespace
