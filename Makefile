@@ -5,10 +5,11 @@ SITE_PACKAGES = $(wildcard .venv/lib/python3*/site-packages)
 # A Python that has tools/requirements-bench.txt.
 PEERS ?= build/peers/bin/python
 JOBS ?= $(shell nproc)
+SOAK = .venv/bin/ctest --test-dir build --parallel $(JOBS) --timeout 36000 --output-on-failure --no-tests=error
 # Lets another clone use what this one compiled.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build run test lint sanitize fuzz bench clean
+.PHONY: build run test lint soak sanitize fuzz bench clean
 
 # Leaves the program in build/bin, and the Python package in .venv.
 build: build/build.ninja
@@ -30,14 +31,19 @@ lint: build
 	$(CMAKE) --build build --parallel $(JOBS)
 	tools/lint.sh
 
+soak: build
+	$(CMAKE) --build build --parallel $(JOBS) --target gkfuse_tests
+	GKFUSE_TEST_SEEDS=20000 $(SOAK) --tests-regex 'RandomGraph.*Cpu'
+	GKFUSE_TEST_SEEDS=5000 $(SOAK) --tests-regex 'RandomGraph' --exclude-regex Cpu
+
 sanitize: .venv/.ready
 	$(CMAKE) --preset sanitize
 	$(CMAKE) --build build/sanitize --parallel $(JOBS) --target gkfuse gkfuse_tests gkfuse_api_tests softmax
-	.venv/bin/ctest --test-dir build/sanitize --exclude-regex ^Python --parallel $(JOBS) --output-on-failure --no-tests=error
+	.venv/bin/ctest --test-dir build/sanitize --exclude-regex ^Python --timeout 7200 --parallel $(JOBS) --output-on-failure --no-tests=error
 
 fuzz: build
-	$(CMAKE) --preset fuzz
-	$(CMAKE) --build build/fuzz --parallel $(JOBS) --target fuzz_readers
+	$(CMAKE) --preset sanitize
+	$(CMAKE) --build build/sanitize --parallel $(JOBS) --target fuzz_readers fuzz_api
 	.venv/bin/python tools/scripts/fuzz.py
 
 bench: build $(PEERS)

@@ -14,11 +14,14 @@ add_executable(gkfuse_api_tests plugin/api/api_test.cc)
 target_link_libraries(gkfuse_api_tests PRIVATE gkfuse_api GTest::gmock GTest::gtest_main)
 gtest_discover_tests(gkfuse_api_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT GKFUSE_CACHE_MB=0)
 
-# Every build compiles it, and only that of `make fuzz` can link it.
-add_library(gkfuse_fuzz_readers OBJECT fuzz/readers.cc)
-target_link_libraries(gkfuse_fuzz_readers PUBLIC gkfuse_formats gkfuse_expanders)
-add_executable(fuzz_readers EXCLUDE_FROM_ALL)
-target_link_libraries(fuzz_readers PRIVATE gkfuse_fuzz_readers -fsanitize=fuzzer)
+# Every build compiles them, and only that with the sanitizers can link them.
+foreach(fuzzer readers api)
+  add_library(gkfuse_fuzz_${fuzzer} OBJECT fuzz/${fuzzer}.cc)
+  target_link_libraries(gkfuse_fuzz_${fuzzer} PUBLIC gkfuse_plugin)
+  add_executable(fuzz_${fuzzer} EXCLUDE_FROM_ALL)
+  target_link_libraries(fuzz_${fuzzer} PRIVATE gkfuse_fuzz_${fuzzer} -fsanitize=fuzzer)
+endforeach()
+target_sources(fuzz_api PRIVATE $<TARGET_OBJECTS:gkfuse_api>)
 
 function(add_pytest name path)
   add_test(NAME ${name} COMMAND ${GKFUSE_PYTHON} -m pytest -q tests/${path} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

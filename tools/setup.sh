@@ -7,7 +7,7 @@ packages=(
   ccache clang-format clang-tidy fonts-dejavu-core g++ git graphviz libcli11-dev libeigen3-dev libgmock-dev
   libgraphviz-dev libgtest-dev libmimalloc-dev libprotobuf-dev libpugixml-dev libspdlog-dev libxxhash-dev ninja-build
   pkg-config protobuf-compiler python3-venv rapidjson-dev
-  # For `make fuzz`.
+  # For `make sanitize` and `make fuzz`.
   clang libclang-rt-dev
   # The tests run what `gkfuse compile --cpu aarch64` writes.
   gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user

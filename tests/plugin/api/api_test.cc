@@ -2,6 +2,7 @@
 #include <xmmintrin.h>
 
 #include <array>
+#include <fstream>
 #include <thread>
 
 #include "gkfuse.h"
@@ -170,6 +171,43 @@ TEST_F(Api, ADynamicRegionRunsOnceItIsBound) {
   sums({1, 2}, {3, 4, 5});
   EXPECT_EQ(regions[0], nullptr);
   EXPECT_THAT(gkfuse_last_error(), HasSubstr("Fused_Add_Neg_0: Add"));
+}
+
+TEST_F(Api, AProgramThatIsNoHostDefinesBuildsDrawsSavesAndRuns) {
+  ASSERT_EQ(gkfuse_compiler_define(compiler, "def Lerp(a, b):\n    return a + (b - a) / 4"), GKFUSE_OK);
+  const Floats ends = {5, 10};
+  const Ids operands = {input(), gkfuse_add_constant(graph, type(), ends.data())};
+  const gkfuse_node_description description{.op = "Lerp", .operands = operands.data(), .operand_count = 2};
+  gkfuse_value result = -1;
+  ASSERT_EQ(gkfuse_apply(graph, &description, &result), 1);
+  gkfuse_type found{};
+  ASSERT_EQ(gkfuse_value_type(graph, result, &found), GKFUSE_OK);
+  EXPECT_STREQ(found.dtype, "float32");
+  EXPECT_THAT(std::vector(found.shape, found.shape + found.rank), ElementsAre(2));
+  EXPECT_EQ(gkfuse_value_storage(graph, result), result);
+  gkfuse_add_named_output(graph, "between", result);
+  EXPECT_THAT(gkfuse_graph_dot(graph), HasSubstr("between"));
+
+  const std::string file = testing::TempDir() + "gkfuse-api-test.txtpb";
+  ASSERT_EQ(gkfuse_graph_save(graph, file.c_str()), GKFUSE_OK);
+  std::ifstream saved(file);
+  EXPECT_THAT(std::string(std::istreambuf_iterator<char>(saved), {}), HasSubstr("def Lerp"));
+  std::remove(file.c_str());
+
+  regions = {gkfuse_compile(graph)};
+  EXPECT_THAT(gkfuse_region_dot(regions[0]), HasSubstr("Lerp"));
+  Floats starts = {1, 2};
+  EXPECT_THAT(run({starts.data()}), ElementsAre(2, 4));
+}
+
+TEST(Compiler, HasAVersionAndPassesOnEachWarningOnce) {
+  EXPECT_THAT(gkfuse_version(), testing::MatchesRegex("[0-9]+[.][0-9]+[.][0-9]+"));
+  Strings warnings;
+  gkfuse_compiler* compiler = gkfuse_compiler_create(
+      [](void* list, const char* message) { static_cast<Strings*>(list)->emplace_back(message); }, &warnings);
+  for (const char* message : {"one", "two", "one"}) gkfuse_compiler_warn(compiler, message);
+  gkfuse_compiler_destroy(compiler);
+  EXPECT_THAT(warnings, ElementsAre("one", "two"));
 }
 
 }  // namespace
