@@ -9,12 +9,13 @@ using namespace gkfuse;
 namespace {
 
 thread_local std::string last_error;
+thread_local int last_status = GKFUSE_OK;
 
 void print_warning(void* /*context*/, const char* message) { std::fprintf(stderr, "gkfuse: warning: %s\n", message); }
 
 int fail(int status, const char* message) {
   last_error = message;
-  return status;
+  return last_status = status;
 }
 
 }  // namespace
@@ -40,6 +41,7 @@ const char* gkfuse::lend(std::string text) {
 
 const char* gkfuse_version() { return GKFUSE_VERSION; }
 const char* gkfuse_last_error() { return last_error.c_str(); }
+int gkfuse_last_status() { return last_status; }
 
 gkfuse_compiler* gkfuse_compiler_create(void (*warn)(void* context, const char* message), void* context) {
   return guarded([&] {

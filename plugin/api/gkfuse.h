@@ -13,7 +13,8 @@
  * Errors: a function that fails returns NULL or a negative number, and gkfuse_last_error says why. A graph remembers
  * its first error, and gkfuse_fuse then fails with it, so the calls that build a graph need no checks of their own.
  * Threads: a graph belongs to one thread at a time. Compilers and regions may be shared.
- * Lifetimes: arguments are copied. Objects may be destroyed in any order, and destroying NULL does nothing. */
+ * Lifetimes: arguments are copied. Objects may be destroyed in any order, and destroying NULL does nothing.
+ * Releases: a later one only adds functions and options. The structures that a caller fills keep their fields. */
 #ifndef GKFUSE_H
 #define GKFUSE_H
 
@@ -37,8 +38,9 @@ typedef int32_t gkfuse_node;
 enum { GKFUSE_OK = 0, GKFUSE_BAD_INPUT = -2, GKFUSE_UNSUPPORTED = -3, GKFUSE_FAULT = -4 };
 
 const char* gkfuse_version(void);
-/* The message of this thread's latest failure. */
+/* The message and the status of this thread's latest failure. */
 const char* gkfuse_last_error(void);
+int gkfuse_last_status(void);
 
 /* ---- Compilers: options, compiled kernels and statistics ---- */
 

@@ -52,12 +52,20 @@ class Caller {
                                 one_of({"", "1", "2", "-1", "Add,,Mul", "99999999999999999999"})));
     graph_.reset(gkfuse_graph_create(compiler_.get(), one_of({"g", "", "\"/\xff"})));
     const bool fuses = below(4) == 0;
+    const bool is_host = below(2) == 0;
     for (size_t calls = 0; calls < kMostCalls && !choices_.empty(); ++calls) call();
-    gkfuse_add_output(graph_.get(), values_ - 1);
+    checked(gkfuse_add_named_output(graph_.get(), one_of({"out", "x", ""}), values_ - 1));
     require(gkfuse_graph_dot(graph_.get()) != nullptr, "no picture");
     if (!fuses || !is_small()) return;
-    const int regions = checked(gkfuse_fuse(graph_.get()));
-    for (int i = 0; i < regions; ++i) run({gkfuse_region_create(graph_.get(), i), gkfuse_region_destroy});
+    checked(gkfuse_graph_save(graph_.get(), "/dev/null"));
+    if (is_host) {
+      const int regions = checked(gkfuse_fuse(graph_.get()));
+      for (int i = 0; i < regions; ++i) run({gkfuse_region_create(graph_.get(), i), gkfuse_region_destroy});
+    } else if (const Owned<gkfuse_region> whole(gkfuse_compile(graph_.get()), gkfuse_region_destroy); whole) {
+      run(whole);
+    } else {
+      checked(gkfuse_last_status());
+    }
     for (const char* statistic : {"failed_regions", "mismatches"})
       require(gkfuse_compiler_statistic(compiler_.get(), statistic) == 0, statistic);
   }
@@ -182,7 +190,7 @@ class Caller {
       type.shape = shape.data();
     }
     const Owned<gkfuse_region> bound(gkfuse_region_bind(region.get(), types.data()), gkfuse_region_destroy);
-    if (!bound) return;
+    if (!bound) return require(gkfuse_last_status() != GKFUSE_FAULT, "a fault");
     const gkfuse_region_description& described = *gkfuse_region_describe(bound.get());
     types.insert(types.end(), described.output_types, described.output_types + described.outputs.count);
     std::vector<std::vector<uint8_t>> buffers;

@@ -17,7 +17,13 @@ void read(const std::filesystem::path& path, const std::string& content) {
   static const std::vector<OpDef> ops = further_ops();
   static const OpTable table(ops);
   if (path.extension() == ".npy") {
-    parse_npy(content, content.size() % 8 == 0 ? DType::kComplex64 : DType::kFloat32);
+    for (int dtype = 0; dtype <= static_cast<int>(DType::kComplex64); ++dtype) {
+      try {
+        parse_npy(content, static_cast<DType>(dtype));
+      } catch (const BadInput&) {
+        continue;
+      }
+    }
   } else if (path.extension() == ".gkops") {
     const OpTable larger = with_user_operators(table, content);
     for (const OpDef* op : larger.all()) {

@@ -6,9 +6,17 @@ graph.output(gkfuse.ops.Softmax(x * 2, axis=-1))
 y = graph.compile()(array)
 """
 
-from gkfuse import ops
+from gkfuse import _api, ops
+from gkfuse._api import UnsupportedError
 from gkfuse._function import Function
 from gkfuse._graph import Graph, Value, jit
 from gkfuse._operators import define, inout, operator
 
-__all__ = ["Function", "Graph", "Value", "define", "inout", "jit", "operator", "ops"]
+__all__ = ["Function", "Graph", "UnsupportedError", "Value", "define", "inout", "jit", "operator", "ops"]
+
+
+def __getattr__(name: str) -> str:
+    # On demand, so that importing the package loads no library.
+    if name == "__version__":
+        return str(_api.call("version").decode())
+    raise AttributeError(f"module 'gkfuse' has no attribute '{name}'")

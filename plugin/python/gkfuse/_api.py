@@ -1,4 +1,4 @@
-"""The C API of gkfuse.h, through ctypes. A call that fails raises ValueError."""
+"""The C API of gkfuse.h, through ctypes."""
 
 import ctypes
 import functools
@@ -9,6 +9,13 @@ from pathlib import Path
 from typing import Any
 
 LIBRARIES = Path(__file__).parent / "lib"
+
+
+class UnsupportedError(ValueError):
+    """The request is valid, but beyond what gkfuse can do."""
+
+
+_ERRORS: dict[int, type[Exception]] = {-2: ValueError, -3: UnsupportedError, -4: RuntimeError}
 
 
 class Type(Structure):
@@ -82,6 +89,7 @@ _RESULT_TYPES: dict[str, Any] = {
     "region_describe": POINTER(RegionDescription),
     "region_dot": c_char_p,
     "region_workspace": c_int64,
+    "version": c_char_p,
     **dict.fromkeys(("compiler_destroy", "graph_destroy", "region_destroy")),
 }
 
@@ -101,5 +109,5 @@ def call(name: str, *arguments: object) -> Any:
     function = _function(name)
     result = function(*(os.fsencode(x) if isinstance(x, str) else x for x in arguments))
     if function.restype is not None and (result < 0 if isinstance(result, int | float) else not result):
-        raise ValueError(f"gkfuse: {os.fsdecode(_function('last_error')())}")
+        raise _ERRORS[_function("last_status")()](f"gkfuse: {os.fsdecode(_function('last_error')())}")
     return result

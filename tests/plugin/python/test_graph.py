@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from program import ROOT, results_of
+from program import PROGRAM, ROOT, results_of
 
 import gkfuse
 from gkfuse import ops
@@ -107,3 +107,12 @@ def test_a_matrix_that_is_not_positive_definite_gives_nan_alone():
 
 def test_the_thor_example_agrees_with_dense_algebra():
     subprocess.run([sys.executable, ROOT / "examples/thor.py"], check=True)
+
+
+def test_what_is_unsupported_has_an_error_of_its_own():
+    with pytest.raises(gkfuse.UnsupportedError, match="32 axes"):
+        gkfuse.jit(lambda x: ops.ExpandDims(x, axis=0))(np.zeros([1] * 32))
+
+
+def test_the_version_is_the_commands():
+    assert subprocess.check_output([PROGRAM, "--version"], text=True) == f"gkfuse {gkfuse.__version__}\n"
