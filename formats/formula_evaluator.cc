@@ -11,7 +11,7 @@ namespace {
 using Kind = Expression::Kind;
 
 /// Formulas that each call the one before twice would otherwise fill the memory, or never end.
-constexpr size_t kMostNodes = 100'000;
+constexpr Limit kNodes{100'000, "operators in a formula"};
 constexpr Limit kSteps{400'000, "steps in a formula and those that it calls"};
 constexpr Limit kDepth{32, "formulas that call each other"};
 
@@ -147,17 +147,19 @@ class Evaluator {
   /// Half-precision values keep their types, and each step works on what they were before they were rounded.
   Item apply(const OpDef& op, const Items& arguments, const NamedItems& named) {
     BoundCall bound = bind_call(builder_, op, arguments, named);
-    const std::vector<TensorType> types = infer_types(op, types_of(bound.operands), bound.attrs);
-    if (widens_) bound = bind_call(builder_, op, unrounded({arguments}).list(), named);
+    const bool widens = widens_ && std::ranges::any_of(bound.operands, is_half, &Value::dtype);
+    // Only then are the types needed beforehand. Each inference runs the callee again, and so do those within it.
+    const std::vector<TensorType> types =
+        widens || op.text.empty() ? infer_types(op, types_of(bound.operands), bound.attrs) : std::vector<TensorType>();
+    if (widens) bound = bind_call(builder_, op, unrounded({arguments}).list(), named);
     const Values values =
         op.basic ? builder_.emit(op, bound.operands, bound.attrs) : apply_formula(op, bound.operands, bound.attrs);
     Items results(values.size());
     for (size_t i = 0; i < values.size(); ++i) {
-      results[i] = {cast(values[i], types[i].dtype)};
+      results[i] = {types.empty() ? values[i] : cast(values[i], types[i].dtype)};
       if (values[i].dtype() == DType::kFloat32) unrounded_.emplace(results[i].tensor().id(), values[i]);
     }
-    if (builder_.graph().nodes().size() - first_node_ > kMostNodes)
-      throw BadInput("the formula has over {} steps", kMostNodes);
+    kNodes.check(std::ssize(builder_.graph().nodes()) - first_node_);
     return results.size() == 1 ? results[0] : Item{results};
   }
 
@@ -177,7 +179,7 @@ class Evaluator {
   const Callees& callees_;
   const bool widens_;
   std::map<ValueId, Value> unrounded_;
-  const size_t first_node_ = builder_.graph().nodes().size();
+  const int64_t first_node_ = std::ssize(builder_.graph().nodes());
 };
 
 }  // namespace

@@ -96,6 +96,12 @@ def chain(count, body):
     )
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_formulas_may_call_each_other_many_deep(dtype):
+    gkfuse.define(chain(30, "{0}(x) + 1"))
+    np.testing.assert_array_equal(gkfuse.jit(ops.F30)(np.zeros(2, dtype)), [30, 30])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
