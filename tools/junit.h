@@ -13,9 +13,11 @@ struct Verdict {
   Status status = Status::kOk;
   std::string message;
   double seconds = 0;
+  /// Nothing differs, but too little could be checked to call it a pass.
+  bool is_undecided = false;
 };
 
-/// A mismatch is a failure, an unsupported graph is skipped, and the rest are errors.
+/// A mismatch is a failure, an unsupported or undecided graph is skipped, and the rest are errors.
 std::string to_junit(const std::vector<Verdict>& verdicts);
 
 }  // namespace gkfuse

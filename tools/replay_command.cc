@@ -5,19 +5,14 @@
 #include <array>
 #include <set>
 
-#include "ir/reference/comparison.h"
-#include "plugin/pipeline.h"
+#include "tools/check.h"
 #include "tools/failure.h"
 #include "tools/junit.h"
-#include "tools/workload.h"
 
 namespace gkfuse {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Bounds widen along a graph. Where they say too little at its end, each kernel is checked by itself.
-constexpr double kMostPercentUnchecked = 10;
 
 struct Entry {
   Path file;
@@ -60,6 +55,15 @@ double percent_unchecked(const Comparison& comparison) {
          static_cast<double>(std::max<int64_t>(comparison.elements, 1));
 }
 
+std::string describe(const Check& done) {
+  const Comparison& last = done.last();
+  if (!last.ok()) return fmt::format("{} of {} elements differ; {}", last.mismatches, last.elements, last.problem);
+  if (done.whole.unchecked == 0) return "";
+  std::string text = fmt::format("{:.3g}% of the elements could not be checked", percent_unchecked(done.whole));
+  if (done.by_kernel) text += fmt::format(" from end to end, and {:.3g}% kernel by kernel", percent_unchecked(last));
+  return text + (done.leaves_recording_open ? "; the results are not the recorded ones" : "");
+}
+
 class Replayer {
  public:
   Replayer(const ReplayOptions& options, const CommonOptions& common)
@@ -69,7 +73,7 @@ class Replayer {
     const spdlog::stopwatch watch;
     Verdict verdict{entry.file.string()};
     try {
-      verdict.status = with_reproducer(entry.file, [&] { return check(entry, verdict.message); });
+      verdict.status = with_reproducer(entry.file, [&] { return judge(entry, verdict); });
     } catch (const std::exception& error) {
       verdict.status = status_of(error);
       verdict.message = std::string(error.what()).substr(verdict.name.size() + 2);  // It starts with "<file>: ".
@@ -81,31 +85,21 @@ class Replayer {
   const Comparison& total() const { return total_; }
 
  private:
-  Status check(const Entry& entry, std::string& message) {
+  Status judge(const Entry& entry, Verdict& verdict) {
     Workload workload = load_workload(entry.file, common_.operators, {}, options_.seed);
     CommonOptions common = common_;
     if (!common.dump_passes.empty()) common.dump_passes /= entry.relative;
-    const NamedTensors found = evaluate(workload, common, pool_, options_.seed);
-    const BoundedResults reference =
-        interpret(reference_form(workload.sized, common.fast_math), workload.inputs, workload.flushes_subnormals);
-    Comparison comparison = compare(reference, found, workload.expected);
-    total_ += comparison;
-
+    const Check done = check(workload, common, pool_, options_.seed);
+    const Comparison& last = done.last();
+    total_ += last;
     if (!options_.record.empty()) {
-      for (const auto& [name, bounded] : reference) workload.expected.emplace(name, bounded.value);
+      for (const auto& [name, bounded] : done.reference) workload.expected.emplace(name, bounded.value);
       save_case((options_.record / entry.relative).string() + ".gkf", workload);
     }
-    if (comparison.unchecked > 0)
-      message = fmt::format("{:.3g}% of the elements could not be checked", percent_unchecked(comparison));
-    const bool has_kernels = !common.uses_ascend() && !common.uses_interpreter();
-    if (comparison.ok() && has_kernels && percent_unchecked(comparison) > kMostPercentUnchecked) {
-      comparison = check_each_kernel(workload, common, pool_);
-      message += fmt::format(" from end to end, and {:.3g}% kernel by kernel", percent_unchecked(comparison));
-    }
-    if (comparison.ok()) return Status::kOk;
-    message =
-        fmt::format("{} of {} elements differ; {}", comparison.mismatches, comparison.elements, comparison.problem);
-    return Status::kMismatch;
+    verdict.message = describe(done);
+    if (!last.ok()) return Status::kMismatch;
+    verdict.is_undecided = done.leaves_recording_open || (last.elements > 0 && last.unchecked == last.elements);
+    return Status::kOk;
   }
 
   const ReplayOptions& options_;
@@ -128,16 +122,19 @@ Status replay_command(const ReplayOptions& options, const CommonOptions& common)
     const Verdict& verdict = verdicts.emplace_back(replayer.replay(entry));
     const bool is_error = verdict.status > Status::kMismatch;
     const std::string detail = is_error || verdict.message.empty() ? "" : ": " + verdict.message;
-    fmt::print("{}{}\n", kLabels[static_cast<size_t>(verdict.status)], detail);
+    fmt::print("{}{}\n", verdict.is_undecided ? "undecided" : kLabels[static_cast<size_t>(verdict.status)], detail);
     std::fflush(stdout);
     if (is_error) spdlog::error("{}: {}", verdict.name, verdict.message);
   }
   if (!options.junit.empty()) write_file(options.junit, to_junit(verdicts));
 
   const auto count = [&](Status status) { return std::ranges::count(verdicts, status, &Verdict::status); };
-  fmt::print("{} passed, {} failed, {} unreadable, {} unsupported; {:.3g}% of {} elements could not be checked\n",
-             count(Status::kOk), count(Status::kMismatch) + count(Status::kOurFault), count(Status::kBadInput),
-             count(Status::kUnsupported), percent_unchecked(replayer.total()), replayer.total().elements);
+  const auto undecided = std::ranges::count(verdicts, true, &Verdict::is_undecided);
+  fmt::print("{} passed, {} failed, {} unreadable, {} unsupported{}; {:.3g}% of {} elements could not be checked\n",
+             count(Status::kOk) - undecided, count(Status::kMismatch) + count(Status::kOurFault),
+             count(Status::kBadInput), count(Status::kUnsupported),
+             undecided > 0 ? fmt::format(", {} undecided", undecided) : "", percent_unchecked(replayer.total()),
+             replayer.total().elements);
   for (const Status gravest : {Status::kOurFault, Status::kMismatch, Status::kBadInput, Status::kUnsupported}) {
     if (count(gravest) > 0) return gravest;
   }

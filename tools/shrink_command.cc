@@ -4,24 +4,21 @@
 
 #include "ir/builder.h"
 #include "ir/printer.h"
-#include "ir/reference/comparison.h"
 #include "plugin/pipeline.h"
 #include "plugin/shrink.h"
 #include "plugin/specialize.h"
+#include "tools/check.h"
 #include "tools/failure.h"
-#include "tools/workload.h"
 
 namespace gkfuse {
 namespace {
 
-Status check(const Case& given, const CommonOptions& common, uint64_t seed) try {
+Status outcome_of(Case given, const CommonOptions& common, uint64_t seed) try {
+  given.expected.clear();
   const Bindings bindings = bind_symbols(given.graph, shapes_of(given.graph, given.inputs));
   const Workload workload{given, specialize(reference_form(given.graph), bindings)};
   ThreadPool pool(common.threads);
-  const NamedTensors found = evaluate(workload, common, pool, seed);
-  const Graph reference = reference_form(workload.sized, common.fast_math);
-  return compare(interpret(reference, given.inputs, given.flushes_subnormals), found).ok() ? Status::kOk
-                                                                                           : Status::kMismatch;
+  return check(workload, common, pool, seed).last().ok() ? Status::kOk : Status::kMismatch;
 } catch (const std::exception& error) {
   return status_of(error);
 }
@@ -31,7 +28,7 @@ Status check_apart(const Case& given, const CommonOptions& common, uint64_t seed
   const pid_t child = fork();
   if (child == 0) {
     spdlog::set_level(spdlog::level::off);
-    _exit(static_cast<int>(check(given, common, seed)));
+    _exit(static_cast<int>(outcome_of(given, common, seed)));
   }
   int outcome = 0;
   if (child < 0 || waitpid(child, &outcome, 0) != child) throw Unsupported("no process could be started");

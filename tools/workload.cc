@@ -10,9 +10,7 @@
 #include "ir/reference/interpreter.h"
 #include "ir/reference/random_inputs.h"
 #include "plugin/ascend/program.h"
-#include "plugin/execution.h"
 #include "plugin/pipeline.h"
-#include "plugin/ports.h"
 #include "plugin/specialize.h"
 #include "schedule/ascend/target.h"
 #include "schedule/cpu/target.h"
@@ -20,22 +18,32 @@
 namespace gkfuse {
 namespace {
 
+/// People save an input under its own name, as well as under the encoded one.
+Path input_path(const Path& folder, const std::string& name) {
+  const Path encoded = npy_path(folder, name);
+  const Path plain = folder / (name + ".npy");
+  std::error_code unreadable;
+  const bool is_file_name = name.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
+  return is_file_name && !exists(encoded, unreadable) && exists(plain, unreadable) ? plain : encoded;
+}
+
 template <typename Action>
 void for_each_input(const Graph& graph, const Path& folder, Action action) {
   for (const Port& input : graph.inputs()) {
-    const std::string file = folder.empty() ? "" : " in " + npy_path(folder, input.name).string();
+    const std::string file = folder.empty() ? "" : " in " + input_path(folder, input.name).string();
     in_context(fmt::format("input '{}'{}", input.name, file), [&] { action(input.name, graph.type(input.value)); });
   }
 }
 
 Tensor read_input(const Path& folder, const std::string& name, DType dtype) {
-  return parse_npy(read_file(npy_path(folder, name)), dtype);
+  return parse_npy(read_file(input_path(folder, name)), dtype);
 }
 
 InputHints hints_from(const Path& folder, InputShapes known = {}) {
   if (folder.empty()) return {std::move(known)};
   return {std::move(known), [folder](const std::string& name, DType dtype) {
-            return in_context(npy_path(folder, name).string(), [&] { return read_input(folder, name, dtype).shape(); });
+            return in_context(input_path(folder, name).string(),
+                              [&] { return read_input(folder, name, dtype).shape(); });
           }};
 }
 
@@ -43,7 +51,7 @@ void load_inputs(Workload& workload, const Path& file, const OpTable& table, con
   NamedTensors tensors;
   for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
     const bool is_given =
-        folder.empty() ? workload.inputs.contains(name) : std::filesystem::exists(npy_path(folder, name));
+        folder.empty() ? workload.inputs.contains(name) : std::filesystem::exists(input_path(folder, name));
     if (!is_given && workload.weights.contains(name)) {
       tensors[name] = workload.weights[name];
     } else if (!is_given && folder.empty()) {
@@ -91,16 +99,6 @@ void dump_kernels(const Graph& fused, const Path& folder, const Machine& machine
       }
     }
   }
-}
-
-/// On copies of the inputs that the graph updates.
-Execution prepare(const Workload& workload, const CommonOptions& common, ThreadPool& pool) {
-  Graph graph = fuse(workload.graph, common);
-  NamedTensors inputs = workload.inputs;
-  for (const Port& result : graph.results()) {
-    if (inputs.contains(result.name)) inputs[result.name] = inputs[result.name].clone();
-  }
-  return {compile(std::move(graph), common), inputs, pool, workload.flushes_subnormals};
 }
 
 }  // namespace
@@ -152,6 +150,15 @@ std::shared_ptr<const Program> compile(Graph fused, const CommonOptions& common)
   return program;
 }
 
+Execution prepare(const Workload& workload, const CommonOptions& common, ThreadPool& pool) {
+  Graph graph = fuse(workload.graph, common);
+  NamedTensors inputs = workload.inputs;
+  for (const Port& result : graph.results()) {
+    if (inputs.contains(result.name)) inputs[result.name] = inputs[result.name].clone();
+  }
+  return {compile(std::move(graph), common), inputs, pool, workload.flushes_subnormals};
+}
+
 NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool, uint64_t seed) {
   if (common.uses_ascend()) return ascend::Program(fuse(workload.sized, common)).simulate(workload.inputs, seed);
   if (common.uses_interpreter()) {
@@ -163,21 +170,6 @@ NamedTensors evaluate(const Workload& workload, const CommonOptions& common, Thr
   Execution execution = prepare(workload, common, pool);
   execution.run();
   return execution.results();
-}
-
-Comparison check_each_kernel(const Workload& workload, const CommonOptions& common, ThreadPool& pool) {
-  Execution execution = prepare(workload, common, pool);
-  Comparison all;
-  execution.watch([&](const Program::Launch& launch, std::span<void* const> ports, const std::function<void()>& run) {
-    const Graph body = specialize(launch.node->kernel->body, execution.sized().bindings());
-    const BoundedResults reference = interpret(body, read_inputs(body, ports), workload.flushes_subnormals);
-    run();
-    Comparison one = compare(reference, read_results(body, ports));
-    one.problem = fmt::format("in kernel {}, {}", launch.node->kernel->name, one.problem);
-    all += one;
-  });
-  execution.run();
-  return all;
 }
 
 Path npy_path(const Path& folder, const std::string& tensor) { return folder / (encode_file_name(tensor) + ".npy"); }

@@ -4,8 +4,7 @@
 #include <optional>
 
 #include "formats/saved_graph.h"
-#include "ir/reference/comparison.h"
-#include "plugin/program.h"
+#include "plugin/execution.h"
 #include "plugin/thread_pool.h"
 #include "tools/commands.h"
 
@@ -27,11 +26,11 @@ Graph fuse(Graph graph, const CommonOptions& common);
 /// With its kernels loaded.
 std::shared_ptr<const Program> compile(Graph fused, const CommonOptions& common);
 
+/// Ready to run on the CPU, on copies of the inputs that it updates.
+Execution prepare(const Workload& workload, const CommonOptions& common, ThreadPool& pool);
+
 /// Runs the case once on the chosen target, and leaves its inputs as they were.
 NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool, uint64_t seed = 0);
-
-/// Runs it on the CPU, and compares each kernel with the interpreter on the inputs that this kernel got.
-Comparison check_each_kernel(const Workload& workload, const CommonOptions& common, ThreadPool& pool);
 
 constexpr std::string_view kSimulatedNotice = "Ascend results come from gkfuse's simulator, not from a device";
 
