@@ -49,5 +49,6 @@ include(CTest)
 if(BUILD_TESTING)
   add_executable(softmax examples/softmax.c)
   target_link_libraries(softmax PRIVATE gkfuse_api)
+  set_target_properties(softmax PROPERTIES LINKER_LANGUAGE CXX)  # For the sanitizers' libraries.
   add_subdirectory(tests)
 endif()

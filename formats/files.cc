@@ -1,12 +1,13 @@
 #include "formats/files.h"
 
 #include <unistd.h>
+#include <xxhash.h>
 
 #include <array>
-#include <atomic>
 #include <cctype>
 #include <cerrno>
 #include <fstream>
+#include <random>
 #include <system_error>
 
 #include "ir/errors.h"
@@ -14,6 +15,10 @@
 namespace gkfuse {
 namespace fs = std::filesystem;
 namespace {
+
+/// File systems take 255 bytes, and an extension follows.
+constexpr size_t kLongestName = 251;
+constexpr size_t kKeptOfLongName = 180;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
@@ -52,9 +57,12 @@ void FileBatch::add(const fs::path& path, const std::vector<std::string_view>& p
   const fs::path target = fs::weakly_canonical(fs::absolute(path), error);
   if (!error) fs::create_directories(target.parent_path(), error);
   if (error) throw BadInput("cannot write {}: {}", path.string(), error.message());
-  static std::atomic<int64_t> files_begun = 0;
-  pending_.push_back({target.parent_path() / fmt::format(".gkfuse-{}-{}.tmp", getpid(), files_begun++), target});
+  // Not the process's id, which two containers that share a folder may both have.
+  thread_local std::random_device random;
+  pending_.push_back({target.parent_path() / fmt::format(".gkfuse-{:x}-{:x}.tmp", random(), random()), target});
   write_parts(pending_.back().temporary, parts, path);
+  if (const fs::file_status earlier = fs::status(target, error); !error)
+    fs::permissions(pending_.back().temporary, earlier.permissions(), error);
 }
 
 void FileBatch::commit() {
@@ -85,7 +93,8 @@ std::string encode_file_name(std::string_view name) {
     const bool is_plain = (byte < 128 && std::isalnum(byte) != 0) || c == '_' || c == '.' || c == '-';
     encoded += is_plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
   }
-  return encoded;
+  if (encoded.size() <= kLongestName) return encoded;
+  return fmt::format("{}~{:016x}", encoded.substr(0, kKeptOfLongName), XXH3_64bits(name.data(), name.size()));
 }
 
 }  // namespace gkfuse

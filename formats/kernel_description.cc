@@ -4,6 +4,7 @@
 #include <rapidjson/error/en.h>
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 
 #include "formats/reading.h"
@@ -132,6 +133,15 @@ OpDescription operation(const Json& json) {
   return op;
 }
 
+/// Each operator has this key, and so has the graph. Counting them takes a small part of the time that parsing would.
+int64_t least_operators(std::string_view text) {
+  constexpr std::string_view kKey = R"("output_desc":)";
+  const std::boyer_moore_horspool_searcher key(kKey.begin(), kKey.end());
+  int64_t count = 0;
+  for (const char* next = text.begin(); (next = std::search(next, text.end(), key)) != text.end(); ++next) ++count;
+  return count - 1;
+}
+
 }  // namespace
 
 const Datum* OpDescription::find_attr(std::string_view key) const {
@@ -140,6 +150,7 @@ const Datum* OpDescription::find_attr(std::string_view key) const {
 }
 
 KernelDescription parse_kernel_description(std::string_view text) {
+  limit::kOperators.check(least_operators(text));
   const auto document = std::make_shared<rapidjson::Document>();
   if (document->Parse<kParseFlags>(text.data(), text.size()).HasParseError()) {
     const std::string_view before = text.substr(0, document->GetErrorOffset());

@@ -142,9 +142,11 @@ class HeaderWriter {
 
  private:
   std::string fresh_name(std::string_view kind, std::string_view text) {
-    std::string name = identifier_of(fmt::format("{}_{}", kind, text));
+    std::string stem = identifier_of(fmt::format("{}_{}", kind, text));
     // The names of the functions and kernels start with the graph's.
-    while (name.starts_with(name_ + "_") || name == "size_t" || !taken_.insert(name).second) name.insert(0, "a");
+    if ((stem + "_").starts_with(name_ + "_") || stem == "size_t") stem.insert(0, "a");
+    std::string name = stem;
+    for (int copy = 2; !taken_.insert(name).second; ++copy) name = fmt::format("{}_{}", stem, copy);
     return name;
   }
 
@@ -172,7 +174,8 @@ class HeaderWriter {
     const std::string& name = ports_.emplace_back(fresh_name(kind, port.name));
     Strings extents;
     for (const Extent& extent : type.stored_shape()) extents.push_back(text_of(extent));
-    legend_ += fmt::format(" *   {}: {}[{}]{}\n", name, to_string(type.dtype), fmt::join(extents, ", "),
+    legend_ += fmt::format(" *   {}: {}[{}]{}{}\n", name, to_string(type.dtype), fmt::join(extents, ", "),
+                           name.ends_with(port.name) ? "" : ", the tensor " + encode_file_name(port.name),
                            is_updated ? ", updated in place" : "");
     parameters_ += fmt::format("{}{}* {}, ", is_input && !is_updated ? "const " : "", element_of(type.dtype), name);
     unused_ports_ += fmt::format("  (void){};\n", name);

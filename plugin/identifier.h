@@ -1,9 +1,12 @@
 // Turns the names in a graph into identifiers of C.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cctype>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gkfuse {
 
@@ -20,7 +23,11 @@ inline std::string identifier_of(std::string_view text) {
 /// What the names in a graph's exported code start with.
 inline std::string prefix_of(std::string_view name) {
   const std::string identifier = identifier_of(name);
-  return !identifier.empty() && std::isalpha(identifier[0]) != 0 ? identifier : identifier_of("graph_" + identifier);
+  // Two names in Chinese must not become one.
+  if (identifier.empty())
+    return identifier_of(
+        fmt::format("graph_{:02x}", fmt::join(std::vector<unsigned char>(name.begin(), name.end()), "")));
+  return std::isalpha(identifier[0]) != 0 ? identifier : identifier_of("graph_" + identifier);
 }
 
 }  // namespace gkfuse

@@ -62,7 +62,8 @@ class Runner {
   }
 
   void share(int32_t tasks, bool is_worth_threads, const Workers::Work& work) const {
-    is_worth_threads&& environment_.workers.size() > 1 ? environment_.workers.run(tasks, work) : work(0, 0, tasks);
+    if (!is_worth_threads || environment_.workers.size() == 1) return work(0, 0, tasks);
+    environment_.workers.run(tasks, work);
   }
 
   void run_code(const Program::Launch& launch, const SizedProgram::Launch& sized) const {

@@ -3,11 +3,11 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <thread>
 
 #include "formats/files.h"
 #include "formats/user_operators.h"
 #include "ir/errors.h"
+#include "plugin/processors.h"
 #include "tools/commands.h"
 #include "tools/failure.h"
 
@@ -70,7 +70,7 @@ void define_commands(CLI::App& app, Arguments& a) {
   CLI::App& opt = add_command(app, a, "opt", "Fuse a graph, and show or save the result",
                               "gkfuse opt graph.json --explain --svg graph.svg");
   opt.add_option("GRAPH", a.opt.graph, kGraphHelp)->required()->type_name("FILE");
-  opt.add_option("-o,--output", a.opt.output, "Save the fused graph: as text for .txtpb, else as binary (.gkf)")
+  opt.add_option("-o,--output", a.opt.output, "Save the fused graph: as text for .txtpb or .txt, else as binary (.gkf)")
       ->type_name("FILE");
   opt.add_option("--dot", a.opt.dot, "Draw it in Graphviz's language")->type_name("FILE");
   opt.add_option("--svg", a.opt.svg, "Draw it as SVG")->type_name("FILE");
@@ -158,7 +158,7 @@ Status run_program(int argc, char** argv) {
   app.set_version_flag("--version", "gkfuse " GKFUSE_VERSION);
   app.require_subcommand(0, 1)->get_formatter()->column_width(28);
   Arguments arguments;
-  arguments.common.threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
+  arguments.common.threads = std::min(usable_processors(), kMaxThreads);
   define_commands(app, arguments);
   try {
     app.parse(argc, argv);
@@ -179,10 +179,15 @@ Status run_program(int argc, char** argv) {
 }  // namespace gkfuse
 
 int main(int argc, char** argv) {
+  using gkfuse::Status;
+  Status status = Status::kOk;
   try {
-    return static_cast<int>(gkfuse::run_program(argc, argv));
+    status = gkfuse::run_program(argc, argv);
   } catch (const std::exception& error) {
-    spdlog::error("{}", error.what());
-    return static_cast<int>(gkfuse::status_of(error));
+    if (std::ferror(stdout) == 0) spdlog::error("{}", error.what());
+    status = gkfuse::status_of(error);
   }
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return static_cast<int>(status);
+  spdlog::error("cannot write to standard output");
+  return static_cast<int>(Status::kBadInput);
 }

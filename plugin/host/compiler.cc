@@ -3,7 +3,6 @@
 #include <spdlog/stopwatch.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "formats/dot.h"
 #include "fusion/outline.h"
@@ -12,6 +11,7 @@
 #include "plugin/float_mode.h"
 #include "plugin/host/ascend_dump.h"
 #include "plugin/pipeline.h"
+#include "plugin/processors.h"
 
 namespace gkfuse {
 namespace {
@@ -33,9 +33,7 @@ PipelineOptions pipeline_options(const HostOptions& options) {
           .fast_math = options.fast_math};
 }
 
-int compile_threads(const HostOptions& options) {
-  return options.limit_threads(static_cast<int>(std::thread::hardware_concurrency()));
-}
+int compile_threads(const HostOptions& options) { return options.limit_threads(usable_processors()); }
 
 }  // namespace
 

@@ -11,10 +11,11 @@ namespace gkfuse {
 
 namespace {
 
-/// Equal for launches of the same code.
+/// Equal for launches of the same code. The address alone would not do, since the cache frees kernels.
 std::string code_of(const Program::Launch& launch) {
   std::string text;
-  for (const Program::Call& call : launch.calls) text += fmt::format(" {}", fmt::ptr(call.code));
+  for (const Program::Call& call : launch.calls)
+    text += fmt::format(" {} {:x}", fmt::ptr(call.code), std::hash<std::string>()(to_string(call.code->plan())));
   return text;
 }
 

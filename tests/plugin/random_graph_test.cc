@@ -65,7 +65,11 @@ class RandomGraph : public testing::TestWithParam<int> {
     if (found.ok()) return;
     const std::string file = fmt::format("{}gkfuse-seed-{}.gkf", testing::TempDir(), seed);
     save_case(file, given);
-    const Case small = shrink(given, [&](const Case& candidate) { return !attempt(candidate).ok(); });
+    // An exception leaves no elements, and a wrong value must not shrink into one.
+    const Case small = shrink(given, [&](const Case& candidate) {
+      const Comparison smaller = attempt(candidate);
+      return !smaller.ok() && (smaller.elements == 0) == (found.elements == 0);
+    });
     ADD_FAILURE() << "seed " << seed << ", saved as " << file << ": " << found.problem << "\nIt shrinks to this, where "
                   << attempt(small).problem << '\n'
                   << to_string(small.graph);

@@ -305,6 +305,7 @@ std::vector<uint64_t> test_seeds(uint64_t usual, int shard, int shards) {
   const size_t dash = asked.find('-');
   const uint64_t first = dash == std::string::npos ? 0 : std::stoull(asked);
   const uint64_t count = std::stoull(asked.substr(dash + 1)) - first;
+  ensure(static_cast<int64_t>(count) > 0, "GKFUSE_TEST_SEEDS names some seeds");
   std::vector<uint64_t> seeds(count * (shard + 1) / shards - count * shard / shards);
   std::iota(seeds.begin(), seeds.end(), first + count * shard / shards);
   return seeds;

@@ -1,6 +1,7 @@
 """The gkfuse program, as a user runs it."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -271,3 +272,22 @@ def test_ops_lists_every_kind():
     assert "TensorAdd" in table["Add"]["aliases"]
     assert [table[name]["kind"] for name in ("Add", "Softmax", "Custom")] == ["basic", "composite", "opaque"]
     assert table["Custom"]["targets"] == []
+
+
+def test_chinese_names_of_any_length_work():
+    np.save("in/输入.npy", X)
+    run(doubling("模型.json", names=("输入", "出" * 40)))
+    (output,) = Path("out").iterdir()
+    np.testing.assert_array_equal(np.load(output), 2 * X)
+    for graph in ("模型.json", doubling("残差.json")):
+        gkfuse("compile", graph, "-o", "generated")
+    assert len(list(Path("generated").iterdir())) == 4
+
+
+def test_the_manuals_commands_run():
+    Path("examples").symlink_to(ROOT / "examples")
+    text = "".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+    commands = re.findall(r"^(?:build/bin/)?gkfuse (\w+ examples/[^#\n]*)", text, re.MULTILINE)
+    assert len(commands) > 5
+    for command in commands:
+        gkfuse(*command.split())

@@ -31,7 +31,10 @@ def many_parts():
         (sparse_file, "bytes in a graph file"),
         (lambda: doubling(shape=[1] * 33), "32 axes in a tensor"),
         (lambda: doubling(shape=[2**20, 2**19]), "bytes in a tensor"),
-        (lambda: Path("g.json").write_text(json.dumps({"op_desc": [{}] * 1_000_001})), "operators in a graph"),
+        (
+            lambda: Path("g.json").write_text(json.dumps({"op_desc": [{"output_desc": []}] * 1_000_001})),
+            "operators in a graph",
+        ),
         (many_parts, "operators in a graph"),
     ],
 )
@@ -89,11 +92,39 @@ def test_shrink_finds_the_operator_and_the_element_that_differ():
     assert "1 of 1 elements differ" in gkfuse("replay", "small.txtpb", "--target", "ascend", status=1).stdout
 
 
-def test_replay_goes_kernel_by_kernel_where_the_bounds_grow_too_wide():
+def write_deep_graph():
     g = KernelWriter("g")
     x = g.input("x", [64, 64])
     y = x
     for _ in range(12):
-        y = g.op("Tanh", [g.op("MatMul", [y, x])])
+        y = g.op("Sin", [g.op("MatMul", [y, x])])
     g.write(Path("g.json"), [g.op("RealDiv", [x, y])])
-    assert "from end to end, and 0% kernel by kernel" in gkfuse("replay", "g.json").stdout
+
+
+def test_replay_goes_kernel_by_kernel_where_the_bounds_grow_too_wide():
+    write_deep_graph()
+    assert (
+        "passed: 100% of the elements could not be checked from end to end, and 0% kernel"
+        in gkfuse("replay", "g.json").stdout
+    )
+
+
+def test_replay_does_not_pass_what_it_could_not_check():
+    write_deep_graph()
+    assert "0 passed" in gkfuse("replay", "g.json", "--target", "ascend", "--junit", "report.xml").stdout
+    assert "<skipped" in Path("report.xml").read_text()
+    gkfuse("replay", "g.json", "--record", "cases")  # The interpreter's results, which are not the kernels'.
+    assert "the results are not the recorded ones" in gkfuse("replay", "cases").stdout
+
+
+@pytest.mark.parametrize("arguments", [("opt", "g.json", "--json"), ("replay", "g.json"), ("ops", "--markdown")])
+def test_lost_standard_output_is_an_error(arguments):
+    doubling()
+    with Path("/dev/full").open("w") as full:
+        assert subprocess.run([PROGRAM, *arguments], stdout=full).returncode == 2
+
+
+def test_a_file_that_is_written_again_keeps_its_permissions():
+    Path("g.dot").touch(0o600)
+    gkfuse("opt", doubling(), "--dot", "g.dot")
+    assert Path("g.dot").stat().st_mode & 0o777 == 0o600
