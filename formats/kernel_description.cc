@@ -4,6 +4,7 @@
 #include <rapidjson/error/en.h>
 
 #include <algorithm>
+#include <charconv>
 #include <functional>
 #include <memory>
 
@@ -16,8 +17,37 @@ namespace {
 using Json = rapidjson::Value;
 
 // Python writes Infinity and NaN for literals, and the iterative parser survives any nesting.
-constexpr unsigned kParseFlags = rapidjson::kParseIterativeFlag | rapidjson::kParseFullPrecisionFlag |
+constexpr unsigned kParseFlags = rapidjson::kParseIterativeFlag | rapidjson::kParseNumbersAsStringsFlag |
                                  rapidjson::kParseNanAndInfFlag | rapidjson::kParseValidateEncodingFlag;
+
+/// Leaves numbers to the standard library, since RapidJSON misreads some, such as 0e-40.
+class Document : public rapidjson::Document {
+ public:
+  rapidjson::ParseResult parse(std::string_view text) {
+    rapidjson::MemoryStream bytes(text.data(), text.size());
+    rapidjson::EncodedInputStream<rapidjson::UTF8<>, rapidjson::MemoryStream> stream(bytes);
+    rapidjson::ParseResult result;
+    auto fill = [&](rapidjson::Document& /*self*/) {
+      return !(result = rapidjson::Reader().Parse<kParseFlags>(stream, *this)).IsError();
+    };
+    Populate(fill);
+    return result;
+  }
+
+  // NOLINTNEXTLINE(readability-identifier-naming): RapidJSON calls it.
+  bool RawNumber(const char* text, rapidjson::SizeType length, bool /*copy*/) {
+    const auto read = [&](auto& number) {
+      const auto [end, error] = std::from_chars(text, text + length, number);
+      return error == std::errc() && end == text + length;
+    };
+    if (int64_t number = 0; read(number)) return Int64(number);
+    if (uint64_t number = 0; read(number)) return Uint64(number);
+    if (double number = 0; read(number)) return Double(number);
+    long double beyond_double = 0;
+    read(beyond_double);
+    return Double(static_cast<double>(beyond_double));
+  }
+};
 
 /// Null counts as absent.
 const Json* find(const Json& object, const char* key) {
@@ -151,11 +181,11 @@ const Datum* OpDescription::find_attr(std::string_view key) const {
 
 KernelDescription parse_kernel_description(std::string_view text) {
   limit::kOperators.check(least_operators(text));
-  const auto document = std::make_shared<rapidjson::Document>();
-  if (document->Parse<kParseFlags>(text.data(), text.size()).HasParseError()) {
-    const std::string_view before = text.substr(0, document->GetErrorOffset());
+  const auto document = std::make_shared<Document>();
+  if (const rapidjson::ParseResult result = document->parse(text); result.IsError()) {
+    const std::string_view before = text.substr(0, result.Offset());
     throw BadInput("not valid JSON at line {}, column {}: {}", std::ranges::count(before, '\n') + 1,
-                   before.size() - before.rfind('\n'), rapidjson::GetParseError_En(document->GetParseError()));
+                   before.size() - before.rfind('\n'), rapidjson::GetParseError_En(result.Code()));
   }
   if (!document->IsObject() || find(*document, "op_desc") == nullptr) {
     throw BadInput("this JSON does not describe a kernel: it has no 'op_desc'");

@@ -157,6 +157,9 @@ void add_case(FileBatch& batch, const std::filesystem::path& path, const Case& s
     ensure(printer.PrintToString(file, &content), "a graph can be printed");
   } else {
     ensure(file.SerializeToString(&content), "a graph fits in a message");
+    // Protobuf writes such text, and then refuses to read it.
+    if (!file.ParseFromString(content))
+      throw BadInput("cannot write {}: a name or a definition is not UTF-8", path.string());
   }
   batch.add(path, {content});
 }

@@ -18,6 +18,7 @@ std::vector<TensorType> composite_types(const OpDef& op, const std::vector<Tenso
   Values inputs;
   for (const TensorType& type : operands) inputs.push_back(trial.input("", {type.dtype, type.shape}));
   std::vector<TensorType> types = types_of(apply_formula(op, inputs, attrs));
+  if (types.empty()) throw Unsupported("it would have no result");
   for (TensorType& type : types) type.dtype = rounded_type(op, operands, type.dtype);
   for (const Update& update : op.updates) {
     const TensorType& target = operands[update.operand];

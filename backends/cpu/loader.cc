@@ -25,7 +25,7 @@ template <typename Record>
 std::vector<Record> records(std::string_view elf, size_t offset, size_t bytes) {
   ensure(offset <= elf.size() && bytes <= elf.size() - offset, "an object's tables lie inside it");
   std::vector<Record> table(bytes / sizeof(Record));
-  std::memcpy(table.data(), elf.data() + offset, table.size() * sizeof(Record));
+  elf.copy(reinterpret_cast<char*>(table.data()), table.size() * sizeof(Record), offset);
   return table;
 }
 

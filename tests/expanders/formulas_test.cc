@@ -120,6 +120,10 @@ TEST_F(Formula, Conv2DPadsTheEndFirstInSameMode) {
   EXPECT_THAT(one("Conv2D", operands, {{"pad_mode", std::string("same")}}), ElementsAre(4321, 402, 43, 4));
 }
 
+TEST_F(Formula, MustHaveAResult) {
+  EXPECT_THAT([&] { g.op("Unstack", {g.in({0, 3})}); }, throws<Unsupported>("no result"));
+}
+
 TEST_F(Formula, RefusesSizesThatOverflow) {
   constexpr int64_t kHuge = int64_t{1} << 40;
   const auto overflows = throws<BadInput>("does not fit in 64 bits");

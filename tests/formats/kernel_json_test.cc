@@ -70,6 +70,12 @@ TEST(KernelJson, TakesLiteralsInEverySpelling) {
   EXPECT_THAT(one_op("Maximum", {number("\"inf\"")}, "2,2"), testing::Each(kInf));
 }
 
+TEST(KernelJson, ReadsNumbersAtTheEdgesOfTheirRange) {
+  for (const char* zero : {"0e-40", "0.0e100", "1e-400", "1e-99999"})
+    EXPECT_THAT(one_op("Mul", {number(zero)}, "2,2"), testing::Each(0)) << zero;
+  EXPECT_THAT(one_op("Mul", {number("9e308")}, "2,2"), testing::Each(kInf));
+}
+
 TEST(KernelJson, TakesAxesInEverySpelling) {
   EXPECT_THAT(one_op("ReduceSum", {}, "2", {{"axis", "-1"}, {"unknown", "{}"}}), ElementsAre(3, 7));
   EXPECT_THAT(one_op("ReduceSum", {}, "", {{"axis", "[]"}}), ElementsAre(10));

@@ -50,7 +50,7 @@ class Caller {
     checked(gkfuse_compiler_set(compiler_.get(), "check", "1"));
     checked(gkfuse_compiler_set(compiler_.get(), one_of({"threads", "max_kernels", "disabled_operators", "x"}),
                                 one_of({"", "1", "2", "-1", "Add,,Mul", "99999999999999999999"})));
-    graph_.reset(gkfuse_graph_create(compiler_.get(), one_of({"g", "", "\"/\xff"})));
+    graph_.reset(gkfuse_graph_create(compiler_.get(), one_of({"g", "", "\"/图"})));
     const bool fuses = below(4) == 0;
     const bool is_host = below(2) == 0;
     for (size_t calls = 0; calls < kMostCalls && !choices_.empty(); ++calls) call();

@@ -21,7 +21,7 @@ TEST(Extent, RefusesToOverflow) {
   EXPECT_THAT([] { Extent(INT64_MIN).divided_by(-1); }, throws<BadInput>("does not fit in 64 bits"));
   EXPECT_THAT(
       [] {
-        TensorType(kFloat16, {1, INT64_MAX, 1, 1}, Layout::kNC1HWC0).stored_count();
+        (TensorType{kFloat16, {1, INT64_MAX, 1, 1}, Layout::kNC1HWC0}).stored_count();
       },
       throws<BadInput>("does not fit in 64 bits"));
 }

@@ -200,6 +200,13 @@ TEST_F(Api, AProgramThatIsNoHostDefinesBuildsDrawsSavesAndRuns) {
   EXPECT_THAT(run({starts.data()}), ElementsAre(2, 4));
 }
 
+TEST_F(Api, SavesNoFileThatCouldNotBeRead) {
+  gkfuse_add_output(graph, gkfuse_add_input(graph, "\xca\xe4\xc8\xeb", type()));
+  EXPECT_EQ(gkfuse_graph_save(graph, (testing::TempDir() + "gkfuse-unwritten.gkf").c_str()), GKFUSE_BAD_INPUT);
+  EXPECT_EQ(gkfuse_last_status(), GKFUSE_BAD_INPUT);
+  EXPECT_THAT(gkfuse_last_error(), HasSubstr("not UTF-8"));
+}
+
 TEST(Compiler, HasAVersionAndPassesOnEachWarningOnce) {
   EXPECT_THAT(gkfuse_version(), testing::MatchesRegex("[0-9]+[.][0-9]+[.][0-9]+"));
   Strings warnings;
