@@ -116,7 +116,7 @@ TensorType iota(Types, const Attributes& attrs) {
 }
 
 TensorType count(Types, const Attributes& attrs) {
-  requested_shape(attrs);
+  element_count(requested_shape(attrs));  // Refuses a count that overflows.
   return {DType::kInt64, {}};
 }
 

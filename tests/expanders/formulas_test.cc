@@ -129,6 +129,7 @@ TEST_F(Formula, RefusesSizesThatOverflow) {
   const auto overflows = throws<BadInput>("does not fit in 64 bits");
   EXPECT_THAT([&] { g.op("PadV3", {g.in({4})}, {{"paddings", Ints{INT64_MIN, 0}}}); }, overflows);
   EXPECT_THAT([&] { g.op("DetTriangle", {g.in({0, kHuge, kHuge})}); }, overflows);
+  EXPECT_THAT([&] { g.op("ElementCount", {}, {attr::kShape({kHuge, kHuge})}); }, overflows);
 }
 
 TEST_F(Formula, HalfPrecisionIsComputedWideAndRoundedOnce) {
