@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <charconv>
-#include <functional>
 #include <memory>
 
+#include "formats/files.h"
 #include "formats/reading.h"
 #include "ir/limits.h"
 
@@ -163,14 +163,8 @@ OpDescription operation(const Json& json) {
   return op;
 }
 
-/// Each operator has this key, and so has the graph. Counting them takes a small part of the time that parsing would.
-int64_t least_operators(std::string_view text) {
-  constexpr std::string_view kKey = R"("output_desc":)";
-  const std::boyer_moore_horspool_searcher key(kKey.begin(), kKey.end());
-  int64_t count = 0;
-  for (const char* next = text.begin(); (next = std::search(next, text.end(), key)) != text.end(); ++next) ++count;
-  return count - 1;
-}
+/// Each operator has this key, and so has the graph.
+int64_t least_operators(std::string_view text) { return count_occurrences(text, R"("output_desc":)") - 1; }
 
 }  // namespace
 

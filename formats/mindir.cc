@@ -10,6 +10,7 @@
 #include "formats/mindir_folding.h"
 #include "formats/mindir_values.h"
 #include "ir/extent_ties.h"
+#include "ir/limits.h"
 #include "ir/notation.h"
 
 namespace gkfuse::mindir {
@@ -57,6 +58,7 @@ class Importer {
   }
 
   Case import(const InputHints& hints) {
+    limit::kOperators.check(graph_.nodes_size());
     require_specialised();
     for (const proto::Port& input : graph_.inputs()) add_input(input, hints);
     add_weights();

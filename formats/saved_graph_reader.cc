@@ -8,8 +8,10 @@
 #include <algorithm>
 #include <fstream>
 
+#include "formats/files.h"
 #include "formats/user_operators.h"
 #include "ir/errors.h"
+#include "ir/limits.h"
 
 namespace gkfuse {
 namespace {
@@ -52,6 +54,7 @@ class Reader {
 
  private:
   Graph read(const proto::Graph& message) {
+    limit::kOperators.check(message.nodes_size());
     Graph graph;
     graph.name = message.name();
     for (const proto::Input& input : message.inputs()) graph.add_input(input.name(), decode(input.type()));
@@ -156,6 +159,8 @@ class FirstError : public google::protobuf::io::ErrorCollector {
 std::string parse(const std::string& content, proto::File& file) {
   const google::protobuf::LogSilencer silencer;
   if (content.starts_with(kBinaryStart)) return file.ParseFromString(content) ? "" : "it is damaged or cut short";
+  // This is how a node of the outermost graph is written.
+  limit::kOperators.check(count_occurrences(content, "\n  nodes {"));
   FirstError error;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);

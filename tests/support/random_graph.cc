@@ -62,7 +62,7 @@ class Generator {
   Extent any_extent() {
     if (!is_dynamic_ || below(2) == 0) return !is_dynamic_ && below(60) == 0 ? 0 : any_length();
     const std::string name = fmt::format("n{}", bindings_.size());
-    bindings_[name] = any_length();
+    bindings_[name] = below(12) == 0 ? 0 : any_length();
     return Extent::symbol(name);
   }
 

@@ -43,6 +43,22 @@ def test_what_is_past_a_limit_is_refused(write, message):
     assert message in gkfuse("replay", "g.json", status=3).stderr
 
 
+def test_too_many_operators_are_refused_before_any_is_read():
+    def field(tag, content):
+        size = len(content)
+        return bytes([tag, size & 127 | 128, size >> 7 & 127 | 128, size >> 14]) + content
+
+    count = 1_000_001
+    files = {
+        "g.txtpb": b"version: 1\ngraph {" + b"\n  nodes {}" * count,
+        "g.gkf": b"\x08\x01" + field(0x12, b"\x1a\x00" * count),
+        "g.mindir": field(0x3A, b"\x0a\x00" * count + b"\x32\x00"),
+    }
+    for name, content in files.items():
+        Path(name).write_bytes(content)
+        assert "operators in a graph" in gkfuse("opt", name, status=3).stderr
+
+
 def test_deep_nesting_is_bad_input():
     Path("g.json").write_text('{"op_desc": ' + "[" * 500_000 + "]" * 500_000 + ', "output_desc": []}')
     Path("g.txtpb").write_text("version: 1 graph {" + "nodes { kernel { body {" * 10_000)
