@@ -3,12 +3,10 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include <algorithm>
 #include <array>
 #include <cctype>
 #include <cerrno>
 #include <fstream>
-#include <functional>
 #include <random>
 #include <system_error>
 
@@ -45,13 +43,6 @@ std::string read_file(const fs::path& path, const Limit& size) {
   while (stream) size.check(std::ssize(content.append(chunk.data(), stream.read(chunk.data(), chunk.size()).gcount())));
   if (!stream.eof()) throw BadInput("cannot read the file: {}", last_error());
   return content;
-}
-
-int64_t count_occurrences(std::string_view text, std::string_view part) {
-  const std::boyer_moore_horspool_searcher searcher(part.begin(), part.end());
-  int64_t count = 0;
-  for (const char* next = text.begin(); (next = std::search(next, text.end(), searcher)) != text.end(); ++next) ++count;
-  return count;
 }
 
 FileBatch::~FileBatch() {

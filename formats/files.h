@@ -17,9 +17,6 @@ inline std::string_view without_byte_order_mark(std::string_view text) {
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
 }
 
-/// Lets a reader refuse a text in a small part of the time that parsing it would take.
-int64_t count_occurrences(std::string_view text, std::string_view part);
-
 /// Files that appear together, each one whole, or not at all. Throws BadInput, naming the file.
 class FileBatch {
  public:

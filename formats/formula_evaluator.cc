@@ -12,7 +12,7 @@ using Kind = Expression::Kind;
 
 /// Formulas that each call the one before twice would otherwise fill the memory, or never end.
 constexpr Limit kNodes{100'000, "operators in a formula"};
-constexpr Limit kSteps{400'000, "steps in a formula and those that it calls"};
+constexpr Limit kSteps{100'000, "steps in a formula and those that it calls"};
 constexpr Limit kDepth{32, "formulas that call each other"};
 
 /// Counts the work of a formula, which reaches the ones that it calls only through their `OpDef`.

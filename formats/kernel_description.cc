@@ -7,7 +7,7 @@
 #include <charconv>
 #include <memory>
 
-#include "formats/files.h"
+#include "formats/census.h"
 #include "formats/reading.h"
 #include "ir/limits.h"
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "formats/census.h"
 #include "formats/mindir_calls.h"
 #include "formats/mindir_folding.h"
 #include "formats/mindir_values.h"
@@ -58,7 +59,6 @@ class Importer {
   }
 
   Case import(const InputHints& hints) {
-    limit::kOperators.check(graph_.nodes_size());
     require_specialised();
     for (const proto::Port& input : graph_.inputs()) add_input(input, hints);
     add_weights();
@@ -333,6 +333,8 @@ bool is_mindir(const std::filesystem::path& path, std::string_view content) {
 Case read_mindir(const std::filesystem::path& path, std::string_view content, const OpTable& table,
                  const InputHints& hints) {
   if (mindir::is_encrypted(content)) throw Unsupported("this MindIR is encrypted; export it without enc_key");
+  limit::kOperators.check(
+      count_fields(content, mindir::proto::Model::kGraphFieldNumber, mindir::proto::Graph::kNodesFieldNumber));
   mindir::proto::Model model;
   const google::protobuf::LogSilencer silencer;
   if (!model.ParseFromArray(content.data(), static_cast<int>(content.size())) || model.graph().outputs().empty()) {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "formats/census.h"
 #include "formats/files.h"
 #include "formats/user_operators.h"
 #include "ir/errors.h"
@@ -54,7 +55,6 @@ class Reader {
 
  private:
   Graph read(const proto::Graph& message) {
-    limit::kOperators.check(message.nodes_size());
     Graph graph;
     graph.name = message.name();
     for (const proto::Input& input : message.inputs()) graph.add_input(input.name(), decode(input.type()));
@@ -155,12 +155,17 @@ class FirstError : public google::protobuf::io::ErrorCollector {
   std::string text;
 };
 
+/// In text, they are told by the way that gkfuse writes those of the outermost graph.
+int64_t least_operators(std::string_view content) {
+  return content.starts_with(kBinaryStart)
+             ? count_fields(content, proto::File::kGraphFieldNumber, proto::Graph::kNodesFieldNumber)
+             : count_occurrences(content, "\n  nodes {");
+}
+
 /// Returns what is wrong with the content, if anything.
 std::string parse(const std::string& content, proto::File& file) {
   const google::protobuf::LogSilencer silencer;
   if (content.starts_with(kBinaryStart)) return file.ParseFromString(content) ? "" : "it is damaged or cut short";
-  // This is how a node of the outermost graph is written.
-  limit::kOperators.check(count_occurrences(content, "\n  nodes {"));
   FirstError error;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
@@ -171,6 +176,7 @@ std::string parse(const std::string& content, proto::File& file) {
 }  // namespace
 
 Case read_saved_graph(const fs::path& path, const std::string& content, const OpTable& table) {
+  limit::kOperators.check(least_operators(content));
   google::protobuf::Arena arena;
   proto::File& file = *google::protobuf::Arena::CreateMessage<proto::File>(&arena);
   const std::string problem = parse(content, file);

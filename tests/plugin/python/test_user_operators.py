@@ -105,7 +105,7 @@ def test_formulas_may_call_each_other_many_deep(dtype):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (chain(30, "{0}({0}(x))") + "def F(x):\n    return F30(x)", "400000 steps"),
+        (chain(30, "{0}({0}(x))") + "def F(x):\n    return F30(x)", "100000 steps"),
         (chain(40, "{0}(x)") + "def F(x):\n    return F40(x)", "32 formulas"),
         ("def F(x):\n    a = [1]\n" + "    a = [a, a]\n" * 40 + "    return x", "100000 items"),
         ("def F(x):\n    a = [1]\n" + "    a = [a]\n" * 40 + "    return x", "32 lists"),
