@@ -33,7 +33,8 @@ def stateful(body):
     lines = "".join(f"        {line.strip()}\n" for line in body.split(";"))
     return same_results(
         f"{WEIGHTS}    @ms.jit\n    def construct(self, x, y):\n{lines}"
-        "def run(x, y):\n    net = Base()\n    return net(x, y).copy(), net(y, x), net.w, net.v\n"
+        "def run(x, y):\n    net = Base()\n    return net(x, y).copy(), net(y, x), net.w, net.v\n",
+        *np.rint(4 * np.stack([X, Y])),  # Products of whole numbers are exact, in whatever order a library adds them.
     )
 
 
