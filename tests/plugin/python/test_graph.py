@@ -105,6 +105,18 @@ def test_a_matrix_that_is_not_positive_definite_gives_nan_alone():
     np.testing.assert_array_equal(factors, [[[2, 0], [1, 2]], np.full((2, 2), np.nan)])
 
 
+@pytest.mark.parametrize("shape", [(-1, 8), (2**28 + 5, 8)])
+def test_a_tensor_may_have_more_elements_than_an_int32_counts(shape):
+    x = np.zeros((2**28 + 5, 8), np.uint8)  # Pages that are only read take no memory.
+    x[-1] = range(8)
+    graph = gkfuse.Graph()
+    rows = graph.input("x", shape, "uint8")
+    graph.output(ops.ReduceMax(rows, axis=[0]), "largest")
+    graph.output(ops.Gather(rows, np.int64([len(x) - 1]), axis=0), "last")
+    largest, last = graph.compile()(x)
+    assert largest.tolist() == last[0].tolist() == list(range(8))
+
+
 def test_the_thor_example_agrees_with_dense_algebra():
     subprocess.run([sys.executable, ROOT / "examples/thor.py"], check=True)
 
