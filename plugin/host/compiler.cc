@@ -37,6 +37,27 @@ int compile_threads(const HostOptions& options) { return options.limit_threads(u
 
 }  // namespace
 
+/// What is to become of one graph of the host's.
+struct HostCompiler::Plan {
+  /// By group. Empty once the group is left to the host.
+  std::vector<std::optional<Subgraph>> subgraphs;
+  std::vector<std::shared_ptr<const Program>> programs;
+  /// By node: why it stays with the host, though we could take it.
+  std::vector<std::string_view> fates;
+
+  void set_fate(size_t group, std::string_view fate) {
+    for (const NodeId id : subgraphs[group]->replaced) fates[id] = fate;
+  }
+
+  std::vector<const CpuKernel*> kernels() const {
+    std::vector<const CpuKernel*> all;
+    for (size_t i = 0; i < subgraphs.size(); ++i) {
+      if (subgraphs[i]) std::ranges::copy(programs[i]->kernels(), std::back_inserter(all));
+    }
+    return all;
+  }
+};
+
 HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
   const FloatMode strict;
   const spdlog::stopwatch watch;
@@ -46,45 +67,55 @@ HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
   if (options.exports_for_ascend) export_for_ascend(host, stem);
 
   const std::vector<Group> groups = group_operators(host);
-  std::vector<std::optional<Subgraph>> subgraphs = extract_subgraphs(host, groups);
-  std::vector<std::string_view> fates(host.graph().nodes().size(), kFreeView);
-  std::vector<std::shared_ptr<const Program>> programs(groups.size());
-  std::vector<const CpuKernel*> kernels;
-  for (size_t i = 0; i < groups.size(); ++i) {
-    if (!subgraphs[i]) continue;
-    for (const NodeId id : subgraphs[i]->replaced) fates[id] = kFailed;
-    Graph& source = subgraphs[i]->graph;
-    source.name = "Fused_" + name_after_sources(Region::of_body(source), named_regions_++);
-    attempt(subgraphs[i], options, [&] {
-      programs[i] = std::make_shared<const Program>(optimize(source, *target_, pipeline_options(options)), *cache_,
-                                                    /*allows_fallback=*/false);
-    });
-    if (!subgraphs[i]) continue;
-    if (admits(*programs[i], options)) {
-      std::ranges::copy(programs[i]->kernels(), std::back_inserter(kernels));
-    } else {
-      for (const NodeId id : subgraphs[i]->replaced) fates[id] = kOverLimit;
-      subgraphs[i].reset();
-    }
-  }
-  load_together(kernels, compile_threads(options));
+  Plan plan = plan_programs(host, groups);
+  load_together(plan.kernels(), compile_threads(options));
+  Regions regions = make_regions(plan, options);
 
-  Regions regions;
-  for (size_t i = 0; i < groups.size(); ++i) {
-    if (!subgraphs[i]) continue;
-    attempt(subgraphs[i], options, [&] {
-      for (const CpuKernel* kernel : programs[i]->kernels()) kernel->entries();
-      regions.push_back(
-          std::make_shared<HostRegion>(*subgraphs[i], programs[i], compile_later(options), options, journal_));
-      for (const NodeId id : subgraphs[i]->replaced) fates[id] = "";
-      journal_->kernels += std::ssize(programs[i]->launches());
-      subgraphs[i]->graph = programs[i]->graph();
-    });
-  }
   journal_->regions += std::ssize(regions);
   journal_->compile_seconds += watch.elapsed().count();
-  record(host, fates);
-  if (!options.dump_dir.empty()) dump(splice_subgraphs(host, groups, subgraphs), options.dump_dir / (stem + ".after"));
+  record(host, plan.fates);
+  if (!options.dump_dir.empty())
+    dump(splice_subgraphs(host, groups, plan.subgraphs), options.dump_dir / (stem + ".after"));
+  return regions;
+}
+
+HostCompiler::Plan HostCompiler::plan_programs(const HostGraph& host, const std::vector<Group>& groups) {
+  const HostOptions& options = host.options();
+  Plan plan{.subgraphs = extract_subgraphs(host, groups),
+            .programs = std::vector<std::shared_ptr<const Program>>(groups.size()),
+            .fates = std::vector(host.graph().nodes().size(), kFreeView)};
+  for (size_t i = 0; i < groups.size(); ++i) {
+    std::optional<Subgraph>& subgraph = plan.subgraphs[i];
+    if (!subgraph) continue;
+    plan.set_fate(i, kFailed);  // Until its region exists.
+    Graph& source = subgraph->graph;
+    source.name = "Fused_" + name_after_sources(Region::of_body(source), named_regions_++);
+    attempt(subgraph, options, [&] {
+      plan.programs[i] = std::make_shared<const Program>(optimize(source, *target_, pipeline_options(options)), *cache_,
+                                                         /*allows_fallback=*/false);
+    });
+    if (subgraph && !admits(*plan.programs[i], options)) {
+      plan.set_fate(i, kOverLimit);
+      subgraph.reset();
+    }
+  }
+  return plan;
+}
+
+HostCompiler::Regions HostCompiler::make_regions(Plan& plan, const HostOptions& options) {
+  Regions regions;
+  for (size_t i = 0; i < plan.subgraphs.size(); ++i) {
+    std::optional<Subgraph>& subgraph = plan.subgraphs[i];
+    if (!subgraph) continue;
+    const std::shared_ptr<const Program>& program = plan.programs[i];
+    attempt(subgraph, options, [&] {
+      for (const CpuKernel* kernel : program->kernels()) kernel->entries();
+      regions.push_back(std::make_shared<HostRegion>(*subgraph, program, compile_later(options), options, journal_));
+      plan.set_fate(i, "");
+      journal_->kernels += std::ssize(program->launches());
+      subgraph->graph = program->graph();
+    });
+  }
   return regions;
 }
 
@@ -141,7 +172,6 @@ void HostCompiler::attempt(std::optional<Subgraph>& subgraph, const HostOptions&
   }
 }
 
-/// `fates` says by node why one that we can take stays with the host.
 void HostCompiler::record(const HostGraph& host, const std::vector<std::string_view>& fates) {
   const Graph& graph = host.graph();
   for (NodeId id = 0; id < graph.nodes().size(); ++id) {

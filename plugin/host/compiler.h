@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fusion/target.h"
+#include "plugin/host/grouping.h"
 #include "plugin/host/region.h"
 
 namespace gkfuse {
@@ -26,6 +27,10 @@ class HostCompiler {
   Journal& journal() const { return *journal_; }
 
  private:
+  struct Plan;
+
+  Plan plan_programs(const HostGraph& host, const std::vector<Group>& groups);
+  Regions make_regions(Plan& plan, const HostOptions& options);
   Variants::Compile compile_later(const HostOptions& options) const;
   bool admits(const Program& program, const HostOptions& options);
   void attempt(std::optional<Subgraph>& subgraph, const HostOptions& options, const std::function<void()>& step);
