@@ -7,5 +7,3 @@ protobuf_generate(TARGET gkfuse_formats PROTOS gkfuse.proto mindir.proto)
 target_include_directories(gkfuse_formats SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # g++ 12 takes each move of an Item for a read of all its variant's alternatives.
 target_compile_options(gkfuse_formats PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-# RapidJSON 1.1 measures an empty stack by adding to its null pointer, which it never follows.
-set_source_files_properties(kernel_description.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)

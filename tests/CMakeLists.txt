@@ -39,5 +39,7 @@ set_tests_properties(${python_tests} PROPERTIES ENVIRONMENT "GKFUSE=$<TARGET_FIL
 
 add_test(NAME Samples COMMAND gkfuse replay --no-cache --no-fallback ${CMAKE_CURRENT_SOURCE_DIR}/formats/samples)
 add_test(NAME Example.Softmax COMMAND softmax)
+# Halide compiles on a stack of its own, on which the address sanitizer remarks.
+set(remark "==[0-9]+==WARNING: ASan doesn't fully support makecontext[^\n]*\n")
 set_tests_properties(Example.Softmax PROPERTIES ENVIRONMENT GKFUSE_CACHE_MB=0
-  PASS_REGULAR_EXPRESSION "^Fused_Mul_Softmax_0 is 1 kernel\n0.0159 0.1173 0.8668\n0.3333 0.3333 0.3333\n$")
+  PASS_REGULAR_EXPRESSION "^(${remark})?Fused_Mul_Softmax_0 is 1 kernel\n0.0159 0.1173 0.8668\n0.3333 0.3333 0.3333\n$")
