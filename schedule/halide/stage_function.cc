@@ -4,6 +4,7 @@
 #include "schedule/halide/access.h"
 #include "schedule/halide/intrinsics.h"
 #include "schedule/halide/task.h"
+#include "schedule/halide/terms.h"
 
 namespace gkfuse {
 namespace {
@@ -42,6 +43,7 @@ hl::LoweredFunc lower_stage(const Stage& stage, const std::vector<std::string>& 
   const Expr task_count = argument("task_count", Int(32));
 
   Scope function(stage.space, stage.machine);
+  function.bind(kHiddenZero, first_task >> 31);
   for (size_t i = 0; i < symbols.size(); ++i) function.bind(symbols[i], load("sizes", Int(64), position(i)));
   for (BufferId id = 0; id < stage.space.buffers.size(); ++id) {
     function.bind(buffer_name(id), Halide::reinterpret(Handle(), load("buffers", UInt(64), position(id))));

@@ -20,6 +20,15 @@ Address with_index(Scope& scope, Address address, const Index& index) {
   return address;
 }
 
+/// LLVM follows a constant out of a branch, and can abort if that leads through the spare lanes of a ragged register.
+Expr constant_side(const Scope& scope, const Expr& value) {
+  const int lanes = lane_count(value);
+  if (lanes == 1 || lanes % scope.machine().lanes() == 0) return value;
+  const Halide::Type word = Halide::UInt(value.type().bits());
+  const Expr zero = converted(word, hl::Variable::make(Halide::Int(32), kHiddenZero));
+  return bits_as(value.type(), bits_as(word, value) ^ splat(zero, lanes));
+}
+
 Expr choose(Scope& scope, const Term& term) {
   const TermId condition = term.operands[0];
   const AxisSet deciding = scope.space().terms[condition].axes;
@@ -29,15 +38,19 @@ Expr choose(Scope& scope, const Term& term) {
     return inner.finish(value_of(inner, operand, term.axes));
   };
   if (lane_count(holds) == 1) {
-    const Expr yes = side(term.operands[1]);
-    return branch(holds, yes, side(term.operands[2]));
+    const auto arm = [&](TermId operand) {
+      return scope.space().terms[operand].axes == 0 ? constant_side(scope, side(operand)) : side(operand);
+    };
+    const Expr yes = arm(term.operands[1]);
+    return branch(holds, yes, arm(term.operands[2]));
   }
   // Padding is seldom so wide that a whole tile can skip what is padded.
   const bool pads = scope.space().terms[term.operands[2]].kind == Term::Kind::kConstant;
   const auto side_if = [&](const Expr& is_wanted, TermId operand) {
     if (pads) return value_of(scope, operand, term.axes);
     const Expr value = side(operand);
-    return hl::is_const(value) ? value : scope.bind(branch(any_lane(is_wanted), value, hl::make_zero(value.type())));
+    if (hl::is_const(value)) return value;
+    return scope.bind(branch(any_lane(is_wanted), value, constant_side(scope, hl::make_zero(value.type()))));
   };
   const Expr yes = side_if(holds, term.operands[1]);
   const Expr no = side_if(!holds, term.operands[2]);

@@ -6,6 +6,9 @@
 
 namespace gkfuse {
 
+/// The name of an int32 that is 0, though LLVM cannot tell. Each function binds it.
+inline constexpr const char* kHiddenZero = "hidden_zero";
+
 /// The term on the current tile, with the lanes of `axes`, which include its own. A reduction must be remembered first.
 Expr value_of(Scope& scope, TermId term, AxisSet axes);
 

@@ -127,6 +127,15 @@ TEST(Movement, PadsAndJoinsShortRowsOfBooleans) {
   EXPECT_TRUE(matches_interpreter(g.with_outputs(results)));
 }
 
+TEST(Movement, RoundsRaggedRowsThatAreGatheredOrPadded) {
+  for (const auto& [dtype, length] : {std::pair(kInt16, 51), std::pair(kInt8, 69), std::pair(kUInt8, 27)}) {
+    TestGraph g;
+    const Value x = g.in({17, 34, length}, dtype);
+    for (const Value rows : {g.emit(Op::kGather, {x, g.in({12}, kInt64) - 1}), pad(x, {2, 0, 0}, {1, 0, 0})})
+      EXPECT_TRUE(matches_interpreter(g.with_outputs({cast(rows, kBFloat16) + g.in({length}, kBFloat16)})));
+  }
+}
+
 TEST(Movement, GathersManyLongRows) {
   TestGraph g;
   EXPECT_TRUE(matches_interpreter(g.with_outputs({g.emit(Op::kGather, {g.in({5, 200}), g.in({301}, kInt32) - 1})})));
