@@ -48,7 +48,7 @@ Expr choose(Scope& scope, const Term& term) {
   const bool pads = scope.space().terms[term.operands[2]].kind == Term::Kind::kConstant;
   const auto side_if = [&](const Expr& is_wanted, TermId operand) {
     if (pads) return value_of(scope, operand, term.axes);
-    const Expr value = side(operand);
+    Expr value = side(operand);
     if (hl::is_const(value)) return value;
     return scope.bind(branch(any_lane(is_wanted), value, constant_side(scope, hl::make_zero(value.type()))));
   };
