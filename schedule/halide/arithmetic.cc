@@ -190,6 +190,9 @@ Expr apply(const Machine& machine, Op op, const std::vector<Expr>& operands, DTy
   if (is_approximate(op) && machine.isa == Machine::Isa::kAvx512 && lanes % machine.lanes() == 0)
     return hl::common_subexpression_elimination(meaning(op, operands, dtype, result));
   // Otherwise one register at a time. On a wider vector LLVM packs the masks of comparisons, only to unpack them again.
+  // It does the same if it sees that it can compare in float16.
+  const bool compares = result == DType::kBool || op == Op::kMaximum || op == Op::kMinimum;
+  const bool hides_origin = compares && dtype == DType::kFloat16 && machine.isa == Machine::Isa::kAvx2;
   std::vector<Expr> registers;
   for (int first = 0; first < lanes; first += machine.lanes()) {
     // A ragged register repeats its last lane, because LLVM's optimiser can abort on a vector that it must split.
@@ -198,7 +201,10 @@ Expr apply(const Machine& machine, Op op, const std::vector<Expr>& operands, DTy
     std::vector<int> picks(is_lone ? 2 : std::bit_ceil<unsigned>(used));
     for (int lane = 0; lane < std::ssize(picks); ++lane) picks[lane] = first + std::min(lane, used - 1);
     std::vector<Expr> parts = operands;
-    for (Expr& part : parts) part = shuffle({part}, picks);
+    for (Expr& part : parts) {
+      part = shuffle({part}, picks);
+      if (hides_origin && !hl::is_const(part)) part = intrinsics::opaque(part);
+    }
     // It can also abort on a scalar that is joined to vectors.
     registers.push_back(
         slice(hl::common_subexpression_elimination(meaning(op, parts, dtype, result)), 0, is_lone ? 2 : used));

@@ -66,6 +66,7 @@ Expr pointer(const Expr& address) { return Halide::reinterpret(Halide::Handle(),
 
 Expr fma(const Expr& a, const Expr& b, const Expr& c) { return function("fma", {a, b, c}); }
 Expr sqrt(const Expr& x) { return function("sqrt", {x}); }
+Expr opaque(const Expr& x) { return function("arithmetic.fence", {x}); }
 
 Expr pick_words(const Expr& low, const Expr& high, const Expr& picks) {
   return Intrinsic::make(low.type(), "llvm.x86.avx512.vpermi2var.hi.512", {low, picks, high}, hl::Call::PureExtern);
