@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
+#include "ir/memory.h"
 #include "schedule/cpu/matmul_schedule.h"
 #include "schedule/cpu/work.h"
 
@@ -15,6 +17,8 @@ namespace {
 constexpr int64_t kTaskPoints = 4096;
 /// The side of a transpose's block. Both tensors' parts of it stay in the first-level cache.
 constexpr int64_t kTransposeBlock = 64;
+/// Its side along the rows that tasks follow, where the next task reads on and a few lines of each are enough.
+constexpr int64_t kFollowedBlock = 32;
 /// How many rows a sweep may cross before hardware prefetch loses track of them.
 constexpr int64_t kMaxStreams = 32;
 /// With this many rows there is no need to split one among tasks.
@@ -83,6 +87,7 @@ class Planner {
       if (term->reduced != swept || (term->axes | term->reduced) != all_) return Reason::kDifferentReductions;
     }
     pair_dynamic_rows();
+    fill_transposed_lines();
     choose_blocks();
     choose_overlaps();
     schedule_.pattern = pattern();
@@ -165,6 +170,23 @@ class Planner {
     tiling.tile[row] = 2;
   }
 
+  /// Where a vector is half a cache line, a large transpose writes two at a time, so that whole lines can bypass the
+  /// caches. Those may come in any order, which leaves the tasks free to follow the rows that they read.
+  void fill_transposed_lines() {
+    Tiling& tiling = schedule_.tiling;
+    const int vector = machine_.lanes();
+    const bool is_large = at_most(space_.count(all_)) > machine_.own_cache_bytes / 4;
+    if (std::popcount(tiling.transposed) != 2 || 2 * vector * 4 != kCacheLineBytes || !is_large) return;
+    if (!reductions_.empty() || tiling.lanes(all_) != int64_t{vector} * vector) return;
+    for (const size_t axis : only(tiling.transposed, tiling.order)) {
+      const auto runs_along = [&](const Store& store) { return store.index.strides[axis] == 1; };
+      const bool has_room = tiling.tile[axis] == vector && at_most(space_.axes[axis]) >= 2 * tiling.tile[axis];
+      if (!has_room || !std::ranges::all_of(space_.stores, runs_along)) continue;
+      tiling.tile[axis] *= 2;
+      schedule_.followed = tiling.transposed & ~axis_bit(axis);
+    }
+  }
+
   void choose_blocks() {
     const Tiling& tiling = schedule_.tiling;
     AxisSet across = 0;
@@ -184,8 +206,11 @@ class Planner {
       const int64_t extent = at_most(space_.axes[*axis]);
       const int64_t tile = tiling.tile[*axis];
       int64_t wanted = kTaskPoints / covered;
-      if (has_axis(tiling.transposed, *axis))
+      if (schedule_.followed != 0 && covered == 1) {
+        wanted = has_axis(schedule_.followed, *axis) ? kFollowedBlock : kTaskPoints / kFollowedBlock;
+      } else if (schedule_.followed == 0 && has_axis(tiling.transposed, *axis)) {
         wanted = covered < kTransposeBlock && covered > 1 ? wanted : kTransposeBlock;
+      }
       if (has_axis(across, *axis)) {
         if (kept_by_partials != 0) wanted = std::max(wanted, least_steps / steps * tile);
         wanted = std::min(wanted, kMaxSumSteps / steps * tile);
@@ -247,6 +272,12 @@ std::string_view to_string(Pattern pattern) {
 std::vector<size_t> Schedule::loop_order() const {
   std::vector<size_t> order = tiling.order;
   std::stable_partition(order.begin(), order.end(), [&](size_t axis) { return !has_axis(swept, axis); });
+  return order;
+}
+
+std::vector<size_t> Schedule::task_order(const LoopSpace& space) const {
+  std::vector<size_t> order = only(task_axes(space), tiling.order);
+  std::ranges::stable_partition(order, [&](size_t axis) { return !has_axis(followed, axis); });
   return order;
 }
 

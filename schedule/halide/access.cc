@@ -104,7 +104,7 @@ Expr as_stored(Scope& scope, const Address& address, const Expr& value, const Ru
   // Half as many registers need a quarter of the shuffles, if there is an instruction for any shuffle of words.
   const bool narrows_first =
       address.dtype == DType::kBool ||
-      (is_half(address.dtype) && scope.machine().isa == Machine::Isa::kAvx512 && !is_square(lanes));
+      (is_half(address.dtype) && scope.machine().isa == Machine::Isa::kAvx512 && !has_squares(lanes));
   return narrows_first ? ordered(narrowed(scope, address.dtype, scope.bind(value)))
                        : narrowed(scope, address.dtype, ordered(scope.bind(value)));
 }

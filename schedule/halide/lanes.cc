@@ -15,9 +15,8 @@ int source_lane(int side, int partner, bool is_high, int lane) {
 }
 
 /// In shuffles that x86 has instructions for. LLVM needs twice as many if it is given the whole permutation.
-Expr transpose_square(const Expr& x, int side) {
-  std::vector<Expr> rows(side);
-  for (int row = 0; row < side; ++row) rows[row] = slice(x, row * side, side);
+std::vector<Expr> transpose_square(std::vector<Expr> rows) {
+  const int side = static_cast<int>(rows.size());
   for (int partner = 1; partner < side; partner *= 2) {
     const std::vector<Expr> before = rows;
     for (int row = 0; row < side; ++row) {
@@ -27,7 +26,22 @@ Expr transpose_square(const Expr& x, int side) {
     }
   }
   for (int row = 0; row < side; row += 4) std::swap(rows[row + 1], rows[row + 2]);
-  return hl::common_subexpression_elimination(concatenate(rows));
+  return rows;
+}
+
+Expr transpose_by_squares(const Expr& x, int height, int width) {
+  const int side = std::min(height, width);
+  const int squares_down = height / side;
+  std::vector<Expr> parts(height * width / side);
+  for (int top = 0; top < height; top += side) {
+    for (int left = 0; left < width; left += side) {
+      std::vector<Expr> rows(side);
+      for (int row = 0; row < side; ++row) rows[row] = slice(x, (top + row) * width + left, side);
+      rows = transpose_square(rows);
+      for (int row = 0; row < side; ++row) parts[(left + row) * squares_down + top / side] = rows[row];
+    }
+  }
+  return hl::common_subexpression_elimination(concatenate(parts));
 }
 
 /// The lanes whose coordinate on one axis is in [first, first + count).
@@ -106,12 +120,14 @@ Expr concatenate(const std::vector<Expr>& vectors) {
   return hl::Shuffle::make_concat(parts);
 }
 
-bool is_square(const Lanes& lanes) {
-  return lanes.size() == 2 && lanes[0].count == lanes[1].count && (lanes[0].count == 8 || lanes[0].count == 16);
+bool has_squares(const Lanes& lanes) {
+  if (lanes.size() != 2) return false;
+  const auto [side, length] = std::minmax(lanes[0].count, lanes[1].count);
+  return (side == 8 || side == 16) && length % side == 0;
 }
 
 Expr rearrange(const Expr& x, const Lanes& from, const Lanes& to) {
-  if (is_square(from) && to == Lanes{from[1], from[0]}) return transpose_square(x, from[0].count);
+  if (has_squares(from) && to == Lanes{from[1], from[0]}) return transpose_by_squares(x, from[0].count, from[1].count);
   std::vector<int> picks(lane_count(to));
   for (int lane = 0; lane < lane_count(to); ++lane) picks[lane] = matching_lane(to, lane, from);
   return shuffle({x}, picks);

@@ -34,8 +34,8 @@ Expr concatenate(const std::vector<Expr>& vectors);
 /// What `x` was concatenated from, or `x` alone.
 std::vector<Expr> parts_of(const Expr& x);
 
-/// Whether `rearrange` has a quick way to transpose it.
-bool is_square(const Lanes& lanes);
+/// Whether it is a row of squares, which `rearrange` has a quick way to transpose.
+bool has_squares(const Lanes& lanes);
 
 /// Transposes, and broadcasts along the axes that only `to` has.
 Expr rearrange(const Expr& x, const Lanes& from, const Lanes& to);

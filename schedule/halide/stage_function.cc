@@ -13,13 +13,12 @@ using Halide::Handle;
 using Halide::Int;
 using Halide::UInt;
 
-/// Consecutive tasks move along the innermost axis first, so that a thread's range of them is contiguous in memory.
 /// Tasks are counted in 32 bits, in which division is several times as fast.
 Block block_of(const Stage& stage, Scope& scope, Expr task) {
   const Schedule& schedule = stage.schedule;
   Block block;
   for (const Extent& extent : stage.space.axes) block.push_back({position(0), position(0), position(extent)});
-  const std::vector<size_t> axes = only(schedule.task_axes(stage.space), schedule.tiling.order);
+  const std::vector<size_t> axes = schedule.task_order(stage.space);
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
     const Expr count = converted(UInt(32), position(schedule.block_count(stage.space, axis_bit(*axis))));
     const Expr number = *axis == axes[0] ? task : Halide::mod_round_to_zero(task, count);

@@ -15,7 +15,7 @@ namespace {
 
 TEST(Movement, TransposesWholeAndRaggedTilesInEveryWidth) {
   for (const DType dtype : {kBool, kInt8, kFloat16, kFloat32, kInt64}) {
-    for (const Shape& shape : {Shape{2, 16, 24}, Shape{3, 67, 131}, Shape{5, 3, 50}}) {
+    for (const Shape& shape : {Shape{2, 16, 24}, Shape{3, 67, 131}, Shape{5, 3, 50}, Shape{2, 160, 72}}) {
       TestGraph g;
       EXPECT_TRUE(matches_interpreter(g.with_outputs({transpose(g.in(shape, dtype), {0, 2, 1})})));
     }

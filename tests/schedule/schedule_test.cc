@@ -18,9 +18,19 @@ TEST(Schedule, FillsVectorsWithSeveralShortRows) {
 
 TEST(Schedule, TilesBothAxesOfATranspose) {
   TestGraph g;
-  const Schedule schedule = stages_of(g.with_outputs({transpose(g.in({512, 1024}), {1, 0})}))[0].schedule;
+  const Schedule schedule = stages_of(g.with_outputs({transpose(g.in({128, 256}), {1, 0})}))[0].schedule;
   EXPECT_EQ(schedule.pattern, Pattern::kRearrange);
   EXPECT_THAT(schedule.tiling.tile, ElementsAre(8, 8));
+}
+
+TEST(Schedule, ALargeTransposeWritesWholeLinesAndItsTasksFollowTheRowsThatTheyRead) {
+  TestGraph g;
+  Stage stage = stages_of(g.with_outputs({transpose(g.in({3072, 2048}), {1, 0})}))[0];
+  const Shape& written = stage.space.stores[0].index.strides;
+  EXPECT_EQ(stage.schedule.tiling.tile[written[0] == 1 ? 0 : 1], 16);
+  EXPECT_EQ(written[stage.schedule.task_order(stage.space).back()], 3072);
+  stage.machine.favours_bypass = true;
+  EXPECT_EQ(plan_streaming(stage).bypassing.size(), 1);
 }
 
 TEST(Schedule, SplitsTheRowsOfAColumnSumAndMergesThemInASecondStage) {
