@@ -23,6 +23,15 @@ std::vector<size_t> memory_order(const Index& index, AxisSet axes) {
   return order;
 }
 
+/// The stride of the axis that fills vectors best. For short windows that overlap and step by 2, it is that step.
+int64_t run_stride(const LoopSpace& space, const Index& index, const std::vector<size_t>& axes, int64_t vector) {
+  const auto length_at = [&](int64_t stride) {
+    const auto found = std::ranges::find_if(axes, [&](size_t axis) { return index.strides[axis] == stride; });
+    return found != axes.end() && space.axes[*found].is_static() ? space.axes[*found].value() : 0;
+  };
+  return length_at(1) > 2 && length_at(1) < vector && length_at(2) >= 2 * vector ? 2 : 1;
+}
+
 /// Takes short axes whole, from the innermost out, and then enough of the next to fill whole vectors.
 void widen(Tiling& tiling, const LoopSpace& space, const std::vector<size_t>& order, int64_t vector, int64_t wanted) {
   int64_t lanes = 1;
@@ -73,7 +82,9 @@ Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Acc
   const int vector = machine.lanes();
   Tiling tiling{memory_order(Index::zero(space.axes.size()), axes), Ints(space.axes.size(), 1)};
   Ints contiguous_bytes(space.axes.size());
-  const auto is_contiguous = [](const Access& access, size_t axis) { return access.index->strides[axis] == 1; };
+  const auto is_contiguous = [&](const Access& access, size_t axis) {
+    return access.index->strides[axis] == run_stride(space, *access.index, tiling.order, vector);
+  };
   for (const Access& access : accesses) {
     for (const size_t axis : tiling.order) contiguous_bytes[axis] += is_contiguous(access, axis) ? access.bytes : 0;
   }
@@ -88,7 +99,10 @@ Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Acc
           std::tie(leader, best) = std::pair(&access, weight);
       }
     }
-    return leader != nullptr ? memory_order(*leader->index, axes) : std::vector<size_t>{};
+    if (leader == nullptr) return std::vector<size_t>{};
+    std::vector<size_t> order = memory_order(*leader->index, axes);
+    std::ranges::stable_partition(order, [&](size_t axis) { return !is_contiguous(*leader, axis); });
+    return order;
   };
 
   if (std::vector<size_t> order = leading_order(0); !order.empty()) tiling.order = std::move(order);

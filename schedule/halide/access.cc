@@ -85,6 +85,23 @@ Expr read_stray_run(Scope& scope, const Address& address, const Expr& start, int
   return concatenate(registers);
 }
 
+/// How many runs in a row are every other element of memory, as in a window with a stride of 2; else 1.
+int alternating_runs(const Scope& scope, const Address& address, const Runs& runs) {
+  if (runs.length != 1 || runs.lanes.empty() || std::ranges::any_of(runs.masks, &Expr::defined)) return 1;
+  const LaneAxis& inner = runs.lanes.back();
+  const auto moves_along = [&](const Address::Lookup& lookup) { return has_axis(lookup.axes, inner.axis); };
+  const int count = std::gcd(inner.count, scope.machine().lanes());
+  return address.strides[inner.axis] == 2 && count >= 4 && std::ranges::none_of(address.lookups, moves_along) ? count
+                                                                                                              : 1;
+}
+
+/// The second load steps back by one, so as to end on the last element that is wanted.
+Expr read_alternate(const Expr& start, int count, const std::function<Expr(const Expr&, int)>& read) {
+  std::vector<int> picks(count);
+  for (int lane = 0; lane < count; ++lane) picks[lane] = 2 * lane + (2 * lane < count ? 0 : 1);
+  return shuffle({read(start, count), read(start + position(count - 1), count)}, picks);
+}
+
 Expr run_address(const Address& address, const Expr& start, int64_t bytes_on = 0) {
   return byte_address(address.buffer, start * position(byte_size(address.dtype)) + position(bytes_on));
 }
@@ -152,10 +169,13 @@ Expr read_tile(Scope& scope, const Address& address, const std::optional<Extent>
   const bool is_mask = address.dtype == DType::kBool;
   const bool converts_each = runs.length >= scope.machine().lanes() && !is_mask;
   std::vector<Expr> pieces;
-  for (size_t run = 0; run < runs.starts.size(); ++run) {
-    const Expr piece =
-        size ? read_stray_run(scope, address, runs.starts[run], runs.length, *size)
-             : load(address.buffer, memory_type(address.dtype), run_of(runs.starts[run], runs.length), runs.masks[run]);
+  const int group = alternating_runs(scope, address, runs);
+  for (size_t run = 0; run < runs.starts.size(); run += group) {
+    const auto read = [&](const Expr& start, int length) {
+      return size ? read_stray_run(scope, address, start, length, *size)
+                  : load(address.buffer, memory_type(address.dtype), run_of(start, length), runs.masks[run]);
+    };
+    const Expr piece = group == 1 ? read(runs.starts[run], runs.length) : read_alternate(runs.starts[run], group, read);
     pieces.push_back(converts_each ? from_memory(address.dtype, piece) : piece);
   }
   if (is_mask) {

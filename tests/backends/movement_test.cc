@@ -29,6 +29,18 @@ TEST(Movement, ARaggedTransposeUpdatesEachElementOnce) {
   EXPECT_TRUE(matches_interpreter(g.with_outputs({})));
 }
 
+TEST(Movement, ReadsEveryOtherElementInEveryWidth) {
+  for (const DType dtype : {kBool, kInt8, kFloat16, kFloat32, kInt64}) {
+    TestGraph g;
+    const Value x = g.in({3, 87}, dtype);
+    const Value even =
+        g.op("StridedSlice", {x}, {{"begin", Ints{0, 0}}, {"end", Ints{3, 87}}, {"strides", Ints{1, 2}}})[0];
+    const Value windows =
+        g.op("Window", {pad(x, {0, 2}, {0, 2})}, {attr::kAxis(1), attr::kSize(5), attr::kStride(2)})[0];
+    EXPECT_TRUE(matches_interpreter(g.with_outputs({even, windows, transpose(windows, {0, 2, 1})})));
+  }
+}
+
 TEST(Movement, GathersZeroForAnIndexOutOfRange) {
   TestGraph g;
   const Value indices = g.given({5}, {1, -1, 2, 9e18, 0}, kInt64);
@@ -99,9 +111,15 @@ TEST(Movement, NoAccessLeavesItsBuffer) {
     const DType dtype = type.dtype;
     const Value x = g.in(type.shape, dtype);
     const Value stray = g.in({9}, kInt32) * 1000 - 3000;
+    const Value rows = g.in({3, 63}, dtype);
+    const auto windows_of = [&](Value whole) {
+      return g.op("Window", {whole}, {attr::kAxis(1), attr::kSize(3), attr::kStride(2)})[0];
+    };
     const Values results = {-x,
                             transpose(x, {1, 0}),
                             sum(x, {0}),
+                            sum(windows_of(rows), {2}),
+                            sum(windows_of(pad(rows, {0, 1}, {0, 1})), {2}),
                             pad(x, {20, 3}, {20, 40}),
                             g.op("Concat", {x, -x, x}, {attr::kAxis(1)})[0],
                             g.op("Gather", {x, stray})[0],

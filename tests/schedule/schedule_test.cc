@@ -33,6 +33,12 @@ TEST(Schedule, ALargeTransposeWritesWholeLinesAndItsTasksFollowTheRowsThatTheyRe
   EXPECT_EQ(plan_streaming(stage).bypassing.size(), 1);
 }
 
+TEST(Schedule, FillsVectorsAcrossShortWindowsThatStepByTwo) {
+  TestGraph g;
+  const Value windows = g.op("Window", {g.in({133})}, {attr::kAxis(0), attr::kSize(7), attr::kStride(2)})[0];
+  EXPECT_THAT(stages_of(g.with_outputs({transpose(windows, {1, 0})}))[0].schedule.tiling.tile, ElementsAre(1, 32));
+}
+
 TEST(Schedule, SplitsTheRowsOfAColumnSumAndMergesThemInASecondStage) {
   TestGraph g;
   const std::vector<Stage> stages = stages_of(g.with_outputs({sum(g.in({8192, 768}), {0})}));
