@@ -277,7 +277,7 @@ std::vector<size_t> Schedule::loop_order() const {
 
 std::vector<size_t> Schedule::task_order(const LoopSpace& space) const {
   std::vector<size_t> order = only(task_axes(space), tiling.order);
-  std::ranges::stable_partition(order, [&](size_t axis) { return !has_axis(followed, axis); });
+  std::stable_partition(order.begin(), order.end(), [&](size_t axis) { return !has_axis(followed, axis); });
   return order;
 }
 

@@ -101,7 +101,7 @@ Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Acc
     }
     if (leader == nullptr) return std::vector<size_t>{};
     std::vector<size_t> order = memory_order(*leader->index, axes);
-    std::ranges::stable_partition(order, [&](size_t axis) { return !is_contiguous(*leader, axis); });
+    std::stable_partition(order.begin(), order.end(), [&](size_t axis) { return !is_contiguous(*leader, axis); });
     return order;
   };
 
