@@ -5,7 +5,8 @@ SITE_PACKAGES = $(wildcard .venv/lib/python3*/site-packages)
 # A Python that has tools/requirements-bench.txt.
 PEERS ?= build/peers/bin/python
 JOBS ?= $(shell nproc)
-SOAK = .venv/bin/ctest --test-dir build --parallel $(JOBS) --timeout 36000 --output-on-failure --no-tests=error
+CTEST = .venv/bin/ctest --parallel $(JOBS) --output-on-failure --no-tests=error
+SOAK = $(CTEST) --test-dir build --timeout 36000
 # Lets another clone use what this one compiled.
 export CCACHE_BASEDIR := $(CURDIR)
 
@@ -25,7 +26,7 @@ run: build
 
 test: build
 	$(CMAKE) --build build --parallel $(JOBS)
-	.venv/bin/ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
+	$(CTEST) --test-dir build
 
 lint: build
 	$(CMAKE) --build build --parallel $(JOBS)
@@ -36,11 +37,18 @@ soak: build
 	GKFUSE_TEST_SEEDS=20000 $(SOAK) --tests-regex 'RandomGraph.*Cpu'
 	GKFUSE_TEST_SEEDS=5000 $(SOAK) --tests-regex 'RandomGraph' --exclude-regex Cpu
 
+sanitize fuzz: export LD_LIBRARY_PATH = $(shell clang -print-runtime-dir 2>/dev/null)
 sanitize: export LSAN_OPTIONS := suppressions="$(CURDIR)/tests/sanitizers/leaks.txt":print_suppressions=0
+# Python has to start with the sanitizers' library, and neither it nor MindSpore frees all at exit.
 sanitize: .venv/.ready
 	$(CMAKE) --preset sanitize
-	$(CMAKE) --build build/sanitize --parallel $(JOBS) --target gkfuse gkfuse_tests gkfuse_api_tests softmax
-	.venv/bin/ctest --test-dir build/sanitize --exclude-regex ^Python --timeout 7200 --parallel $(JOBS) --output-on-failure --no-tests=error
+	$(CMAKE) --build build/sanitize --parallel $(JOBS)
+	$(CTEST) --test-dir build/sanitize --timeout 7200 --exclude-regex ^Python
+	$(CMAKE) --install build/sanitize --component python --prefix build/sanitize/packages >/dev/null
+	ln -sf $(abspath $(SITE_PACKAGES)/halide $(SITE_PACKAGES)/mindspore) build/sanitize/packages
+	PYTHONPATH=$(CURDIR)/build/sanitize/packages LD_PRELOAD=libclang_rt.asan-x86_64.so \
+	  ASAN_OPTIONS='detect_leaks=0:suppressions="$(CURDIR)/tests/sanitizers/accesses.txt"' \
+	  $(CTEST) --test-dir build/sanitize --timeout 7200 --tests-regex ^Python
 
 fuzz: build
 	$(CMAKE) --preset sanitize
