@@ -37,7 +37,7 @@ soak: build
 	GKFUSE_TEST_SEEDS=20000 $(SOAK) --tests-regex 'RandomGraph.*Cpu'
 	GKFUSE_TEST_SEEDS=5000 $(SOAK) --tests-regex 'RandomGraph' --exclude-regex Cpu
 
-sanitize fuzz: export LD_LIBRARY_PATH = $(shell clang -print-runtime-dir 2>/dev/null)
+sanitize: export LD_LIBRARY_PATH = $(shell clang -print-runtime-dir)
 sanitize: export LSAN_OPTIONS := suppressions="$(CURDIR)/tests/sanitizers/leaks.txt":print_suppressions=0
 # Python has to start with the sanitizers' library, and neither it nor MindSpore frees all at exit.
 sanitize: .venv/.ready

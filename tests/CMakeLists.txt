@@ -19,7 +19,8 @@ foreach(fuzzer readers api)
   add_library(gkfuse_fuzz_${fuzzer} OBJECT fuzz/${fuzzer}.cc)
   target_link_libraries(gkfuse_fuzz_${fuzzer} PUBLIC gkfuse_plugin)
   add_executable(fuzz_${fuzzer} EXCLUDE_FROM_ALL)
-  target_link_libraries(fuzz_${fuzzer} PRIVATE gkfuse_fuzz_${fuzzer} -fsanitize=fuzzer)
+  # libFuzzer puts libstdc++ first, where the sanitizers' shared library has to be.
+  target_link_libraries(fuzz_${fuzzer} PRIVATE gkfuse_fuzz_${fuzzer} -fsanitize=fuzzer -static-libsan)
 endforeach()
 target_sources(fuzz_api PRIVATE $<TARGET_OBJECTS:gkfuse_api>)
 
