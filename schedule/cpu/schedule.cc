@@ -17,7 +17,7 @@ namespace {
 constexpr int64_t kTaskPoints = 4096;
 /// The side of a transpose's block. Both tensors' parts of it stay in the first-level cache.
 constexpr int64_t kTransposeBlock = 64;
-/// Its side along the rows that tasks follow, where the next task reads on and a few lines of each are enough.
+/// Its side along the input's rows if the next task continues them.
 constexpr int64_t kFollowedBlock = 32;
 /// How many rows a sweep may cross before hardware prefetch loses track of them.
 constexpr int64_t kMaxStreams = 32;
@@ -170,8 +170,8 @@ class Planner {
     tiling.tile[row] = 2;
   }
 
-  /// Where a vector is half a cache line, a large transpose writes two at a time, so that whole lines can bypass the
-  /// caches. Those may come in any order, which leaves the tasks free to follow the rows that they read.
+  /// Where a vector of float32 is half a cache line, a large transpose writes two at a time, so that whole lines can
+  /// bypass the caches. Those may come in any order, which leaves the tasks free to follow the rows that they read.
   void fill_transposed_lines() {
     Tiling& tiling = schedule_.tiling;
     const int vector = machine_.lanes();
@@ -180,8 +180,8 @@ class Planner {
     if (!reductions_.empty() || tiling.lanes(all_) != int64_t{vector} * vector) return;
     for (const size_t axis : only(tiling.transposed, tiling.order)) {
       const auto runs_along = [&](const Store& store) { return store.index.strides[axis] == 1; };
-      const bool has_room = tiling.tile[axis] == vector && at_most(space_.axes[axis]) >= 2 * tiling.tile[axis];
-      if (!has_room || !std::ranges::all_of(space_.stores, runs_along)) continue;
+      const bool can_double = tiling.tile[axis] == vector && at_most(space_.axes[axis]) >= 2 * tiling.tile[axis];
+      if (!can_double || !std::ranges::all_of(space_.stores, runs_along)) continue;
       tiling.tile[axis] *= 2;
       schedule_.followed = tiling.transposed & ~axis_bit(axis);
     }
@@ -297,9 +297,10 @@ std::string to_string(const Schedule& schedule) {
   std::string text = fmt::format("pattern {}\n", to_string(schedule.pattern));
   for (const size_t axis : schedule.loop_order()) {
     const int64_t block = schedule.block[axis];
-    text += fmt::format("a{}: {}, tiles of {}{}\n", axis,
+    text += fmt::format("a{}: {}, tiles of {}{}{}\n", axis,
                         block < kEndless ? fmt::format("blocks of {}", block) : "one block", schedule.tiling.tile[axis],
-                        has_axis(schedule.swept, axis) ? ", swept" : "");
+                        has_axis(schedule.swept, axis) ? ", swept" : "",
+                        has_axis(schedule.followed, axis) ? ", followed by tasks" : "");
   }
   return text;
 }

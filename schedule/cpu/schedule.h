@@ -41,7 +41,7 @@ struct Schedule {
   /// By axis: how much of it one task covers, or kEndless. For a matmul's swept axes, how much is packed at a time.
   Ints block;
   AxisSet swept = 0;
-  /// The axis that consecutive tasks move along, if that is not the innermost.
+  /// The axis that consecutive tasks move along. Without one, it is the innermost.
   AxisSet followed = 0;
   /// Whether each task has all of the swept axes.
   bool has_whole_rows = true;
@@ -56,7 +56,7 @@ struct Schedule {
   Extent block_count(const LoopSpace& space, AxisSet axes) const;
   /// The axes whose blocks go to different tasks.
   AxisSet task_axes(const LoopSpace& space) const { return space.all_axes() & ~(has_whole_rows ? swept : 0); }
-  /// Those axes, from the one that changes least often, so that a thread's range of tasks is contiguous in memory.
+  /// Those axes, from the one that changes least often, so that a thread's range of tasks follows a tensor's rows.
   std::vector<size_t> task_order(const LoopSpace& space) const;
   Extent task_count(const LoopSpace& space) const { return block_count(space, task_axes(space)); }
 };

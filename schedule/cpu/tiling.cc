@@ -23,7 +23,7 @@ std::vector<size_t> memory_order(const Index& index, AxisSet axes) {
   return order;
 }
 
-/// The stride of the axis that fills vectors best. For short windows that overlap and step by 2, it is that step.
+/// The stride at which vectors are read: 1, or 2 for short windows that overlap and step by 2.
 int64_t run_stride(const LoopSpace& space, const Index& index, const std::vector<size_t>& axes, int64_t vector) {
   const auto length_at = [&](int64_t stride) {
     const auto found = std::ranges::find_if(axes, [&](size_t axis) { return index.strides[axis] == stride; });
@@ -82,11 +82,11 @@ Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Acc
   const int vector = machine.lanes();
   Tiling tiling{memory_order(Index::zero(space.axes.size()), axes), Ints(space.axes.size(), 1)};
   Ints contiguous_bytes(space.axes.size());
-  const auto is_contiguous = [&](const Access& access, size_t axis) {
+  const auto fills_vectors = [&](const Access& access, size_t axis) {
     return access.index->strides[axis] == run_stride(space, *access.index, tiling.order, vector);
   };
   for (const Access& access : accesses) {
-    for (const size_t axis : tiling.order) contiguous_bytes[axis] += is_contiguous(access, axis) ? access.bytes : 0;
+    for (const size_t axis : tiling.order) contiguous_bytes[axis] += fills_vectors(access, axis) ? access.bytes : 0;
   }
   // The order of the heaviest access along the heaviest axis that the tile still lacks.
   const auto leading_order = [&](int64_t least_bytes) {
@@ -95,13 +95,13 @@ Tiling choose_tiling(const LoopSpace& space, AxisSet axes, const std::vector<Acc
     for (const Access& access : accesses) {
       for (const size_t axis : tiling.order) {
         const std::pair weight = {contiguous_bytes[axis], access.bytes};
-        if (is_contiguous(access, axis) && tiling.tile[axis] == 1 && weight > best)
+        if (fills_vectors(access, axis) && tiling.tile[axis] == 1 && weight > best)
           std::tie(leader, best) = std::pair(&access, weight);
       }
     }
     if (leader == nullptr) return std::vector<size_t>{};
     std::vector<size_t> order = memory_order(*leader->index, axes);
-    std::stable_partition(order.begin(), order.end(), [&](size_t axis) { return !is_contiguous(*leader, axis); });
+    std::stable_partition(order.begin(), order.end(), [&](size_t axis) { return !fills_vectors(*leader, axis); });
     return order;
   };
 

@@ -35,8 +35,8 @@ Extent offset_of(const Address& address, const Lanes& lanes, int lane) {
   return offset;
 }
 
-/// An index from a tensor may be anything, so its product must wrap, which only unsigned ones do.
-Expr plus_lookup(const Expr& sum, const Expr& value, const Extent& stride) {
+/// An index from a tensor may be anything, so sums and products with it must wrap, which only unsigned ones do.
+Expr plus_wrapping(const Expr& sum, const Expr& value, const Extent& stride) {
   const auto bits = [](const Expr& x) { return bits_as(Halide::UInt(64), x); };
   return bits_as(Halide::Int(64), bits(sum) + bits(value) * bits(splat(position(stride), lane_count(sum))));
 }
@@ -57,8 +57,8 @@ Runs find_runs(Scope& scope, const Address& address) {
   for (int lane = 0; lane < lane_count(runs.lanes); lane += runs.length) {
     Expr start = origin + position(offset_of(address, runs.lanes, lane));
     for (const Address::Lookup& lookup : address.lookups) {
-      start = plus_lookup(start, slice(lookup.value, matching_lane(runs.lanes, lane, scope.lanes(lookup.axes)), 1),
-                          lookup.stride);
+      start = plus_wrapping(start, slice(lookup.value, matching_lane(runs.lanes, lane, scope.lanes(lookup.axes)), 1),
+                            lookup.stride);
     }
     runs.starts.push_back(scope.bind(start));
     runs.masks.push_back(scope.mask(runs.lanes, lane, runs.length));
@@ -99,7 +99,7 @@ int alternating_runs(const Scope& scope, const Address& address, const Runs& run
 Expr read_alternate(const Expr& start, int count, const std::function<Expr(const Expr&, int)>& read) {
   std::vector<int> picks(count);
   for (int lane = 0; lane < count; ++lane) picks[lane] = 2 * lane + (2 * lane < count ? 0 : 1);
-  return shuffle({read(start, count), read(start + position(count - 1), count)}, picks);
+  return shuffle({read(start, count), read(plus_wrapping(start, position(1), count - 1), count)}, picks);
 }
 
 Expr run_address(const Address& address, const Expr& start, int64_t bytes_on = 0) {
@@ -158,7 +158,7 @@ Expr positions_of(Scope& scope, const Address& address) {
   for (int lane = 0; lane < lane_count(lanes); ++lane) offsets[lane] = position(offset_of(address, lanes, lane));
   Expr sum = splat(tile_origin(scope, address), lane_count(lanes)) + concatenate(offsets);
   for (const Address::Lookup& lookup : address.lookups) {
-    sum = plus_lookup(sum, rearrange(lookup.value, scope.lanes(lookup.axes), lanes), lookup.stride);
+    sum = plus_wrapping(sum, rearrange(lookup.value, scope.lanes(lookup.axes), lanes), lookup.stride);
   }
   return sum;
 }

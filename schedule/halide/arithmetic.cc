@@ -192,7 +192,7 @@ Expr apply(const Machine& machine, Op op, const std::vector<Expr>& operands, DTy
   // Otherwise one register at a time. On a wider vector LLVM packs the masks of comparisons, only to unpack them again.
   // It does the same if it sees that it can compare in float16.
   const bool compares = result == DType::kBool || op == Op::kMaximum || op == Op::kMinimum;
-  const bool hides_origin = compares && dtype == DType::kFloat16 && machine.isa == Machine::Isa::kAvx2;
+  const bool hides_float16 = compares && dtype == DType::kFloat16 && machine.isa == Machine::Isa::kAvx2;
   std::vector<Expr> registers;
   for (int first = 0; first < lanes; first += machine.lanes()) {
     // A ragged register repeats its last lane, because LLVM's optimiser can abort on a vector that it must split.
@@ -203,7 +203,7 @@ Expr apply(const Machine& machine, Op op, const std::vector<Expr>& operands, DTy
     std::vector<Expr> parts = operands;
     for (Expr& part : parts) {
       part = shuffle({part}, picks);
-      if (hides_origin && !hl::is_const(part)) part = intrinsics::opaque(part);
+      if (hides_float16 && !hl::is_const(part)) part = intrinsics::opaque(part);
     }
     // It can also abort on a scalar that is joined to vectors.
     registers.push_back(

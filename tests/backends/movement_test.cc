@@ -48,6 +48,18 @@ TEST(Movement, GathersZeroForAnIndexOutOfRange) {
               ElementsAre(3, 4, 0, 0, 0, 0, 0, 0, 1, 2));
 }
 
+TEST(Movement, GathersZeroWhereAnIndexTakesItsPositionToTheEndOfInt64) {
+  TestGraph g;
+  const Value table = g.in({Extent::symbol("tables"), 5, 15}, kInt8);
+  const Value rows = g.op("Gather", {table, g.in({2}, kInt64)}, {attr::kAxis(1)})[0];
+  const Graph graph = g.with_outputs(g.op("Window", {rows}, {attr::kAxis(2), attr::kSize(1), attr::kStride(2)}));
+  NamedTensors inputs = inputs_for(graph);
+  const std::array<int64_t, 2> indices = {-7'993'589'098'607'472'367, 9};  // 15 times the first wraps to 2^63 - 1.
+  std::ranges::copy(std::as_bytes(std::span(indices)), inputs.at("x1").bytes().begin());
+  for (const Machine& machine : machines())
+    EXPECT_THAT(run_fused(graph, inputs, 1, machine).at("y0").bytes(), testing::Each(std::byte{0}));
+}
+
 TEST(Movement, ConcatenatesHundredsOfParts) {
   TestGraph g;
   Values parts;
