@@ -174,13 +174,13 @@ class Planner {
   /// bypass the caches. Those may come in any order, which leaves the tasks free to follow the rows that they read.
   void fill_transposed_lines() {
     Tiling& tiling = schedule_.tiling;
-    const int vector = machine_.lanes();
+    const int64_t vector = machine_.lanes();
     const bool is_large = at_most(space_.count(all_)) > machine_.own_cache_bytes / 4;
     if (std::popcount(tiling.transposed) != 2 || 2 * vector * 4 != kCacheLineBytes || !is_large) return;
-    if (!reductions_.empty() || tiling.lanes(all_) != int64_t{vector} * vector) return;
+    if (!reductions_.empty() || tiling.lanes(all_) != vector * vector) return;
     for (const size_t axis : only(tiling.transposed, tiling.order)) {
       const auto runs_along = [&](const Store& store) { return store.index.strides[axis] == 1; };
-      const bool can_double = tiling.tile[axis] == vector && at_most(space_.axes[axis]) >= 2 * tiling.tile[axis];
+      const bool can_double = tiling.tile[axis] == vector && at_most(space_.axes[axis]) >= 2 * vector;
       if (!can_double || !std::ranges::all_of(space_.stores, runs_along)) continue;
       tiling.tile[axis] *= 2;
       schedule_.followed = tiling.transposed & ~axis_bit(axis);
