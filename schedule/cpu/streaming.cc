@@ -129,10 +129,8 @@ Streaming plan_streaming(const Stage& stage) {
   const Extent bytes = space.count(space.all_axes()) * bytes_per_point(stage);
   if (at_most(bytes) <= 2 * machine.own_cache_bytes) return {};
 
-  // Other data gets half of the cache. The stores of a reduction's results slow bypassing ones down, as below.
-  const bool reduces =
-      std::ranges::count(space.terms, Term::Kind::kReduce, &Term::kind) != 0 && stage.sweeps.size() == 1;
-  Streaming streaming{.spare_bytes = machine.shared_cache_bytes / (reduces ? 1 : 2) - bytes};
+  // Bypassing a cache that could have held the data can double a kernel's time, so none of it is set aside.
+  Streaming streaming{.spare_bytes = machine.shared_cache_bytes - bytes};
   const bool may_overflow = !bytes.is_static() || streaming.spare_bytes.value() < 0;
   const std::vector<Stream> streams = find_streams(stage);
   const auto is_output = [&](const Stream& stream) {

@@ -62,6 +62,19 @@ TEST(Schedule, RecomputesARowThatIsTooLongToKeep) {
   EXPECT_THAT(sweeps[2].recalls, testing::IsEmpty());
 }
 
+TEST(Schedule, OutputsBypassTheCachesOnlyIfTheDataOverflowsThem) {
+  const auto bypasses_with = [](int64_t cache_megabytes) {
+    TestGraph g;
+    const Value x = g.in({3 << 20});  // 24 MiB with the result.
+    Stage stage = stages_of(g.with_outputs({x * x}))[0];
+    stage.machine.favours_bypass = true;
+    stage.machine.shared_cache_bytes = cache_megabytes << 20;
+    return !plan_streaming(stage).bypassing.empty();
+  };
+  EXPECT_FALSE(bypasses_with(25));
+  EXPECT_TRUE(bypasses_with(23));
+}
+
 TEST(Schedule, OutputsBypassTheCachesAllOrNone) {
   const auto streaming_of = [](int64_t length, DType second) {
     TestGraph g;
