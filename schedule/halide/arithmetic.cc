@@ -187,7 +187,7 @@ Expr meaning(Op op, const std::vector<Expr>& operands, DType dtype, DType result
 Expr apply(const Machine& machine, Op op, const std::vector<Expr>& operands, DType dtype, DType result) {
   const int lanes = lane_count(operands[0]);
   // A math function is a long chain, so its registers take each step together, which keeps several in flight.
-  if (is_approximate(op) && machine.isa == Machine::Isa::kAvx512 && lanes % machine.lanes() == 0)
+  if (is_approximate(op) && lanes % machine.lanes() == 0)
     return hl::common_subexpression_elimination(meaning(op, operands, dtype, result));
   // Otherwise one register at a time. On a wider vector LLVM packs the masks of comparisons, only to unpack them again.
   // It does the same if it sees that it can compare in float16.

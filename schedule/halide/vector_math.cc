@@ -24,6 +24,8 @@ constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 /// Adding this rounds a small float32 to an integer, which then stands in the low bits.
 constexpr double kRounder32 = 0x1.8p23;
 constexpr double kRounder64 = 0x1.8p52;
+constexpr int kBias32 = 127;
+constexpr int kBias64 = 1023;
 constexpr double kInfinity = INFINITY;
 
 Expr like(const Expr& x, double number) { return hl::make_const(x.type(), number); }
@@ -43,21 +45,19 @@ Expr polynomial(const Expr& x, const Numbers& coefficients) {
   return sum;
 }
 
-/// 2^k, for an integer k of the normal range in the low bits of `k`.
-Expr power_of_two(const Expr& k) {
-  const bool is_wide = k.type().bits() == 64;
-  return float_of((bits_of(k) + word(bits_of(k), is_wide ? 1023 : 127)) << (is_wide ? 52 : 23));
-}
+/// 2^k, for an integer k of the normal range. The low bits of `biased` hold k plus its type's bias.
+Expr power_of_two(const Expr& biased) { return float_of(bits_of(biased) << (biased.type().bits() == 64 ? 52 : 23)); }
 
 /// exp(x) = 2^k * (1 + excess)
 struct Exponential {
-  Expr k;
+  Expr biased_k;
   Expr excess;
 };
 
-Exponential split_exponential(const Expr& x) {
-  const Expr shifted = fma(x, like(x, std::numbers::log2e), like(x, kRounder32));
-  const Expr k = shifted - like(x, kRounder32);
+/// The bias is added along with the rounder, at no cost.
+Exponential split_exponential(const Expr& x, int bias = kBias32) {
+  const Expr shifted = fma(x, like(x, std::numbers::log2e), like(x, kRounder32 + bias));
+  const Expr k = shifted - like(x, kRounder32 + bias);
   const Expr r = fma(k, like(x, -kLn2Low), fma(k, like(x, -kLn2High), x));
   // (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2
   const Expr rest = polynomial(r, {0.00138825178, 0.00836653821, 0.0416672006, 0.166665435, 0.49999997});
@@ -66,8 +66,8 @@ Exponential split_exponential(const Expr& x) {
 
 /// exp(x) for x <= 0. The scale is applied in two steps, so that a subnormal result is rounded once.
 Expr exp_of_negative(const Expr& x) {
-  const auto [k, excess] = split_exponential(at_least(x, -104));
-  const Expr scale = power_of_two(k + word(k, 64));
+  const auto [biased_k, excess] = split_exponential(at_least(x, -104), kBias32 + 64);
+  const Expr scale = power_of_two(biased_k);
   return fma(excess, scale, scale) * like(x, 0x1p-64);
 }
 
@@ -125,8 +125,9 @@ Expr positive_power(const Expr& base, const Expr& y) {
   const Expr atanh_series = s * polynomial(s * s, {2. / 13, 2. / 11, 2. / 9, 2. / 7, 2. / 5, 2. / 3, 2});
   const Expr log2_base = fma(atanh_series, like(m, std::numbers::log2e), converted(Float(64), exponent));
   const Expr t = at_least(at_most(log2_base * converted(Float(64), y), 200), -200);
-  const Expr shifted = t + like(t, kRounder64);
-  const Expr r = (t - (shifted - like(t, kRounder64))) * like(t, std::numbers::ln2);
+  const Expr rounder = like(t, kRounder64 + kBias64);
+  const Expr shifted = t + rounder;
+  const Expr r = (t - (shifted - rounder)) * like(t, std::numbers::ln2);
   const Expr exp_series = polynomial(r, {1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 1. / 2, 1, 1});
   return converted(Float(32), exp_series * power_of_two(shifted));
 }
@@ -140,7 +141,7 @@ Expr copy_sign(const Expr& positive, const Expr& sign_source) {
 }
 
 Expr exp(const Expr& x) {
-  const auto [shifted, excess] = split_exponential(at_least(at_most(x, 89), -104));
+  const auto [shifted, excess] = split_exponential(at_least(at_most(x, 89), -104), 2 * kBias32);
   // 2^k may lie outside the normal range, though each half of it does not. The rounder's bits shift out in both.
   const Expr half = shifted >> 1;
   const Expr scale = power_of_two(half);
@@ -161,8 +162,8 @@ Expr log1p(const Expr& x) {
 
 Expr tanh(const Expr& x) {
   const Expr size = at_most(magnitude(x), 10);
-  const auto [k, excess] = split_exponential(size + size);
-  const Expr scale = power_of_two(k);
+  const auto [biased_k, excess] = split_exponential(size + size);
+  const Expr scale = power_of_two(biased_k);
   const Expr expm1 = fma(excess, scale, scale - like(x, 1));
   return copy_sign(expm1 / (expm1 + like(x, 2)), x);
 }
@@ -171,8 +172,9 @@ Expr erf(const Expr& x) {
   const Expr size = magnitude(x);
   const Expr rest = polynomial(x * x, kErfNearZero);
   const Expr log_tail = polynomial(at_most(size, 4) - like(x, 1), kErfLogTail);
-  const auto [k, excess] = split_exponential(log_tail);
-  const Expr large = like(x, 1) - fma(excess, power_of_two(k), power_of_two(k));
+  const auto [biased_k, excess] = split_exponential(log_tail);
+  const Expr scale = power_of_two(biased_k);
+  const Expr large = like(x, 1) - fma(excess, scale, scale);
   return copy_sign(select(size < like(x, 1), fma(rest, size, size), large), x);
 }
 
