@@ -19,7 +19,7 @@ constexpr size_t kKernelsPerSweep = 2048;
 /// All that shapes a body's code, apart from gkfuse's own.
 std::string key_of(const Graph& body, const Machine& machine) {
   std::string key = fmt::format("{} {} {} {} {}\n", machine.name(), machine.own_cache_bytes, machine.shared_cache_bytes,
-                                machine.favours_bypass, machine.follows_streams);
+                                machine.favours_bypass, machine.followed_bytes);
   const auto out = std::back_inserter(key);
   for (const Port& input : body.inputs()) fmt::format_to(out, "{}:{} ", input.value, to_string(body.type(input.value)));
   for (const Node& node : body.nodes()) {

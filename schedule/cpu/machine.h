@@ -16,8 +16,8 @@ struct Machine {
   int64_t shared_cache_bytes = int64_t{32} << 20;
   /// Whether a store that bypasses the caches beats one whose line was prefetched.
   bool favours_bypass = false;
-  /// Whether its own prefetcher keeps up with a contiguous stream, so that asking for the lines only costs time.
-  bool follows_streams = false;
+  /// With up to this much data its own prefetcher keeps up with a stream, and asking for lines only costs time.
+  int64_t followed_bytes = 0;
 
   /// `name` is one of `names()`. An instruction set that runs here gets this processor's caches. Throws BadInput.
   static Machine named(std::string_view name);

@@ -8,7 +8,6 @@
 
 #include "ir/memory.h"
 #include "schedule/cpu/matmul_schedule.h"
-#include "schedule/cpu/work.h"
 
 namespace gkfuse {
 namespace {
@@ -25,8 +24,11 @@ constexpr int64_t kMaxStreams = 32;
 constexpr int64_t kEnoughRows = 16;
 /// A single task of more points than this runs faster as two kernels on all threads.
 constexpr int64_t kLongKernel = int64_t{1} << 20;
-/// Cycles for each vector, above which a tile of four vectors does not fit in 16 registers.
-constexpr double kHeavyWork = 16;
+/// A row of up to this many points spends much of its time waiting for its reductions.
+constexpr int64_t kShortRow = 256;
+/// With more data than this a kernel waits for memory instead, which prefers one row at a time. It is not the machine's
+/// own figure, since a tile's shape decides the order of a sum.
+constexpr int64_t kCachedBytes = int64_t{32} << 20;
 /// Each reduction holds a tile of registers, so with more than this many a tile has two vectors and not four.
 constexpr size_t kFewReductions = 2;
 /// An axis that is summed across is cut into about this many blocks, each of at least so many tiles.
@@ -55,7 +57,11 @@ std::vector<bool> find_awaited(const LoopSpace& space) {
 class Planner {
  public:
   Planner(const LoopSpace& space, const Machine& machine, bool must_finish)
-      : space_(space), machine_(machine), all_(space.all_axes()), must_finish_(must_finish) {
+      : space_(space),
+        machine_(machine),
+        all_(space.all_axes()),
+        must_finish_(must_finish),
+        accesses_(accesses_of(space, std::vector<bool>(space.terms.size(), true), space.stores)) {
     const std::vector<bool> awaited = find_awaited(space);
     for (size_t id = 0; id < space.terms.size(); ++id) {
       const Term& term = space.terms[id];
@@ -86,7 +92,7 @@ class Planner {
     for (const Term* term : awaited_) {
       if (term->reduced != swept || (term->axes | term->reduced) != all_) return Reason::kDifferentReductions;
     }
-    pair_dynamic_rows();
+    interleave_short_rows();
     fill_transposed_lines();
     choose_blocks();
     choose_overlaps();
@@ -98,12 +104,16 @@ class Planner {
 
  private:
   void choose_tiles(AxisSet axes) {
-    const std::vector<bool> every_term(space_.terms.size(), true);
-    double work = 0;
-    for (const Term& term : space_.terms) work += term.axes == all_ ? cycles_of(space_, term) : 0;
-    const bool is_crowded = (work > kHeavyWork && machine_.registers() < 32) || reductions_.size() > kFewReductions;
-    schedule_.tiling = choose_tiling(space_, axes, accesses_of(space_, every_term, space_.stores), machine_,
-                                     (is_crowded ? 2 : 4) * machine_.lanes());
+    schedule_.tiling = choose_tiling(space_, axes, accesses_, machine_, vectors_per_tile() * machine_.lanes());
+  }
+
+  int vectors_per_tile() const {
+    if (!reductions_.empty()) return reductions_.size() > kFewReductions ? 2 : 4;
+    // Each rounding to half precision makes a chain wait for two slow conversions, which only other chains can hide.
+    const auto rounds = [&](const Term& term) {
+      return term.kind == Term::Kind::kApply && term.axes == all_ && is_half(term.dtype);
+    };
+    return machine_.isa == Machine::Isa::kAvx2 && std::ranges::count_if(space_.terms, rounds) > 1 ? 8 : 4;
   }
 
   /// Tasks and lanes may differ only along axes that move the target, or two would add to one element.
@@ -159,15 +169,26 @@ class Planner {
     return at_most(space_.count(reduced & ~inner)) <= kMaxStreams ? reduced : inner;
   }
 
-  /// A row of unknown length may be short. Two at a time share the loops' overhead and hide each other's latency.
-  void pair_dynamic_rows() {
+  bool fits_in_cache() const {
+    int64_t bytes = 0;
+    for (const Access& access : accesses_) bytes += access.bytes;
+    return space_.count(all_).is_static() && bytes <= kCachedBytes;
+  }
+
+  /// Several rows at a time share the loops' overhead and hide each other's latency. One of unknown length may be
+  /// short.
+  void interleave_short_rows() {
     Tiling& tiling = schedule_.tiling;
     if (awaited_.empty() || tiling.order.size() < 2 || schedule_.swept != axis_bit(tiling.order.back())) return;
     const size_t row = tiling.order.end()[-2];
     int64_t& width = tiling.tile[tiling.order.back()];
-    if (space_.count(schedule_.swept).is_static() || tiling.transposed != 0 || width / 2 < machine_.lanes()) return;
-    width /= 2;
-    tiling.tile[row] = 2;
+    if (tiling.transposed != 0 || tiling.tile[row] != 1 || width % (2 * machine_.lanes()) != 0) return;
+    const Extent length = space_.count(schedule_.swept);
+    const bool is_short = at_most(length) <= kShortRow && fits_in_cache();
+    const int64_t rows = is_short ? width / machine_.lanes() : length.is_static() ? 1 : 2;
+    if (rows > at_most(space_.axes[row])) return;
+    width /= rows;
+    tiling.tile[row] = rows;
   }
 
   /// Where a vector of float32 is half a cache line, a large transpose writes two at a time, so that whole lines can
@@ -256,6 +277,7 @@ class Planner {
   const Machine& machine_;
   const AxisSet all_;
   const bool must_finish_;
+  const std::vector<Access> accesses_;
   std::vector<const Term*> reductions_;
   /// The reductions that must be finished in their rows.
   std::vector<const Term*> awaited_;

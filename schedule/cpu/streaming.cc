@@ -142,12 +142,11 @@ Streaming plan_streaming(const Stage& stage) {
       machine.favours_bypass && may_overflow && std::ranges::all_of(streams, [&](const Stream& stream) {
         return !is_output(stream) || fills_whole_lines(stage, stream) || (bytes.is_static() && can_join(stage, stream));
       });
-  const bool is_far = at_most(bytes) > 2 * machine.shared_cache_bytes;
   for (const Stream& stream : streams) {
     if (bypasses && is_output(stream)) {
       fills_whole_lines(stage, stream) ? streaming.bypassing.push_back(stream.buffer)
                                        : streaming.joined.push_back(stream);
-    } else if (!machine.follows_streams || is_far ||
+    } else if (at_most(bytes) > machine.followed_bytes ||
                (may_overflow && (!is_one_run(stage, stream) || stage.sweeps.size() > 1))) {
       streaming.prefetched.push_back(stream);
     }

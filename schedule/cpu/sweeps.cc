@@ -11,7 +11,7 @@ namespace {
 using Kind = Term::Kind;
 
 /// A term that takes more cycles than this for each vector is cheaper to keep than to compute again.
-constexpr double kWorthKeeping = 4;
+constexpr double kWorthKeeping = 2;
 
 /// For each term, what a sweep would spend on computing it from loads.
 std::vector<double> cycles_from_scratch(const LoopSpace& space, AxisSet swept) {

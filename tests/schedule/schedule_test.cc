@@ -16,6 +16,26 @@ TEST(Schedule, FillsVectorsWithSeveralShortRows) {
   EXPECT_THAT(stages_of(g.with_outputs({g.in({1000, 3}) * g.in({3})}))[0].schedule.tiling.tile, ElementsAre(8, 3));
 }
 
+TEST(Schedule, NormalisesSeveralRowsAtATimeIfTheyAreShortAndInCache) {
+  const auto tile_of = [](const Shape& shape) {
+    TestGraph g;
+    return stages_of(g.with_outputs(g.op("Softmax", {g.in(shape)})))[0].schedule.tiling.tile;
+  };
+  EXPECT_THAT(tile_of({1000, 77}), ElementsAre(4, 8));
+  EXPECT_THAT(tile_of({1000, 1000}), ElementsAre(1, 32));
+  EXPECT_THAT(tile_of({1'000'000, 77}), ElementsAre(1, 32));
+}
+
+TEST(Schedule, AChainOfHalfPrecisionRoundingsGetsAWiderTile) {
+  const auto tile_of = [](DType dtype) {
+    TestGraph g;
+    const Value x = g.in({4096}, dtype);
+    return stages_of(g.with_outputs({x * x + x}))[0].schedule.tiling.tile;
+  };
+  EXPECT_THAT(tile_of(kFloat32), ElementsAre(32));
+  EXPECT_THAT(tile_of(kFloat16), ElementsAre(64));
+}
+
 TEST(Schedule, TilesBothAxesOfATranspose) {
   TestGraph g;
   const Schedule schedule = stages_of(g.with_outputs({transpose(g.in({128, 256}), {1, 0})}))[0].schedule;
@@ -73,6 +93,18 @@ TEST(Schedule, OutputsBypassTheCachesOnlyIfTheDataOverflowsThem) {
   };
   EXPECT_FALSE(bypasses_with(25));
   EXPECT_TRUE(bypasses_with(23));
+}
+
+TEST(Schedule, PrefetchesAStreamOnlyIfTheProcessorWouldNotFollowIt) {
+  const auto prefetched_with = [](int64_t followed_megabytes) {
+    TestGraph g;
+    const Value x = g.in({3 << 20});  // 24 MiB with the result.
+    Stage stage = stages_of(g.with_outputs({x * x}))[0];
+    stage.machine.followed_bytes = followed_megabytes << 20;
+    return plan_streaming(stage).prefetched.size();
+  };
+  EXPECT_EQ(prefetched_with(25), 0);
+  EXPECT_EQ(prefetched_with(23), 2);
 }
 
 TEST(Schedule, OutputsBypassTheCachesAllOrNone) {
