@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "ir/memory.h"
 #include "schedule/cpu/matmul_schedule.h"
@@ -24,8 +25,6 @@ constexpr int64_t kMaxStreams = 32;
 constexpr int64_t kEnoughRows = 16;
 /// A single task of more points than this runs faster as two kernels on all threads.
 constexpr int64_t kLongKernel = int64_t{1} << 20;
-/// A row of up to this many points spends much of its time waiting for its reductions.
-constexpr int64_t kShortRow = 256;
 /// With more data than this a kernel waits for memory instead, which prefers one row at a time. It is not the machine's
 /// own figure, since a tile's shape decides the order of a sum.
 constexpr int64_t kCachedBytes = int64_t{32} << 20;
@@ -169,26 +168,30 @@ class Planner {
     return at_most(space_.count(reduced & ~inner)) <= kMaxStreams ? reduced : inner;
   }
 
-  bool fits_in_cache() const {
-    int64_t bytes = 0;
+  int64_t most_cached_points() const {
+    int64_t bytes = 1;
     for (const Access& access : accesses_) bytes += access.bytes;
-    return space_.count(all_).is_static() && bytes <= kCachedBytes;
+    return kCachedBytes / ceil_div(bytes, std::max<int64_t>(space_.points(all_), 1));
   }
 
-  /// Several rows at a time share the loops' overhead and hide each other's latency. One of unknown length may be
-  /// short.
+  /// Several rows at a time share the loops' overhead and hide each other's latency.
   void interleave_short_rows() {
-    Tiling& tiling = schedule_.tiling;
+    Tiling tiling = schedule_.tiling;
     if (awaited_.empty() || tiling.order.size() < 2 || schedule_.swept != axis_bit(tiling.order.back())) return;
     const size_t row = tiling.order.end()[-2];
     int64_t& width = tiling.tile[tiling.order.back()];
     if (tiling.transposed != 0 || tiling.tile[row] != 1 || width % (2 * machine_.lanes()) != 0) return;
-    const Extent length = space_.count(schedule_.swept);
-    const bool is_short = at_most(length) <= kShortRow && fits_in_cache();
-    const int64_t rows = is_short ? width / machine_.lanes() : length.is_static() ? 1 : 2;
-    if (rows > at_most(space_.axes[row])) return;
-    width /= rows;
-    tiling.tile[row] = rows;
+    tiling.tile[row] = std::exchange(width, machine_.lanes()) / machine_.lanes();
+
+    std::vector<Extent> margins = {kShortRow - space_.count(schedule_.swept),
+                                   most_cached_points() - space_.count(all_)};
+    if (at_most(space_.axes[row]) < kEnoughRows || std::ranges::any_of(margins, &Extent::is_negative_number)) return;
+    std::erase_if(margins, [](const Extent& margin) { return margin.is_static(); });
+    if (margins.empty()) {
+      schedule_.tiling = std::move(tiling);
+    } else {
+      schedule_.short_rows = {std::move(tiling), std::move(margins)};
+    }
   }
 
   /// Where a vector of float32 is half a cache line, a large transpose writes two at a time, so that whole lines can
@@ -237,7 +240,8 @@ class Planner {
         wanted = std::min(wanted, kMaxSumSteps / steps * tile);
       }
       if (has_axis(schedule_.swept, *axis) && schedule_.has_whole_rows) wanted = extent;
-      const int64_t block = schedule_.block[*axis] = even_block(extent, wanted, tile);
+      const int64_t multiple = schedule_.short_rows ? std::max(tile, schedule_.short_rows->tiling.tile[*axis]) : tile;
+      const int64_t block = schedule_.block[*axis] = even_block(extent, wanted, multiple);
       covered = std::min(covered * block, kTaskPoints + 1);
       if (has_axis(across, *axis)) steps *= ceil_div(block, tile);
     }
@@ -324,6 +328,8 @@ std::string to_string(const Schedule& schedule) {
                         has_axis(schedule.swept, axis) ? ", swept" : "",
                         has_axis(schedule.followed, axis) ? ", followed by tasks" : "");
   }
+  if (schedule.short_rows)
+    text += fmt::format("for short rows, tiles of {}\n", fmt::join(schedule.short_rows->tiling.tile, " x "));
   return text;
 }
 

@@ -10,6 +10,7 @@
 // of threads, so neither do the bits of a result.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 
@@ -35,9 +36,19 @@ std::string_view to_string(Pattern pattern);
 /// A float32 accumulator takes at most this many additions in a row. Their totals are added in float64.
 constexpr int64_t kMaxSumSteps = 64;
 
+/// A row of up to this many points spends much of its time waiting for its reductions.
+constexpr int64_t kShortRow = 256;
+
 struct Schedule {
+  /// What takes the place of `tiling`, in the same tasks, if none of the margins turns out to be negative.
+  struct ShortRows {
+    Tiling tiling;
+    std::vector<Extent> margins;
+  };
+
   Pattern pattern = Pattern::kElementwise;
   Tiling tiling;
+  std::optional<ShortRows> short_rows;
   /// By axis: how much of it one task covers, or kEndless. For a matmul's swept axes, how much is packed at a time.
   Ints block;
   AxisSet swept = 0;

@@ -72,7 +72,8 @@ Extent kept_elements(const Stage& stage, TermId term) {
   for (const size_t axis : tiling.order) {
     if (has_axis(stage.schedule.swept, axis)) count = count * ceil_div(stage.space.axes[axis], tiling.tile[axis]);
   }
-  return count;
+  const std::optional<Schedule::ShortRows>& short_rows = stage.schedule.short_rows;
+  return short_rows ? count + kShortRow * short_rows->tiling.lanes(~stage.schedule.swept) : count;
 }
 
 std::vector<Sweep> plan_sweeps(const Stage& stage) {

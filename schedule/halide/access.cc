@@ -139,7 +139,12 @@ Stmt write_run(const Scope& scope, const Address& address, const Runs& runs, siz
     stores.push_back(intrinsics::store_past_caches(run_address(address, start, done),
                                                    slice(value, done / element, bytes / element)));
   }
-  const Expr is_aligned = (run_address(address, start) & hl::make_const(Halide::UInt(64), bytes - 1)) == 0;
+  Expr is_aligned = (run_address(address, start) & hl::make_const(Halide::UInt(64), bytes - 1)) == 0;
+  // If only some rows began on a line, both kinds of store would meet in one line, which is slower than either.
+  for (const Extent& stride : address.strides) {
+    if (!stride.is_static())
+      is_aligned = is_aligned && (position(stride) & position(kCacheLineBytes / element - 1)) == 0;
+  }
   return hl::IfThenElse::make(bypasses && is_aligned, hl::Block::make(stores), plain);
 }
 

@@ -18,15 +18,18 @@ constexpr int64_t kLongestLoop = int64_t{1} << 30;
 /// How far ahead a task prefetches if the next one is too far off: about what memory delivers within its latency.
 constexpr int64_t kPrefetchBytes = 2048;
 
+static_assert(kShortRow <= kMaxSumSteps * 4, "a short row is summed in one chunk, even with vectors of four lanes");
+
 class LoopTask {
  public:
   LoopTask(const Stage& stage, const Streaming& streaming, const LineWriters& writers, const Block& block,
-           const Block& next)
+           const Block& next, bool has_short_rows = false)
       : stage_(stage),
         streaming_(streaming),
         writers_(writers),
         space_(stage.space),
-        tiling_(stage.schedule.tiling),
+        tiling_(has_short_rows ? stage.schedule.short_rows->tiling : stage.schedule.tiling),
+        has_short_rows_(has_short_rows),
         swept_(stage.schedule.swept),
         row_axes_(space_.all_axes() & ~swept_),
         block_(block),
@@ -83,7 +86,7 @@ class LoopTask {
     std::erase_if(swept_reductions, [&](TermId id) { return (space_.terms[id].reduced & swept_) == 0; });
     const bool has_sum =
         std::ranges::any_of(swept_reductions, [&](TermId id) { return is_float_sum(space_.terms[id]); });
-    const Ints chunk = has_sum ? chunk_sizes() : stage_.schedule.block;
+    const Ints chunk = has_sum && !has_short_rows_ ? chunk_sizes() : stage_.schedule.block;
     const std::vector<size_t> axes = only(swept_, tiling_.order);
 
     std::map<TermId, Accumulator> totals;
@@ -210,6 +213,7 @@ class LoopTask {
   const LineWriters& writers_;
   const LoopSpace& space_;
   const Tiling& tiling_;
+  const bool has_short_rows_;
   const AxisSet swept_;
   const AxisSet row_axes_;
   const Block& block_;
@@ -222,7 +226,17 @@ class LoopTask {
 
 void emit_loop_task(const Stage& stage, const Streaming& streaming, const LineWriters& writers, Scope& task,
                     const Block& block, const Block& next) {
-  LoopTask(stage, streaming, writers, block, next).emit(task);
+  if (!stage.schedule.short_rows) return LoopTask(stage, streaming, writers, block, next).emit(task);
+  Expr is_short = hl::const_true();
+  for (const Extent& margin : stage.schedule.short_rows->margins)
+    is_short = is_short && position(margin) >= position(0);
+  const auto version = [&](const Streaming& its_streaming, bool has_short_rows) {
+    Scope branch(task, 0);
+    branch.keep_terms_inside();
+    LoopTask(stage, its_streaming, writers, block, next, has_short_rows).emit(branch);
+    return branch.finish();
+  };
+  task.add(hl::IfThenElse::make(is_short, version({}, true), version(streaming, false)));
 }
 
 }  // namespace gkfuse

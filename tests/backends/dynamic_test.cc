@@ -16,7 +16,16 @@ void expect_right_at_any_size(const Graph& graph) {
   ThreadPool pool(2);
   for (const Machine& machine : machines()) {
     const std::shared_ptr<const Program> program = compiled(fused(graph, machine), false, machine);
-    for (const auto& [m, n] : {std::pair(1, 1), {1, 77}, {35, 1}, {3, 15}, {17, 64}, {70, 130}, {2, 9001}, {1100, 5}}) {
+    for (const auto& [m, n] : {std::pair(1, 1),
+                               {1, 77},
+                               {35, 1},
+                               {3, 15},
+                               {17, 64},
+                               {70, 130},
+                               {18, 256},
+                               {19, 257},
+                               {2, 9001},
+                               {1100, 5}}) {
       const Graph sized = specialize(reference_form(graph), {{"m", m}, {"n", n}});
       const NamedTensors inputs = inputs_for(sized);
       Execution execution(program, clone(inputs), pool);

@@ -26,6 +26,24 @@ TEST(Schedule, NormalisesSeveralRowsAtATimeIfTheyAreShortAndInCache) {
   EXPECT_THAT(tile_of({1'000'000, 77}), ElementsAre(1, 32));
 }
 
+TEST(Schedule, ADynamicKernelLeavesThatChoiceToEachCall) {
+  TestGraph g;
+  const Value x = g.in({Extent::symbol("rows"), Extent::symbol("length")});
+  const Schedule schedule = stages_of(g.with_outputs(g.op("Softmax", {x})))[0].schedule;
+  EXPECT_THAT(schedule.tiling.tile, ElementsAre(1, 32));
+  EXPECT_EQ(schedule.block[0], 4);
+  const Schedule::ShortRows short_rows = schedule.short_rows.value_or(Schedule::ShortRows{});
+  EXPECT_THAT(short_rows.tiling.tile, ElementsAre(4, 8));
+  const auto is_chosen = [&](int64_t rows, int64_t length) {
+    return std::ranges::all_of(short_rows.margins, [&](const Extent& margin) {
+      return margin.value_with({{"rows", rows}, {"length", length}}) >= 0;
+    });
+  };
+  EXPECT_TRUE(is_chosen(1000, 77));
+  EXPECT_FALSE(is_chosen(1000, 1000));
+  EXPECT_FALSE(is_chosen(1'000'000, 77));
+}
+
 TEST(Schedule, AChainOfHalfPrecisionRoundingsGetsAWiderTile) {
   const auto tile_of = [](DType dtype) {
     TestGraph g;
