@@ -28,6 +28,8 @@ constexpr int64_t kLongKernel = int64_t{1} << 20;
 /// With more data than this a kernel waits for memory instead, which prefers one row at a time. It is not the machine's
 /// own figure, since a tile's shape decides the order of a sum.
 constexpr int64_t kCachedBytes = int64_t{32} << 20;
+/// How many rows one large sum reads at once.
+constexpr int64_t kBraidedRows = 4;
 /// Each reduction holds a tile of registers, so with more than this many a tile has two vectors and not four.
 constexpr size_t kFewReductions = 2;
 /// An axis that is summed across is cut into about this many blocks, each of at least so many tiles.
@@ -92,6 +94,7 @@ class Planner {
       if (term->reduced != swept || (term->axes | term->reduced) != all_) return Reason::kDifferentReductions;
     }
     interleave_short_rows();
+    braid_large_sums();
     fill_transposed_lines();
     choose_blocks();
     choose_overlaps();
@@ -192,6 +195,25 @@ class Planner {
     } else {
       schedule_.short_rows = {std::move(tiling), std::move(margins)};
     }
+  }
+
+  /// A kernel that only reads leaves memory half idle with one stream, so it goes along several distant rows at once.
+  void braid_large_sums() {
+    Tiling& tiling = schedule_.tiling;
+    const auto writes_a_stream = [&](const Store& store) { return store.index.axes() == all_; };
+    if (reductions_.empty() || !awaited_.empty() || std::ranges::any_of(space_.stores, writes_a_stream)) return;
+    const Extent points = space_.count(all_);
+    if (!points.is_static() || points.value() <= most_cached_points()) return;
+    const size_t outer = tiling.order.front();
+    const size_t inner = tiling.order.back();
+    const int64_t rows = kBraidedRows / std::ssize(reductions_);
+    const int64_t count = space_.axes[outer].value();
+    if (rows < 2 || count < kEnoughRows * rows || points.value() / count < kTaskPoints) return;
+    const bool reads_one_row = tiling.lanes(all_) == tiling.tile[inner] && is_subset(schedule_.swept, axis_bit(inner));
+    if (!reads_one_row || tiling.tile[inner] % (2 * machine_.lanes()) != 0) return;
+    tiling.tile[outer] = rows;
+    tiling.tile[inner] /= 2;
+    schedule_.is_braided = true;
   }
 
   /// Where a vector of float32 is half a cache line, a large transpose writes two at a time, so that whole lines can

@@ -56,6 +56,8 @@ struct Schedule {
   AxisSet followed = 0;
   /// Whether each task has all of the swept axes.
   bool has_whole_rows = true;
+  /// Whether a tile spans several rows only to read them as streams of their own.
+  bool is_braided = false;
   /// For a matmul: the axes of only the operand that is broadcast in registers, and of only the one that fills vectors.
   AxisSet rows = 0;
   AxisSet columns = 0;

@@ -77,6 +77,11 @@ bool is_one_run(const Stage& stage, const Stream& stream) {
   return true;
 }
 
+/// Whether it goes on without a jump or a pause, which a processor needs to follow it.
+bool is_steady(const Stage& stage, const Stream& stream) {
+  return stage.sweeps.size() == 1 && (stage.schedule.is_braided || is_one_run(stage, stream));
+}
+
 bool can_join(const Stage& stage, const Stream& store) {
   return stage.machine.isa == Machine::Isa::kAvx512 && byte_size(stage.space.buffers[store.buffer].dtype) >= 2 &&
          stage.schedule.tiling.overlapping == 0 && is_one_run(stage, store);
@@ -146,8 +151,7 @@ Streaming plan_streaming(const Stage& stage) {
     if (bypasses && is_output(stream)) {
       fills_whole_lines(stage, stream) ? streaming.bypassing.push_back(stream.buffer)
                                        : streaming.joined.push_back(stream);
-    } else if (at_most(bytes) > machine.followed_bytes ||
-               (may_overflow && (!is_one_run(stage, stream) || stage.sweeps.size() > 1))) {
+    } else if (at_most(bytes) > machine.followed_bytes || (may_overflow && !is_steady(stage, stream))) {
       streaming.prefetched.push_back(stream);
     }
   }

@@ -26,6 +26,17 @@ TEST(Reduction, MatchesTheInterpreterInEveryType) {
   }
 }
 
+TEST(Reduction, MatchesTheInterpreterWhenItReadsSeveralRowsAtOnce) {
+  // With 64-bit elements, fewer of them outgrow the caches.
+  for (const std::vector<Ints>& axes : {std::vector<Ints>{{0}}, {{1, 2}}, {{0, 2}}, {{1, 2}, {0}}}) {
+    TestGraph g;
+    const Value x = g.in({67, 105, 601}, kFloat64);
+    Values sums;
+    for (const Ints& over : axes) sums.push_back(sum(x, over));
+    EXPECT_TRUE(matches_interpreter(g.with_outputs(sums)));
+  }
+}
+
 TEST(Reduction, ErrorDoesNotGrowWithTheLength) {
   constexpr int64_t kLength = 1 << 22;
   for (const Ints& shape : {Ints{kLength, 1}, Ints{kLength / 16, 16}, Ints{kLength / 64, 200}}) {

@@ -85,6 +85,16 @@ TEST(Schedule, SplitsTheRowsOfAColumnSumAndMergesThemInASecondStage) {
   EXPECT_EQ(stages[1].space.axes, (Shape{768, 8192 / kMaxSumSteps}));
 }
 
+TEST(Schedule, ASumThatOutgrowsTheCachesReadsSeveralRowsAtOnce) {
+  const auto tile_of = [](const Shape& shape, int64_t axis) {
+    TestGraph g;
+    return stages_of(g.with_outputs({sum(g.in(shape), {axis})}))[0].schedule.tiling.tile;
+  };
+  EXPECT_THAT(tile_of({512, 40'000}, 1), ElementsAre(4, 16));
+  EXPECT_THAT(tile_of({512, 40'000}, 0), ElementsAre(4, 16));
+  EXPECT_THAT(tile_of({512, 4000}, 1), ElementsAre(1, 32));
+}
+
 TEST(Schedule, KeepsTheExponentialsOfASoftmaxRow) {
   TestGraph g;
   const Stage stage = stages_of(g.with_outputs(g.op("Softmax", {g.in({64, 1000})})))[0];
