@@ -26,7 +26,10 @@ double vectors_of(const Stage& stage, const std::vector<size_t>& loops, AxisSet 
   double tiles = 1;
   double evaluated = 1;
   for (const size_t axis : loops) {
-    tiles *= static_cast<double>(ceil_div(stage.space.axes[axis].estimate(), tiling.tile[axis]));
+    // A ragged tile has only the vectors that it needs.
+    const int64_t tile = tiling.tile[axis];
+    const int64_t least = tile % stage.machine.lanes() == 0 ? stage.machine.lanes() : tile;
+    tiles *= static_cast<double>(round_up(stage.space.axes[axis].estimate(), least)) / static_cast<double>(tile);
     if (has_axis(axes, axis)) evaluated = tiles;
   }
   return evaluated * static_cast<double>(ceil_div(tiling.lanes(axes), stage.machine.lanes()));

@@ -34,6 +34,14 @@ TEST(Cluster, MakesOneKernelOfEachNormalizationInAnyShapeAndType) {
   }
 }
 
+TEST(Cluster, KeepsAChainWholeWhenItsRowsEndInARaggedTile) {
+  for (const int64_t length : {65, 77, 80, 131}) {
+    TestGraph g;
+    const Value x = g.in({4096, length}, kFloat16) + g.in({length}, kFloat16);
+    EXPECT_EQ(patterns(g.with_outputs({(x * x + x) * x - x})).size(), 1) << length;
+  }
+}
+
 TEST(Cluster, FusesALossWithItsMean) {
   TestGraph g;
   const Values loss = g.op("SoftmaxCrossEntropyWithLogits", {g.in({512, 1000}), g.in({512, 1000})});
