@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <utility>
 
 #include "ir/memory.h"
 #include "schedule/cpu/matmul_schedule.h"
@@ -21,14 +20,14 @@ constexpr int64_t kTransposeBlock = 64;
 constexpr int64_t kFollowedBlock = 32;
 /// How many rows a sweep may cross before hardware prefetch loses track of them.
 constexpr int64_t kMaxStreams = 32;
-/// With this many rows there is no need to split one among tasks.
+/// This many rows, or tiles of rows, keep the threads busy without splitting one among tasks.
 constexpr int64_t kEnoughRows = 16;
 /// A single task of more points than this runs faster as two kernels on all threads.
 constexpr int64_t kLongKernel = int64_t{1} << 20;
-/// With more data than this a kernel waits for memory instead, which prefers one row at a time. It is not the machine's
-/// own figure, since a tile's shape decides the order of a sum.
-constexpr int64_t kCachedBytes = int64_t{32} << 20;
-/// How many rows one large sum reads at once.
+/// With more data than this, a kernel waits for memory. The figure is fixed, and not the size of this machine's cache,
+/// because it decides the order of sums.
+constexpr double kCachedBytes = 32 << 20;
+/// How many rows one large reduction reads at once.
 constexpr int64_t kBraidedRows = 4;
 /// Each reduction holds a tile of registers, so with more than this many a tile has two vectors and not four.
 constexpr size_t kFewReductions = 2;
@@ -94,7 +93,7 @@ class Planner {
       if (term->reduced != swept || (term->axes | term->reduced) != all_) return Reason::kDifferentReductions;
     }
     interleave_short_rows();
-    braid_large_sums();
+    braid_large_reductions();
     fill_transposed_lines();
     choose_blocks();
     choose_overlaps();
@@ -172,9 +171,10 @@ class Planner {
   }
 
   int64_t most_cached_points() const {
-    int64_t bytes = 1;
-    for (const Access& access : accesses_) bytes += access.bytes;
-    return kCachedBytes / ceil_div(bytes, std::max<int64_t>(space_.points(all_), 1));
+    double bytes = 1;
+    for (const Access& access : accesses_) bytes += static_cast<double>(access.bytes);
+    const double bytes_per_point = bytes / static_cast<double>(space_.points(all_) + 1);
+    return static_cast<int64_t>(kCachedBytes / std::max(bytes_per_point, 1.0));
   }
 
   /// Several rows at a time share the loops' overhead and hide each other's latency.
@@ -183,8 +183,9 @@ class Planner {
     if (awaited_.empty() || tiling.order.size() < 2 || schedule_.swept != axis_bit(tiling.order.back())) return;
     const size_t row = tiling.order.end()[-2];
     int64_t& width = tiling.tile[tiling.order.back()];
-    if (tiling.transposed != 0 || tiling.tile[row] != 1 || width % (2 * machine_.lanes()) != 0) return;
-    tiling.tile[row] = std::exchange(width, machine_.lanes()) / machine_.lanes();
+    if (tiling.transposed != 0 || tiling.tile[row] != 1 || width % (int64_t{2} * machine_.lanes()) != 0) return;
+    tiling.tile[row] = width / machine_.lanes();
+    width = machine_.lanes();
 
     std::vector<Extent> margins = {kShortRow - space_.count(schedule_.swept),
                                    most_cached_points() - space_.count(all_)};
@@ -197,8 +198,8 @@ class Planner {
     }
   }
 
-  /// A kernel that only reads leaves memory half idle with one stream, so it goes along several distant rows at once.
-  void braid_large_sums() {
+  /// A kernel that only reads leaves memory half idle with one stream, so it goes along several long rows at once.
+  void braid_large_reductions() {
     Tiling& tiling = schedule_.tiling;
     const auto writes_a_stream = [&](const Store& store) { return store.index.axes() == all_; };
     if (reductions_.empty() || !awaited_.empty() || std::ranges::any_of(space_.stores, writes_a_stream)) return;
@@ -210,7 +211,7 @@ class Planner {
     const int64_t count = space_.axes[outer].value();
     if (rows < 2 || count < kEnoughRows * rows || points.value() / count < kTaskPoints) return;
     const bool reads_one_row = tiling.lanes(all_) == tiling.tile[inner] && is_subset(schedule_.swept, axis_bit(inner));
-    if (!reads_one_row || tiling.tile[inner] % (2 * machine_.lanes()) != 0) return;
+    if (!reads_one_row || tiling.tile[inner] % (int64_t{2} * machine_.lanes()) != 0) return;
     tiling.tile[outer] = rows;
     tiling.tile[inner] /= 2;
     schedule_.is_braided = true;
@@ -352,6 +353,7 @@ std::string to_string(const Schedule& schedule) {
   }
   if (schedule.short_rows)
     text += fmt::format("for short rows, tiles of {}\n", fmt::join(schedule.short_rows->tiling.tile, " x "));
+  if (schedule.is_braided) text += "rows read as separate streams\n";
   return text;
 }
 

@@ -40,9 +40,10 @@ constexpr int64_t kMaxSumSteps = 64;
 constexpr int64_t kShortRow = 256;
 
 struct Schedule {
-  /// What takes the place of `tiling`, in the same tasks, if none of the margins turns out to be negative.
+  /// What takes the place of `tiling`, in the same tasks, if a dynamic kernel's rows turn out short and in cache.
   struct ShortRows {
     Tiling tiling;
+    /// How far the sizes stay below those limits. None may be negative.
     std::vector<Extent> margins;
   };
 

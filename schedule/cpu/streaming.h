@@ -19,7 +19,8 @@ struct Streaming {
 
   /// Rows that an index picks, which no processor can foresee. Each tile prefetches its place in the next row.
   std::vector<Stream> gathered;
-  /// Outputs that bypass the caches, and so are not read before they are written, if `spare_bytes` is negative.
+  /// Outputs that bypass the caches, and so are not read before they are written, if `spare_bytes` is negative
+  /// and their dynamic rows turn out to be whole lines.
   std::vector<BufferId> bypassing;
   Extent spare_bytes;
   /// Outputs that bypass them too, once their tiles have been joined into whole lines.

@@ -9,7 +9,8 @@ namespace gkfuse {
 /// in place go in the last, after every read.
 std::vector<Sweep> plan_sweeps(const Stage& stage);
 
-/// The elements of scratch memory that one kept term takes: a whole tile for each step of a sweep.
+/// The elements of scratch memory that one kept term takes: a whole tile for each step of a sweep. Where a
+/// call may choose short rows, there is room for those besides, since extents have no maximum.
 Extent kept_elements(const Stage& stage, TermId term);
 
 }  // namespace gkfuse

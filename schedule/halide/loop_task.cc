@@ -236,6 +236,7 @@ void emit_loop_task(const Stage& stage, const Streaming& streaming, const LineWr
     LoopTask(stage, its_streaming, writers, block, next, has_short_rows).emit(branch);
     return branch.finish();
   };
+  // Short rows are in cache, so they need no streaming.
   task.add(hl::IfThenElse::make(is_short, version({}, true), version(streaming, false)));
 }
 
