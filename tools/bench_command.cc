@@ -20,10 +20,13 @@ constexpr int kWarmUpCalls = 2;
 constexpr int kTurns = 3;
 constexpr int kLeastCallsPerTurn = 3;
 constexpr double kLeastSecondsPerTurn = 0.1;
+/// Updates in place drift away from the inputs that were given. Moving averages decay into slow subnormals.
+constexpr int kCallsPerRestore = 32;
 
 /// One way to run the graph.
 struct Timing {
   std::function<void()> call;
+  std::function<void()> restore_inputs = [] {};
   double compile_seconds = 0;
   double predicted_seconds = 0;
   int64_t kernels = 0;
@@ -31,12 +34,15 @@ struct Timing {
   std::vector<double> times = {};
 
   void take_turn() {
-    for (int i = 0; i < kWarmUpCalls; ++i) call();
-    const spdlog::stopwatch turn;
-    for (int calls = 0; calls < kLeastCallsPerTurn || turn.elapsed().count() < kLeastSecondsPerTurn; ++calls) {
+    double spent = 0;
+    for (int calls = 0; calls < kLeastCallsPerTurn || spent < kLeastSecondsPerTurn; ++calls) {
+      if (calls % kCallsPerRestore == 0) {
+        restore_inputs();
+        for (int i = 0; i < kWarmUpCalls; ++i) call();
+      }
       const spdlog::stopwatch watch;
       call();
-      times.push_back(watch.elapsed().count());
+      spent += times.emplace_back(watch.elapsed().count());
     }
     std::ranges::sort(times);
   }
@@ -51,10 +57,20 @@ Timing prepare(const std::function<Graph()>& make_graph, const NamedTensors& inp
   if (common.uses_interpreter()) return {[graph, inputs] { interpret(graph, inputs); }};
   const std::shared_ptr<const Program> program = compile(std::move(graph), common);
   const double compile_seconds = watch.elapsed().count();
-  const auto execution = std::make_shared<Execution>(program, clone(inputs), pool);
+  const NamedTensors copies = clone(inputs);
+  const auto execution = std::make_shared<Execution>(program, copies, pool);
+  const auto restore_inputs = [inputs, copies, results = execution->results()] {
+    for (const auto& [name, copy] : copies) {
+      if (results.contains(name)) std::ranges::copy(inputs.at(name).bytes(), copy.bytes().begin());
+    }
+  };
   const SizedProgram& sized = execution->sized();
-  return {[execution] { execution->run(); }, compile_seconds, predicted_nanoseconds(sized, common.threads) / 1e9,
-          std::ssize(program->launches()), sized.arena().bytes + sized.scratch_bytes() * common.threads};
+  return {[execution] { execution->run(); },
+          restore_inputs,
+          compile_seconds,
+          predicted_nanoseconds(sized, common.threads) / 1e9,
+          std::ssize(program->launches()),
+          sized.arena().bytes + sized.scratch_bytes() * common.threads};
 }
 
 }  // namespace
