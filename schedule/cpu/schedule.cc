@@ -29,6 +29,8 @@ constexpr int64_t kLongKernel = int64_t{1} << 20;
 constexpr double kCachedBytes = 32 << 20;
 /// How many rows one large reduction reads at once.
 constexpr int64_t kBraidedRows = 4;
+/// A stack of ragged rows may be as large as this many tiles. Larger ones spill registers, and are slow to compile.
+constexpr int64_t kStackedTiles = 3;
 /// Each reduction holds a tile of registers, so with more than this many a tile has two vectors and not four.
 constexpr size_t kFewReductions = 2;
 /// An axis that is summed across is cut into about this many blocks, each of at least so many tiles.
@@ -93,6 +95,7 @@ class Planner {
       if (term->reduced != swept || (term->axes | term->reduced) != all_) return Reason::kDifferentReductions;
     }
     interleave_short_rows();
+    stack_ragged_rows();
     braid_large_reductions();
     fill_transposed_lines();
     choose_blocks();
@@ -196,6 +199,24 @@ class Planner {
     } else {
       schedule_.short_rows = {std::move(tiling), std::move(margins)};
     }
+  }
+
+  /// Work that is done once for each row fills only as many lanes as a tile has rows, so that is worth a larger tile.
+  /// AVX2 has too few registers to gain from one.
+  void stack_ragged_rows() {
+    Tiling& tiling = schedule_.tiling;
+    if (machine_.isa != Machine::Isa::kAvx512) return;
+    if (tiling.order.size() < 2 || tiling.transposed != 0 || schedule_.swept != axis_bit(tiling.order.back())) return;
+    const size_t row = tiling.order.end()[-2];
+    const int64_t width = tiling.tile[tiling.order.back()];
+    if (space_.count(schedule_.swept) != width || tiling.lanes(all_) % machine_.lanes() == 0) return;
+    const auto is_row_work = [&](const Term& term) {
+      return term.kind == Term::Kind::kApply && term.axes == (all_ & ~schedule_.swept);
+    };
+    if (awaited_.empty() && std::ranges::none_of(space_.terms, is_row_work)) return;
+    const int64_t room = kStackedTiles * vectors_per_tile() * machine_.lanes() / width;
+    const int64_t rows = std::min<int64_t>(std::bit_floor<uint64_t>(room), machine_.lanes());
+    if (rows <= at_most(space_.axes[row])) tiling.tile[row] = std::max(tiling.tile[row], rows);
   }
 
   /// A kernel that only reads leaves memory half idle with one stream, so it goes along several long rows at once.

@@ -37,6 +37,14 @@ TEST(Reduction, MatchesTheInterpreterWhenItReadsSeveralRowsAtOnce) {
   }
 }
 
+TEST(Reduction, MatchesTheInterpreterOnStacksOfRaggedRows) {
+  for (const Shape& shape : {Shape{37, 11}, Shape{403, 21}, Shape{9, 45}}) {
+    TestGraph g;
+    const Value x = g.in(shape);
+    EXPECT_TRUE(matches_interpreter(g.with_outputs({g.op("Softmax", {x})[0], sum(x, {1}) * g.in({shape[0]})})));
+  }
+}
+
 TEST(Reduction, ErrorDoesNotGrowWithTheLength) {
   constexpr int64_t kLength = 1 << 22;
   for (const Ints& shape : {Ints{kLength, 1}, Ints{kLength / 16, 16}, Ints{kLength / 64, 200}}) {

@@ -5,10 +5,10 @@
 namespace gkfuse {
 namespace {
 
-std::vector<Stage> stages_of(const Graph& graph) {
+std::vector<Stage> stages_of(const Graph& graph, const Machine& machine = kPlainMachine) {
   const Graph result = fused(graph);
-  return std::get<0>(plan_stages(
-      std::get<LoopSpace>(build_loop_space(Region::of_body(result.nodes().back().kernel->body))), kPlainMachine));
+  return std::get<0>(
+      plan_stages(std::get<LoopSpace>(build_loop_space(Region::of_body(result.nodes().back().kernel->body))), machine));
 }
 
 TEST(Schedule, FillsVectorsWithSeveralShortRows) {
@@ -24,6 +24,18 @@ TEST(Schedule, NormalisesSeveralRowsAtATimeIfTheyAreShortAndInCache) {
   EXPECT_THAT(tile_of({1000, 77}), ElementsAre(4, 8));
   EXPECT_THAT(tile_of({1000, 1000}), ElementsAre(1, 32));
   EXPECT_THAT(tile_of({1'000'000, 77}), ElementsAre(1, 32));
+}
+
+TEST(Schedule, StacksRaggedRowsOnlyForWorkThatIsDoneOncePerRow) {
+  const auto tile_of = [](bool takes_root, Machine::Isa isa) {
+    TestGraph g;
+    const Value total = sum(g.in({1000, 21}), {1});
+    const Values results = takes_root ? g.op("Sqrt", {total}) : Values{total};
+    return stages_of(g.with_outputs(results), Machine{isa})[0].schedule.tiling.tile;
+  };
+  EXPECT_THAT(tile_of(true, Machine::Isa::kAvx512), ElementsAre(8, 21));
+  EXPECT_THAT(tile_of(false, Machine::Isa::kAvx512), ElementsAre(3, 21));
+  EXPECT_THAT(tile_of(true, Machine::Isa::kAvx2), ElementsAre(1, 21));
 }
 
 TEST(Schedule, ADynamicKernelLeavesThatChoiceToEachCall) {
