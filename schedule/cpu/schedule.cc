@@ -187,6 +187,7 @@ class Planner {
     const size_t row = tiling.order.end()[-2];
     int64_t& width = tiling.tile[tiling.order.back()];
     if (tiling.transposed != 0 || tiling.tile[row] != 1 || width % (int64_t{2} * machine_.lanes()) != 0) return;
+    const Extent unfilled = width - space_.count(schedule_.swept);
     tiling.tile[row] = width / machine_.lanes();
     width = machine_.lanes();
 
@@ -197,7 +198,7 @@ class Planner {
     if (margins.empty()) {
       schedule_.tiling = std::move(tiling);
     } else {
-      schedule_.short_rows = {std::move(tiling), std::move(margins)};
+      schedule_.short_rows = {std::move(tiling), std::move(margins), unfilled};
     }
   }
 

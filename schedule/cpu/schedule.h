@@ -45,6 +45,8 @@ struct Schedule {
     Tiling tiling;
     /// How far the sizes stay below those limits. None may be negative.
     std::vector<Extent> margins;
+    /// How much of an ordinary tile a row would leave empty. If any, this tiling is the faster one out of cache too.
+    Extent unfilled;
   };
 
   Pattern pattern = Pattern::kElementwise;

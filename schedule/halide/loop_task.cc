@@ -230,13 +230,14 @@ void emit_loop_task(const Stage& stage, const Streaming& streaming, const LineWr
   Expr is_short = hl::const_true();
   for (const Extent& margin : stage.schedule.short_rows->margins)
     is_short = is_short && position(margin) >= position(0);
+  is_short = is_short || position(stage.schedule.short_rows->unfilled) > position(0);
   const auto version = [&](const Streaming& its_streaming, bool has_short_rows) {
     Scope branch(task, 0);
     branch.keep_terms_inside();
     LoopTask(stage, its_streaming, writers, block, next, has_short_rows).emit(branch);
     return branch.finish();
   };
-  // Short rows are in cache, so they need no streaming.
+  // Short rows are mostly in cache, so they go without streaming.
   task.add(hl::IfThenElse::make(is_short, version({}, true), version(streaming, false)));
 }
 

@@ -47,13 +47,14 @@ TEST(Schedule, ADynamicKernelLeavesThatChoiceToEachCall) {
   const Schedule::ShortRows short_rows = schedule.short_rows.value_or(Schedule::ShortRows{});
   EXPECT_THAT(short_rows.tiling.tile, ElementsAre(4, 8));
   const auto is_chosen = [&](int64_t rows, int64_t length) {
-    return std::ranges::all_of(short_rows.margins, [&](const Extent& margin) {
-      return margin.value_with({{"rows", rows}, {"length", length}}) >= 0;
-    });
+    const auto value = [&](const Extent& extent) { return extent.value_with({{"rows", rows}, {"length", length}}); };
+    return value(short_rows.unfilled) > 0 ||
+           std::ranges::all_of(short_rows.margins, [&](const Extent& margin) { return value(margin) >= 0; });
   };
   EXPECT_TRUE(is_chosen(1000, 77));
   EXPECT_FALSE(is_chosen(1000, 1000));
   EXPECT_FALSE(is_chosen(1'000'000, 77));
+  EXPECT_TRUE(is_chosen(1'000'000, 31));
 }
 
 TEST(Schedule, AChainOfHalfPrecisionRoundingsGetsAWiderTile) {
