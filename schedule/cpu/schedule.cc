@@ -180,13 +180,19 @@ class Planner {
     return static_cast<int64_t>(kCachedBytes / std::max(bytes_per_point, 1.0));
   }
 
+  /// Whether there are rows, and each lies along the innermost axis of every large tensor.
+  bool sweeps_plain_rows() const {
+    const Tiling& tiling = schedule_.tiling;
+    return tiling.order.size() >= 2 && tiling.transposed == 0 && schedule_.swept == axis_bit(tiling.order.back());
+  }
+
   /// Several rows at a time share the loops' overhead and hide each other's latency.
   void interleave_short_rows() {
     Tiling tiling = schedule_.tiling;
-    if (awaited_.empty() || tiling.order.size() < 2 || schedule_.swept != axis_bit(tiling.order.back())) return;
+    if (awaited_.empty() || !sweeps_plain_rows()) return;
     const size_t row = tiling.order.end()[-2];
     int64_t& width = tiling.tile[tiling.order.back()];
-    if (tiling.transposed != 0 || tiling.tile[row] != 1 || width % (int64_t{2} * machine_.lanes()) != 0) return;
+    if (tiling.tile[row] != 1 || width % (int64_t{2} * machine_.lanes()) != 0) return;
     const Extent unfilled = width - space_.count(schedule_.swept);
     tiling.tile[row] = width / machine_.lanes();
     width = machine_.lanes();
@@ -206,8 +212,7 @@ class Planner {
   /// AVX2 has too few registers to gain from one.
   void stack_ragged_rows() {
     Tiling& tiling = schedule_.tiling;
-    if (machine_.isa != Machine::Isa::kAvx512) return;
-    if (tiling.order.size() < 2 || tiling.transposed != 0 || schedule_.swept != axis_bit(tiling.order.back())) return;
+    if (machine_.isa != Machine::Isa::kAvx512 || !sweeps_plain_rows()) return;
     const size_t row = tiling.order.end()[-2];
     const int64_t width = tiling.tile[tiling.order.back()];
     if (space_.count(schedule_.swept) != width || tiling.lanes(all_) % machine_.lanes() == 0) return;
