@@ -8,12 +8,11 @@
 
 #include "ir/memory.h"
 #include "schedule/cpu/matmul_schedule.h"
+#include "schedule/cpu/work.h"
 
 namespace gkfuse {
 namespace {
 
-/// Points to a task: a microsecond or two of streaming, so that even small kernels can be shared out.
-constexpr int64_t kTaskPoints = 4096;
 /// The side of a transpose's block. Both tensors' parts of it stay in the first-level cache.
 constexpr int64_t kTransposeBlock = 64;
 /// Its side along the input's rows if the next task continues them.
@@ -31,6 +30,8 @@ constexpr double kCachedBytes = 32 << 20;
 constexpr int64_t kBraidedRows = 4;
 /// A stack of ragged rows may be as large as this many tiles. Larger ones spill registers, and are slow to compile.
 constexpr int64_t kStackedTiles = 3;
+/// With more cycles of work on each vector than this, the work on rows hardly counts, and a stack compiles for seconds.
+constexpr double kStackedCycles = 32;
 /// Each reduction holds a tile of registers, so with more than this many a tile has two vectors and not four.
 constexpr size_t kFewReductions = 2;
 /// An axis that is summed across is cut into about this many blocks, each of at least so many tiles.
@@ -180,7 +181,7 @@ class Planner {
     return static_cast<int64_t>(kCachedBytes / std::max(bytes_per_point, 1.0));
   }
 
-  /// Whether there are rows, and each lies along the innermost axis of every large tensor.
+  /// Whether there are rows, and each lies along the innermost loop, which no transpose has to block.
   bool sweeps_plain_rows() const {
     const Tiling& tiling = schedule_.tiling;
     return tiling.order.size() >= 2 && tiling.transposed == 0 && schedule_.swept == axis_bit(tiling.order.back());
@@ -217,9 +218,12 @@ class Planner {
     const int64_t width = tiling.tile[tiling.order.back()];
     if (space_.count(schedule_.swept) != width || tiling.lanes(all_) % machine_.lanes() == 0) return;
     const auto is_row_work = [&](const Term& term) {
-      return term.kind == Term::Kind::kApply && term.axes == (all_ & ~schedule_.swept);
+      return term.kind == Term::Kind::kApply && term.op != Op::kCast && term.axes == (all_ & ~schedule_.swept);
     };
     if (awaited_.empty() && std::ranges::none_of(space_.terms, is_row_work)) return;
+    double cycles = 0;
+    for (const Term& term : space_.terms) cycles += term.axes == all_ ? cycles_of(space_, term) : 0;
+    if (cycles > kStackedCycles) return;
     const int64_t room = kStackedTiles * vectors_per_tile() * machine_.lanes() / width;
     const int64_t rows = std::min<int64_t>(std::bit_floor<uint64_t>(room), machine_.lanes());
     if (rows <= at_most(space_.axes[row])) tiling.tile[row] = std::max(tiling.tile[row], rows);

@@ -33,6 +33,9 @@ enum class Pattern : uint8_t {
 
 std::string_view to_string(Pattern pattern);
 
+/// Points to a task: a microsecond or two of streaming, so that even small kernels can be shared out.
+constexpr int64_t kTaskPoints = 4096;
+
 /// A float32 accumulator takes at most this many additions in a row. Their totals are added in float64.
 constexpr int64_t kMaxSumSteps = 64;
 
@@ -40,12 +43,12 @@ constexpr int64_t kMaxSumSteps = 64;
 constexpr int64_t kShortRow = 256;
 
 struct Schedule {
-  /// What takes the place of `tiling`, in the same tasks, if a dynamic kernel's rows turn out short and in cache.
+  /// What takes the place of `tiling`, in the same tasks, if a dynamic kernel's rows turn out short.
   struct ShortRows {
     Tiling tiling;
-    /// How far the sizes stay below those limits. None may be negative.
+    /// How far the sizes stay below kShortRow and the size of the cache. It is chosen if none is negative.
     std::vector<Extent> margins;
-    /// How much of an ordinary tile a row would leave empty. If any, this tiling is the faster one out of cache too.
+    /// How much of an ordinary tile a row would leave empty. If any, it is chosen whatever the margins.
     Extent unfilled;
   };
 

@@ -145,12 +145,14 @@ Streaming plan_streaming(const Stage& stage) {
   // An ordinary store that misses the caches holds up the bypassing ones behind it, so it is all outputs or none.
   const bool bypasses =
       machine.favours_bypass && may_overflow && std::ranges::all_of(streams, [&](const Stream& stream) {
-        return !is_output(stream) || fills_whole_lines(stage, stream) || (bytes.is_static() && can_join(stage, stream));
+        return !is_output(stream) || fills_whole_lines(stage, stream) || can_join(stage, stream);
       });
   for (const Stream& stream : streams) {
     if (bypasses && is_output(stream)) {
-      fills_whole_lines(stage, stream) ? streaming.bypassing.push_back(stream.buffer)
-                                       : streaming.joined.push_back(stream);
+      const bool may_fill = fills_whole_lines(stage, stream);
+      const bool may_straddle = !may_fill || !std::ranges::all_of(stream.index.strides, &Extent::is_static);
+      if (may_fill) streaming.bypassing.push_back(stream.buffer);
+      if (may_straddle && can_join(stage, stream)) streaming.joined.push_back(stream);
     } else if (at_most(bytes) > machine.followed_bytes || (may_overflow && !is_steady(stage, stream))) {
       streaming.prefetched.push_back(stream);
     }

@@ -1,6 +1,8 @@
 // How a stage whose data does not fit in the caches keeps memory busy. None of it changes a result.
 #pragma once
 
+#include <algorithm>
+
 #include "schedule/cpu/stages.h"
 
 namespace gkfuse {
@@ -23,8 +25,11 @@ struct Streaming {
   /// and their dynamic rows turn out to be whole lines.
   std::vector<BufferId> bypassing;
   Extent spare_bytes;
-  /// Outputs that bypass them too, once their tiles have been joined into whole lines.
+  /// Outputs that bypass them too, once their tiles have been joined into whole lines. One that is also in `bypassing`
+  /// is joined only if its rows turn out not to be whole lines.
   std::vector<Stream> joined;
+
+  bool bypasses(BufferId buffer) const { return std::ranges::count(bypassing, buffer) != 0; }
 };
 
 Streaming plan_streaming(const Stage& stage);

@@ -139,13 +139,10 @@ Stmt write_run(const Scope& scope, const Address& address, const Runs& runs, siz
     stores.push_back(intrinsics::store_past_caches(run_address(address, start, done),
                                                    slice(value, done / element, bytes / element)));
   }
-  Expr is_aligned = (run_address(address, start) & hl::make_const(Halide::UInt(64), bytes - 1)) == 0;
+  const Expr is_aligned = (run_address(address, start) & hl::make_const(Halide::UInt(64), bytes - 1)) == 0;
   // If only some rows began on a line, both kinds of store would meet in one line, which is slower than either.
-  for (const Extent& stride : address.strides) {
-    if (!stride.is_static())
-      is_aligned = is_aligned && (position(stride) & position(kCacheLineBytes / element - 1)) == 0;
-  }
-  return hl::IfThenElse::make(bypasses && is_aligned, hl::Block::make(stores), plain);
+  return hl::IfThenElse::make(bypasses && is_aligned && dynamic_rows_are_whole_lines(address), hl::Block::make(stores),
+                              plain);
 }
 
 }  // namespace
@@ -190,6 +187,15 @@ Expr read_tile(Scope& scope, const Address& address, const std::optional<Extent>
   }
   const Expr whole = converts_each ? concatenate(pieces) : from_memory(address.dtype, concatenate(pieces));
   return rearrange(scope.bind(whole), runs.lanes, scope.lanes(address.axes()));
+}
+
+Expr dynamic_rows_are_whole_lines(const Address& address) {
+  Expr are_whole = hl::const_true();
+  for (const Extent& stride : address.strides) {
+    if (!stride.is_static())
+      are_whole = are_whole && (position(stride) & position(kCacheLineBytes / byte_size(address.dtype) - 1)) == 0;
+  }
+  return are_whole;
 }
 
 Expr in_memory_order(Scope& scope, const Address& address, const Expr& value) {

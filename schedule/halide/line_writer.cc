@@ -1,7 +1,5 @@
 #include "schedule/halide/line_writer.h"
 
-#include <numeric>
-
 #include "ir/memory.h"
 #include "schedule/halide/intrinsics.h"
 
@@ -50,16 +48,19 @@ void LineWriter::begin_task(Scope& task, const Address& address, const Block& bl
 void LineWriter::write(Scope& tile, const Address& address, const Expr& value) const {
   const Expr stored = in_memory_order(tile, address, value);
   const int words = byte_size(address.dtype) / 2;
+  const Expr inside = tile.bind(tile.count_inside(tile.lanes(address.axes())));
   for (int done = 0; done < lane_count(stored); done += kWords / words) {
     const int count = std::min(kWords / words, lane_count(stored) - done);
-    append(tile, tile.bind(Halide::reinterpret(UInt(16, count * words), slice(stored, done, count))));
+    const Expr wanted =
+        hl::is_const(inside) ? position(count) : Halide::clamp(inside - position(done), position(0), position(count));
+    append(tile, tile.bind(Halide::reinterpret(UInt(16, count * words), slice(stored, done, count))),
+           tile.bind(wanted * position(words)));
   }
 }
 
-void LineWriter::append(Scope& scope, const Expr& words) const {
-  const int count = lane_count(words);
+void LineWriter::append(Scope& scope, const Expr& words, const Expr& count) const {
   std::vector<int> picks(kWords);
-  for (int lane = 0; lane < kWords; ++lane) picks[lane] = std::min(lane, count - 1);
+  for (int lane = 0; lane < kWords; ++lane) picks[lane] = std::min(lane, lane_count(words) - 1);
   const Expr fresh = scope.bind(shuffle({words}, picks));
   const Expr latest = scope.bind(line_in(latest_));
   const Expr end = scope.bind(number_in(end_));
@@ -69,10 +70,9 @@ void LineWriter::append(Scope& scope, const Expr& words) const {
       hl::IfThenElse::make(end - waiting >= number_in(begin_),
                            intrinsics::store_past_caches(byte_address(buffer_, (end - waiting) * position(2)), line),
                            store(first_, position(0), line));
-  scope.add(hl::IfThenElse::make(waiting + position(count) >= position(kWords), leave));
-  std::iota(picks.begin(), picks.end(), count);
-  scope.add(store(latest_, position(0), shuffle({latest, fresh}, picks)));
-  scope.add(store(end_, position(0), end + position(count)));
+  scope.add(hl::IfThenElse::make(waiting + count >= position(kWords), leave));
+  scope.add(store(latest_, position(0), intrinsics::pick_words(latest, fresh, counting_from(count))));
+  scope.add(store(end_, position(0), end + count));
 }
 
 void LineWriter::end_run(Scope& scope) const {

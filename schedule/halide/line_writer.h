@@ -22,7 +22,8 @@ class LineWriter {
   void end_run(Scope& scope) const;
 
  private:
-  void append(Scope& scope, const Expr& words) const;
+  /// Takes the first `count` of `words`.
+  void append(Scope& scope, const Expr& words, const Expr& count) const;
   /// How many words of its cache line come before the one at this position.
   Expr place_in_line(const Expr& word) const;
 

@@ -48,7 +48,10 @@ class LoopTask {
       });
     }
     for (const Streaming::Stream& stream : streaming_.joined) {
-      writers_.at(stream.buffer).begin_task(task, address_of(task, stream.buffer, stream.index), block_);
+      Scope start(task, 0);
+      const Address address = address_of(task, stream.buffer, stream.index);
+      writers_.at(stream.buffer).begin_task(start, address, block_);
+      task.add(hl::IfThenElse::make(joins(stream.buffer, address), start.finish()));
     }
     const std::vector<size_t> axes = only(row_axes_, tiling_.order);
     task.for_blocks(too_long(axes), Ints(space_.axes.size(), kLongestLoop), block_,
@@ -128,12 +131,27 @@ class LoopTask {
     // These come first, before an update in place replaces what they read.
     std::vector<Store> direct = sweep.stores;
     for (const Store& store : sweep.stores) {
-      if (!writers_.contains(store.buffer)) continue;
-      writers_.at(store.buffer)
-          .write(tile, address_of(tile, store.buffer, store.index), value_of(tile, store.value, all));
+      if (writers_.contains(store.buffer)) write_joined(tile, store);
     }
     std::erase_if(direct, [&](const Store& store) { return writers_.contains(store.buffer); });
     emit_stores(tile, direct, streaming_);
+  }
+
+  Expr overflows() const { return position(streaming_.spare_bytes) < position(0); }
+
+  Expr joins(BufferId buffer, const Address& address) const {
+    return streaming_.bypasses(buffer) ? overflows() && !dynamic_rows_are_whole_lines(address) : overflows();
+  }
+
+  void write_joined(Scope& tile, const Store& store) const {
+    const Address address = address_of(tile, store.buffer, store.index);
+    const Expr value = value_of(tile, store.value, space_.all_axes());
+    Scope joined(tile, 0);
+    writers_.at(store.buffer).write(joined, address, value);
+    if (streaming_.spare_bytes.is_static()) return tile.add(joined.finish());
+    Scope direct(tile, 0);
+    write_tile(direct, address, value, streaming_.bypasses(store.buffer) ? overflows() : Expr());
+    tile.add(hl::IfThenElse::make(joins(store.buffer, address), joined.finish(), direct.finish()));
   }
 
   void prefetch(Scope& tile, const Sweep& sweep) const {
@@ -231,14 +249,16 @@ void emit_loop_task(const Stage& stage, const Streaming& streaming, const LineWr
   for (const Extent& margin : stage.schedule.short_rows->margins)
     is_short = is_short && position(margin) >= position(0);
   is_short = is_short || position(stage.schedule.short_rows->unfilled) > position(0);
-  const auto version = [&](const Streaming& its_streaming, bool has_short_rows) {
+  const auto version = [&](const Streaming& its_streaming, const LineWriters& its_writers, bool has_short_rows) {
     Scope branch(task, 0);
     branch.keep_terms_inside();
-    LoopTask(stage, its_streaming, writers, block, next, has_short_rows).emit(branch);
+    LoopTask(stage, its_streaming, its_writers, block, next, has_short_rows).emit(branch);
     return branch.finish();
   };
-  // Short rows are mostly in cache, so they go without streaming.
-  task.add(hl::IfThenElse::make(is_short, version({}, true), version(streaming, false)));
+  // A tile of several rows is not one run, so it cannot be joined.
+  Streaming unjoined = streaming;
+  unjoined.joined.clear();
+  task.add(hl::IfThenElse::make(is_short, version(unjoined, {}, true), version(streaming, writers, false)));
 }
 
 }  // namespace gkfuse

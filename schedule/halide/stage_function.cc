@@ -29,6 +29,16 @@ Block block_of(const Stage& stage, Scope& scope, Expr task) {
   return block;
 }
 
+/// A task of short dynamic rows is over before a prefetch has arrived, so it looks further ahead.
+Expr tasks_ahead(const Stage& stage) {
+  if (stage.space.count(stage.space.all_axes()).is_static()) return hl::make_one(UInt(32));
+  Expr points = position(1);
+  for (size_t axis = 0; axis < stage.space.axes.size(); ++axis)
+    points *= Halide::min(position(stage.space.axes[axis]), position(stage.schedule.block[axis]));
+  points = Halide::clamp(points, position(1), position(kTaskPoints));
+  return converted(UInt(32), Halide::div_round_to_zero(position(kTaskPoints), points));
+}
+
 }  // namespace
 
 hl::LoweredFunc lower_stage(const Stage& stage, const std::vector<std::string>& symbols, const std::string& name) {
@@ -58,13 +68,14 @@ hl::LoweredFunc lower_stage(const Stage& stage, const std::vector<std::string>& 
   LineWriters writers;
   for (const Streaming::Stream& stream : streaming.joined)
     writers.try_emplace(stream.buffer, function, buffer_name(stream.buffer));
+  const Expr lead = function.bind(tasks_ahead(stage));
   function.repeat(task_count, [&](Scope& task, const Expr& iteration) {
     task.keep_terms_inside();  // A term without axes may still depend on the task's reductions.
     const Expr number = task.bind(converted(UInt(32), first_task) + converted(UInt(32), iteration));
     const Block block = block_of(stage, task, number);
     if (is_matmul) return emit_matmul_task(stage, task, block);
     emit_loop_task(stage, streaming, writers, task, block,
-                   streaming.looks_to_next_task ? block_of(stage, task, number + 1) : block);
+                   streaming.looks_to_next_task ? block_of(stage, task, number + lead) : block);
   });
   for (const auto& [buffer, writer] : writers) writer.end_run(function);
   if (!streaming.bypassing.empty() || !writers.empty()) function.add(intrinsics::fence());

@@ -108,9 +108,8 @@ void emit_stores(Scope& scope, const std::vector<Store>& stores, const Streaming
     writes.emplace_back(address, value);
   }
   for (size_t i = 0; i < stores.size(); ++i) {
-    const bool may_bypass = std::ranges::count(streaming.bypassing, stores[i].buffer) != 0;
     write_tile(scope, writes[i].first, writes[i].second,
-               may_bypass ? position(streaming.spare_bytes) < position(0) : Expr());
+               streaming.bypasses(stores[i].buffer) ? position(streaming.spare_bytes) < position(0) : Expr());
   }
 }
 

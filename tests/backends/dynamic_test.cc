@@ -68,6 +68,36 @@ TEST(Dynamic, SoftmaxAndLayerNormAreOneKernelEach) {
   }
 }
 
+TEST(Dynamic, RowsThatBypassTheCachesTouchNothingElse) {
+  const auto expect_exact = [](const Graph& graph) {
+    const Machine machine = machines().back();
+    const std::shared_ptr<const Program> program = compiled(fused(graph, machine), false, machine);
+    ThreadPool pool(3);
+    for (const int64_t length : {1, 7, 64, 77, 289, 5001}) {
+      const Bindings sizes = {{"m", 60'000 / length}, {"n", length}};
+      const NamedTensors inputs = inputs_for(specialize(graph, sizes));
+      const Tensor expected = run_fused(specialize(graph, sizes), inputs, 1, kPlainMachine).at("y0");
+      const SizedProgram sized(program, sizes);
+      std::vector<std::byte> workspace(sized.workspace_bytes(pool.size()));
+      for (const size_t margin : {64, 72, 120}) {
+        std::string memory(expected.bytes().size() + 2 * margin, '#');
+        const std::array<void*, 2> ports = {inputs.at("x0").bytes().data(), &memory[margin]};
+        run_program(sized, ports, {pool, workspace.data()});
+        EXPECT_TRUE(memory == std::string(margin, '#').append(expected.chars()).append(margin, '#')) << length;
+      }
+    }
+  };
+  for (const DType dtype : {kFloat16, kFloat32, kFloat64}) {
+    TestGraph g;
+    const Value x = g.in({kM, kN}, dtype);
+    expect_exact(g.with_outputs({x - g.op("ReduceMax", {x}, {attr::kAxes({1}), attr::kKeepDims(true)})[0]}));
+  }
+  TestGraph padded;
+  expect_exact(padded.with_outputs({pad(padded.in({kM, kN}), {1, 1}, {0, 2})}));
+  TestGraph interleaved;
+  expect_exact(interleaved.with_outputs({transpose(interleaved.in({3, kM, kN}), {1, 2, 0})}));
+}
+
 TEST(Dynamic, DataMoves) {
   TestGraph g;
   const Value x = g.in({kM, kN});

@@ -38,7 +38,21 @@ TEST(Schedule, StacksRaggedRowsOnlyForWorkThatIsDoneOncePerRow) {
   EXPECT_THAT(tile_of(true, Machine::Isa::kAvx2), ElementsAre(1, 21));
 }
 
-TEST(Schedule, ADynamicKernelLeavesThatChoiceToEachCall) {
+TEST(Schedule, StacksNoRowsForACastOrAfterMuchWorkOnEachElement) {
+  const auto tile_of = [](DType dtype, int exponentials) {
+    TestGraph g;
+    Value x = g.in({1000, 23}, dtype);
+    for (int i = 0; i < exponentials; ++i) x = exp(x);
+    const Value total = sum(x, {1});
+    const Graph graph = g.with_outputs({exponentials == 0 ? total : -total});
+    return stages_of(graph, Machine{Machine::Isa::kAvx512})[0].schedule.tiling.tile;
+  };
+  EXPECT_THAT(tile_of(kFloat16, 0), ElementsAre(2, 23));
+  EXPECT_THAT(tile_of(kFloat32, 1), ElementsAre(8, 23));
+  EXPECT_THAT(tile_of(kFloat32, 10), ElementsAre(2, 23));
+}
+
+TEST(Schedule, ADynamicKernelChoosesItsTilesAtEachCall) {
   TestGraph g;
   const Value x = g.in({Extent::symbol("rows"), Extent::symbol("length")});
   const Schedule schedule = stages_of(g.with_outputs(g.op("Softmax", {x})))[0].schedule;
@@ -149,7 +163,7 @@ TEST(Schedule, PrefetchesAStreamOnlyIfTheProcessorWouldNotFollowIt) {
 }
 
 TEST(Schedule, OutputsBypassTheCachesAllOrNone) {
-  const auto streaming_of = [](int64_t length, DType second) {
+  const auto streaming_of = [](const Extent& length, DType second) {
     TestGraph g;
     const Value y = g.in({20'000, length}) * g.in({20'000, 1});
     Stage stage = stages_of(g.with_outputs({y, cast(y, second)}))[0];
@@ -158,6 +172,9 @@ TEST(Schedule, OutputsBypassTheCachesAllOrNone) {
   };
   EXPECT_EQ(streaming_of(256, kFloat16).bypassing.size(), 2);
   EXPECT_EQ(streaming_of(289, kFloat16).joined.size(), 2);
+  const Streaming either_way = streaming_of(Extent::symbol("length"), kFloat16);
+  EXPECT_EQ(either_way.bypassing.size(), 2);
+  EXPECT_EQ(either_way.joined.size(), 2);
   EXPECT_THAT(streaming_of(289, kBool).joined, testing::IsEmpty());
 }
 
