@@ -30,7 +30,7 @@ constexpr double kCachedBytes = 32 << 20;
 constexpr int64_t kBraidedRows = 4;
 /// A stack of ragged rows may be as large as this many tiles. Larger ones spill registers, and are slow to compile.
 constexpr int64_t kStackedTiles = 3;
-/// With more cycles of work on each vector than this, the work on rows hardly counts, and a stack compiles for seconds.
+/// The most work on each vector, about three math functions. A stack with ten took 1.7 s to compile, against 0.3 s.
 constexpr double kStackedCycles = 32;
 /// Each reduction holds a tile of registers, so with more than this many a tile has two vectors and not four.
 constexpr size_t kFewReductions = 2;

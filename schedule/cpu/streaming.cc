@@ -143,16 +143,20 @@ Streaming plan_streaming(const Stage& stage) {
         space.terms, [&](const Term& term) { return term.kind == Term::Kind::kLoad && term.buffer == stream.buffer; });
   };
   // An ordinary store that misses the caches holds up the bypassing ones behind it, so it is all outputs or none.
-  const bool bypasses =
-      machine.favours_bypass && may_overflow && std::ranges::all_of(streams, [&](const Stream& stream) {
-        return !is_output(stream) || fills_whole_lines(stage, stream) || can_join(stage, stream);
-      });
+  const auto all_outputs = [&](const auto& holds) {
+    return std::ranges::all_of(streams, [&](const Stream& stream) { return !is_output(stream) || holds(stream); });
+  };
+  const auto may_fill = [&](const Stream& stream) { return fills_whole_lines(stage, stream); };
+  const auto may_straddle = [&](const Stream& stream) {
+    return !may_fill(stream) || !std::ranges::all_of(stream.index.strides, &Extent::is_static);
+  };
+  const bool joins =
+      all_outputs([&](const Stream& stream) { return !may_straddle(stream) || can_join(stage, stream); });
+  const bool bypasses = machine.favours_bypass && may_overflow && (joins || all_outputs(may_fill));
   for (const Stream& stream : streams) {
     if (bypasses && is_output(stream)) {
-      const bool may_fill = fills_whole_lines(stage, stream);
-      const bool may_straddle = !may_fill || !std::ranges::all_of(stream.index.strides, &Extent::is_static);
-      if (may_fill) streaming.bypassing.push_back(stream.buffer);
-      if (may_straddle && can_join(stage, stream)) streaming.joined.push_back(stream);
+      if (may_fill(stream)) streaming.bypassing.push_back(stream.buffer);
+      if (joins && may_straddle(stream)) streaming.joined.push_back(stream);
     } else if (at_most(bytes) > machine.followed_bytes || (may_overflow && !is_steady(stage, stream))) {
       streaming.prefetched.push_back(stream);
     }

@@ -15,7 +15,7 @@ struct Streaming {
     size_t sweep = 0;
   };
 
-  /// Each tile prefetches these: at its own place in the next task, or else a little way ahead.
+  /// Each tile prefetches these: at its own place in a coming task, or else a little way ahead.
   std::vector<Stream> prefetched;
   bool looks_to_next_task = false;
 

@@ -38,6 +38,7 @@ Expr positions_of(Scope& scope, const Address& address);
 /// read there, and their lanes are meaningless.
 Expr read_tile(Scope& scope, const Address& address, const std::optional<Extent>& size = std::nullopt);
 
+/// Static strides are not looked at.
 Expr dynamic_rows_are_whole_lines(const Address& address);
 
 /// A value with the lanes of the address's axes, as memory holds it: run after run, in its stored type.

@@ -18,6 +18,7 @@ class LineWriter {
 
   /// Starts a new run, unless the block's first element follows the last one that was written.
   void begin_task(Scope& task, const Address& address, const Block& block) const;
+  /// The lanes that lie inside the tensor must come first in memory, as they do in a task that is one run.
   void write(Scope& tile, const Address& address, const Expr& value) const;
   void end_run(Scope& scope) const;
 

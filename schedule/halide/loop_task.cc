@@ -137,10 +137,9 @@ class LoopTask {
     emit_stores(tile, direct, streaming_);
   }
 
-  Expr overflows() const { return position(streaming_.spare_bytes) < position(0); }
-
   Expr joins(BufferId buffer, const Address& address) const {
-    return streaming_.bypasses(buffer) ? overflows() && !dynamic_rows_are_whole_lines(address) : overflows();
+    const Expr is_large = outgrows_caches(streaming_);
+    return streaming_.bypasses(buffer) ? is_large && !dynamic_rows_are_whole_lines(address) : is_large;
   }
 
   void write_joined(Scope& tile, const Store& store) const {
@@ -150,7 +149,7 @@ class LoopTask {
     writers_.at(store.buffer).write(joined, address, value);
     if (streaming_.spare_bytes.is_static()) return tile.add(joined.finish());
     Scope direct(tile, 0);
-    write_tile(direct, address, value, streaming_.bypasses(store.buffer) ? overflows() : Expr());
+    write_tile(direct, address, value, streaming_.bypasses(store.buffer) ? outgrows_caches(streaming_) : Expr());
     tile.add(hl::IfThenElse::make(joins(store.buffer, address), joined.finish(), direct.finish()));
   }
 
@@ -255,7 +254,7 @@ void emit_loop_task(const Stage& stage, const Streaming& streaming, const LineWr
     LoopTask(stage, its_streaming, its_writers, block, next, has_short_rows).emit(branch);
     return branch.finish();
   };
-  // A tile of several rows is not one run, so it cannot be joined.
+  // Short rows go in tiles that hold parts of several, which cannot be joined.
   Streaming unjoined = streaming;
   unjoined.joined.clear();
   task.add(hl::IfThenElse::make(is_short, version(unjoined, {}, true), version(streaming, writers, false)));

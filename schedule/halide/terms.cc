@@ -97,6 +97,8 @@ Address address_of(Scope& scope, BufferId buffer, const Index& index) {
   return with_index(scope, {buffer_name(buffer), scope.space().buffers[buffer].dtype}, index);
 }
 
+Expr outgrows_caches(const Streaming& streaming) { return position(streaming.spare_bytes) < position(0); }
+
 void emit_stores(Scope& scope, const std::vector<Store>& stores, const Streaming& streaming) {
   std::vector<std::pair<Address, Expr>> writes;
   for (const Store& store : stores) {
@@ -109,7 +111,7 @@ void emit_stores(Scope& scope, const std::vector<Store>& stores, const Streaming
   }
   for (size_t i = 0; i < stores.size(); ++i) {
     write_tile(scope, writes[i].first, writes[i].second,
-               streaming.bypasses(stores[i].buffer) ? position(streaming.spare_bytes) < position(0) : Expr());
+               streaming.bypasses(stores[i].buffer) ? outgrows_caches(streaming) : Expr());
   }
 }
 

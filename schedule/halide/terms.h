@@ -14,6 +14,8 @@ Expr value_of(Scope& scope, TermId term, AxisSet axes);
 
 Address address_of(Scope& scope, BufferId buffer, const Index& index);
 
+Expr outgrows_caches(const Streaming& streaming);
+
 /// Computes every value before it writes any, since a store may replace what another value reads.
 void emit_stores(Scope& scope, const std::vector<Store>& stores, const Streaming& streaming = {});
 

@@ -175,6 +175,7 @@ TEST(Schedule, OutputsBypassTheCachesAllOrNone) {
   const Streaming either_way = streaming_of(Extent::symbol("length"), kFloat16);
   EXPECT_EQ(either_way.bypassing.size(), 2);
   EXPECT_EQ(either_way.joined.size(), 2);
+  EXPECT_THAT(streaming_of(Extent::symbol("length"), kBool).joined, testing::IsEmpty());
   EXPECT_THAT(streaming_of(289, kBool).joined, testing::IsEmpty());
 }
 
