@@ -37,8 +37,8 @@ extern "C" {{
 /* The bytes of temporary memory that a run on this many threads needs. */
 static inline size_t {name}_workspace_bytes({sizes}int threads);
 
-/* Returns 0, or -1 without running if `threads` is below 1, a tensor would be empty or a slice would not fit.
- * Results do not depend on `threads`. */
+/* Returns 0, or -1 without running if `threads` is below 1, a tensor would be empty, a slice would not fit or a
+ * kernel would have 2^31 or more rows or blocks to share out. Results do not depend on `threads`. */
 static inline int {name}_run({parameters}{sizes}void* workspace, int threads);
 
 /* The rest is how it is done. */
@@ -200,7 +200,7 @@ class HeaderWriter {
     return text;
   }
 
-  /// What the verifier would refuse if it knew the extents, and empty tensors.
+  /// What the verifier would refuse if it knew the extents, empty tensors, and more tasks than a kernel can count.
   std::string write_refusals() const {
     std::set<std::string> conditions;
     const auto require_positive = [&](const Extent& extent) {
@@ -216,6 +216,14 @@ class HeaderWriter {
         for (const Extent& index : {first, first + (shape[axis] - 1) * node.attrs[attr::kStrides][axis]}) {
           require_positive(index + 1);
           require_positive(basic.type(node.operands[0]).shape[axis] - index);
+        }
+      }
+    }
+    for (const Program::Launch& launch : program_.launches()) {
+      for (const Program::Call& call : launch.calls) {
+        for (const auto& demand : call.code->demands()) {
+          const Extent tasks = demand.tasks.substitute(call.sizes);
+          if (at_most(tasks) > INT32_MAX) conditions.insert(fmt::format(" || {} > INT32_MAX", text_of(tasks)));
         }
       }
     }

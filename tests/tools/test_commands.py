@@ -119,6 +119,16 @@ def test_compiled_code_refuses_an_extent_that_a_slice_does_not_fit():
     assert subprocess.run(["./a.out"]).returncode == 0
 
 
+def test_compiled_code_refuses_more_rows_than_it_can_count():
+    g = KernelWriter("rows")
+    g.write(Path("rows.json"), [g.op("Softmax", [g.input("x", [-1, -1])], axis=[-1])])
+    gkfuse("compile", "rows.json", "-o", ".")
+    body = "float x[1], y[1]; char w[64]; return rows_run(x, y, (int64_t)1 << 31, 1, w, 1) != -1;"
+    Path("main.c").write_text(f'#include "rows.h"\nint main(void) {{ {body} }}')
+    subprocess.run(["gcc", "main.c", "rows.o", "-lm"], check=True)
+    assert subprocess.run(["./a.out"]).returncode == 0
+
+
 CALLER = """
 #include <stdio.h>
 #include <stdlib.h>
