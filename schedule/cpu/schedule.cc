@@ -100,6 +100,7 @@ class Planner {
     braid_large_reductions();
     fill_transposed_lines();
     choose_blocks();
+    regroup_dynamic_rows();
     choose_overlaps();
     schedule_.pattern = pattern();
     const bool is_serial = schedule_.block_count(space_, all_) == 1;
@@ -301,6 +302,14 @@ class Planner {
     }
   }
 
+  /// Blocks that leave partial results stay as they are, because the workspace is laid out by them.
+  void regroup_dynamic_rows() {
+    const auto finishes_in_row = [&](const Term* term) { return schedule_.finishes_in_row(*term); };
+    if (!schedule_.short_rows || space_.count(schedule_.swept).is_static()) return;
+    if (std::ranges::all_of(reductions_, finishes_in_row))
+      schedule_.regrouped = axis_bit(schedule_.tiling.order.end()[-2]);
+  }
+
   /// A ragged transpose is slow to compile and to run. An overlap must stay within one task.
   void choose_overlaps() {
     const auto reads_a_result = [&](const Term& term) {
@@ -377,10 +386,11 @@ std::string to_string(const Schedule& schedule) {
   std::string text = fmt::format("pattern {}\n", to_string(schedule.pattern));
   for (const size_t axis : schedule.loop_order()) {
     const int64_t block = schedule.block[axis];
-    text += fmt::format("a{}: {}, tiles of {}{}{}\n", axis,
+    text += fmt::format("a{}: {}, tiles of {}{}{}{}\n", axis,
                         block < kEndless ? fmt::format("blocks of {}", block) : "one block", schedule.tiling.tile[axis],
                         has_axis(schedule.swept, axis) ? ", swept" : "",
-                        has_axis(schedule.followed, axis) ? ", followed by tasks" : "");
+                        has_axis(schedule.followed, axis) ? ", followed by tasks" : "",
+                        has_axis(schedule.regrouped, axis) ? ", regrouped at each call" : "");
   }
   if (schedule.short_rows)
     text += fmt::format("for short rows, tiles of {}\n", fmt::join(schedule.short_rows->tiling.tile, " x "));

@@ -8,6 +8,9 @@
 // A reduction over exactly the swept axes, when each task has them whole, is finished in its row. Any other leaves a
 // partial result for each block in the workspace, and a later stage merges those. None of this depends on the number
 // of threads, so neither do the bits of a result.
+//
+// Threads are dealt ranges of tasks. Only where rows are regrouped do they count rows, which the kernel makes into
+// tasks of its own size.
 #pragma once
 
 #include <optional>
@@ -60,6 +63,9 @@ struct Schedule {
   AxisSet swept = 0;
   /// The axis that consecutive tasks move along. Without one, it is the innermost.
   AxisSet followed = 0;
+  /// An axis of rows whose length is dynamic. `task_count` counts each row, so that a few long ones can be shared out,
+  /// and each call makes its own blocks: single rows, or multiples of `block`.
+  AxisSet regrouped = 0;
   /// Whether each task has all of the swept axes.
   bool has_whole_rows = true;
   /// Whether a tile spans several rows only to read them as streams of their own.
@@ -77,7 +83,9 @@ struct Schedule {
   AxisSet task_axes(const LoopSpace& space) const { return space.all_axes() & ~(has_whole_rows ? swept : 0); }
   /// Those axes, from the one that changes least often, so that a thread's range of tasks follows a tensor's rows.
   std::vector<size_t> task_order(const LoopSpace& space) const;
-  Extent task_count(const LoopSpace& space) const { return block_count(space, task_axes(space)); }
+  Extent task_count(const LoopSpace& space) const {
+    return block_count(space, task_axes(space) & ~regrouped) * space.count(regrouped);
+  }
 };
 
 /// With `must_finish`, all reductions must be over the same axes, and none is left partial.

@@ -162,9 +162,9 @@ Streaming plan_streaming(const Stage& stage) {
     }
   }
   const int64_t task_bytes = bytes.estimate() / stage.schedule.task_count(space).estimate();
-  streaming.looks_to_next_task = task_bytes <= machine.own_cache_bytes / 4;
+  streaming.looks_to_later_task = task_bytes <= machine.own_cache_bytes / 4;
   if (bytes.is_static()) streaming.gathered = find_gathered_rows(stage);
-  if (streaming.looks_to_next_task) spread_over_sweeps(stage, streaming.prefetched);
+  if (streaming.looks_to_later_task) spread_over_sweeps(stage, streaming.prefetched);
   return streaming;
 }
 

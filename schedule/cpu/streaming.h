@@ -17,7 +17,7 @@ struct Streaming {
 
   /// Each tile prefetches these: at its own place in a coming task, or else a little way ahead.
   std::vector<Stream> prefetched;
-  bool looks_to_next_task = false;
+  bool looks_to_later_task = false;
 
   /// Rows that an index picks, which no processor can foresee. Each tile prefetches its place in the next row.
   std::vector<Stream> gathered;

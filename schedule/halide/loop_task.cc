@@ -157,7 +157,7 @@ class LoopTask {
     for (const Streaming::Stream& stream : streaming_.prefetched) {
       if (&sweep != &stage_.sweeps[stream.sweep]) continue;
       Address ahead = address_of(tile, stream.buffer, stream.index);
-      if (!streaming_.looks_to_next_task)
+      if (!streaming_.looks_to_later_task)
         ahead.origin = ahead.origin + position(kPrefetchBytes / byte_size(ahead.dtype));
       for (size_t axis = 0; axis < block_.size(); ++axis) {
         ahead.origin = ahead.origin + (next_[axis].begin - block_[axis].begin) * position(ahead.strides[axis]);

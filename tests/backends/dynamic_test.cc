@@ -68,6 +68,17 @@ TEST(Dynamic, SoftmaxAndLayerNormAreOneKernelEach) {
   }
 }
 
+TEST(Dynamic, RegroupedRowsAreEachUpdatedOnce) {
+  // The bias keeps the outer axis from merging with the rows.
+  for (const Extent& rows : {kM, Extent(18)}) {
+    TestGraph g;
+    const Value x = g.in({3, rows, kN});
+    const Value biased = x + g.in({3, 1, kN});
+    g.assign(x, biased - g.op("ReduceMax", {biased}, {attr::kAxes({2}), attr::kKeepDims(true)})[0]);
+    expect_right_at_any_size(g.with_outputs({g.in({kM}) + 1}));
+  }
+}
+
 TEST(Dynamic, RowsThatBypassTheCachesTouchNothingElse) {
   const auto expect_exact = [](const Graph& graph) {
     const Machine machine = machines().back();

@@ -71,6 +71,13 @@ TEST(Schedule, ADynamicKernelChoosesItsTilesAtEachCall) {
   EXPECT_TRUE(is_chosen(1'000'000, 31));
 }
 
+TEST(Schedule, AFewDynamicRowsCanBeSharedOut) {
+  TestGraph g;
+  const Value x = g.in({Extent::symbol("rows"), Extent::symbol("length")});
+  const Stage stage = stages_of(g.with_outputs(g.op("Softmax", {x})))[0];
+  EXPECT_EQ(stage.schedule.task_count(stage.space).value_with({{"rows", 3}, {"length", 32'000}}), 3);
+}
+
 TEST(Schedule, AChainOfHalfPrecisionRoundingsGetsAWiderTile) {
   const auto tile_of = [](DType dtype) {
     TestGraph g;
