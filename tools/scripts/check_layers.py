@@ -5,7 +5,17 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LEVELS = {"ir": 0, "formats": 1, "expanders": 1, "fusion": 1, "schedule": 2, "backends": 3, "plugin": 4, "tools": 5}
+LEVELS = {
+    "ir": 0,
+    "expanders": 1,
+    "dialects": 2,
+    "formats": 3,
+    "fusion": 1,
+    "schedule": 4,
+    "backends": 5,
+    "plugin": 6,
+    "tools": 7,
+}
 # Where each library's headers may appear.
 LIBRARIES = {"Halide.h": {"schedule", "backends"}, "google": {"formats"}, "graphviz": {"tools"}, "gvc.h": {"tools"}}
 # It has only the C API on its path, and MindSpore has an ir/ of its own.

@@ -1,0 +1,1 @@
+gkfuse_layer(dialects PUBLIC gkfuse_expanders)

@@ -1,0 +1,141 @@
+#include "dialects/mindspore/attributes.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "expanders/composites.h"
+#include "ir/marks.h"
+#include "ir/spelling.h"
+
+namespace gkfuse::mindspore {
+namespace {
+
+using Kind = Judgement::Kind;
+using Names = std::vector<std::string>;
+
+bool holds(const Names& names, std::string_view name) {
+  return std::ranges::any_of(names, [&](const std::string& known) { return equal_ignoring_case(known, name); });
+}
+
+/// An attribute that some of MindSpore's operators have, and gkfuse's of the same name lack.
+struct Lacking {
+  /// Empty for all.
+  Names ops;
+  Names names;
+  /// Without one, no value changes the result.
+  decltype(Judgement::neutral) neutral = {};
+};
+
+/// The first entry that fits counts.
+const std::vector<Lacking>& lacking_attributes() {
+  static const Names convolutions = {"Conv2D", "Conv2DBackpropFilter", "Conv2DBackpropInput",
+                                     "Conv3D", "Conv3DBackpropInput",  "Conv3DTranspose"};
+  static const Names depthwise = {"DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropFilter",
+                                  "DepthwiseConv2dNativeBackpropInput"};
+  static const Names quantisers = {"FakeQuantPerLayer", "FakeQuantPerLayerGrad"};
+  static const std::vector<Lacking> all = {
+      {{}, {"batch_rank", "batch_dims", "offset_a", "offset_x"}, 0.0},
+      {{"Log", "Exp"}, {"base"}, -1.0},
+      {{"Log", "Exp"}, {"scale"}, 1.0},
+      {{"Log", "Exp"}, {"shift"}, 0.0},
+      {{"Round"}, {"decimals"}, 0.0},
+      {{"ApplyMomentum"}, {"gradient_scale"}, 1.0},
+      {{"SparseSoftmaxCrossEntropyWithLogits"}, {"sens"}, 1.0},
+      {{"MaximumGrad", "MinimumGrad"}, {"grad_x", "grad_y"}, 1.0},
+      {{"AvgPool3D"}, {"pad"}, 0.0},
+      {{"NewIm2Col"}, {"pads"}, 0.0},
+      {{"CholeskyTrsm"}, {"lower"}, 0.0},
+      {{"CholeskyTrsm"}, {"clean"}, 1.0},
+      {{"CusImg2Col"}, {"mode"}, "NC1HWC0"},
+      {convolutions, {"mode"}, 1.0},
+      {depthwise, {"mode"}, 3.0},
+      {depthwise, {"group", "groups"}, 1.0},
+      {quantisers, {"quant_delay"}, 0.0},
+      {{"ThorIm2Col", "NewIm2Col", "AdaptiveAvgPool2D", "MaxPoolWithArgmaxV2"}, {"format", "data_format"}, "NCHW"},
+      {{"MaxPool3DWithArgmax"}, {"format", "data_format"}, "NCDHW"},
+
+      // The tensors show these.
+      {{}, {"format", "data_format"}},
+      {convolutions, {"in_channel", "out_channel", "kernel_size"}},
+      {depthwise, {"channel_multiplier", "kernel_size"}},
+      {{"Conv3DTranspose"}, {"output_padding"}},
+      {{"AddN", "Concat", "Stack", "Unstack"}, {"n", "num"}},
+      {{"Split"}, {"size_splits"}},
+
+      // These govern state that the operator does not write.
+      {{"BatchNorm", "BatchNormGrad", "FusedBatchNormGrad"}, {"momentum"}},
+      {quantisers, {"ema", "ema_decay", "training"}},
+
+      // This chooses among cuDNN's algorithms.
+      {{"BatchNormTraining"}, {"mode"}},
+  };
+  return all;
+}
+
+void add_names(const OpDef& op, Names& names) {
+  for (const AttrDef& attr : op.attrs) {
+    names.emplace_back(attr.name);
+    if (!attr.alias.empty()) names.emplace_back(attr.alias);
+  }
+}
+
+Names meaningful_names() {
+  // Those of MindSpore's operators that the table lacks, or has in another form.
+  Names names = {"activation_type", "alpha",   "axes",     "beta",    "exclusive",
+                 "has_bias",        "keepdim", "keepdims", "reverse", "rounding_mode"};
+  for (const OpDef* op : OpTable({}).all()) add_names(*op, names);
+  for (const OpDef& op : further_ops()) add_names(op, names);
+  for (const Lacking& entry : lacking_attributes()) {
+    if (entry.neutral.index() != 0) names.insert(names.end(), entry.names.begin(), entry.names.end());
+  }
+  return names;
+}
+
+}  // namespace
+
+bool is_bookkeeping(std::string_view name) {
+  // clang-format off
+  static const Names names = {
+      // The operator's ports.
+      "input_names", "output_names", "dyn_input_sizes", "inputNums", "inputs_num", "output_used_num",
+      "x_shape", "y_shape", "T", "SrcT", "DstT", "keep_value_node_input", "is_dynamic_len", "is_dynamic_shape",
+      "input_is_dynamic_shape", "output_is_dynamic_shape", "dynamic_min_shape", "dynamic_max_shape",
+      // How kernels and layouts were chosen.
+      "Akg", "cast_type", "cust_aicpu", "is_AICPU_kernel", "is_backed_cast", "is_backend_cast", "io_format",
+      "pri_format", "left_format", "right_format", "IsFeatureMapInputList", "IsFeatureMapOutput", "fracz_group_idx",
+      "datadump_original_names", "non_task", "nop_op",
+      // Hints for the scheduler.
+      "enable_atomic_add", "stitch", "stitch_with_atomic", "fusion", "fusion_type", "parallel_fusion_type",
+      "parallel_dim_info", "cross_batch", "use_locking", "stream_id", "aggregate", "aggregate_input_index",
+      // Effects, which the operator's definition has already.
+      "side_effect_mem", "side_effect_io", "side_effect_hidden", "side_effect_backprop", "side_effect_propagate",
+      "rw_write_input_indexes", "inplace_prim", "graph_view_prim",
+      // Names, and the notes of passes and profilers.
+      "instance_name", "unique_id", "forward_unique_id", "forward_node_name", "visited", "is_load", "checked",
+      "keep_alive", "PROFILING_FP_START", "PROFILING_BP_END", "PROFILING_ITER_END"};
+  // clang-format on
+  return holds(names, name);
+}
+
+bool is_meaningful(std::string_view name) {
+  static const Names names = meaningful_names();
+  return !is_bookkeeping(name) && holds(names, name);
+}
+
+Judgement judge_attribute(const OpDef& op, std::string_view name) {
+  if (is_bookkeeping(name)) return {Kind::kBookkeeping};
+  Names expected;
+  add_names(op, expected);
+  expected.insert(expected.end(), Marks::kNames.begin(), Marks::kNames.end());
+  for (const Lacking& entry : lacking_attributes()) {
+    if (!entry.ops.empty() && !(op.text.empty() && holds(entry.ops, op.name))) continue;
+    const bool matters = entry.neutral.index() != 0;
+    if (holds(entry.names, name)) return {matters ? Kind::kMeaningful : Kind::kBookkeeping, entry.neutral};
+    if (matters) expected.insert(expected.end(), entry.names.begin(), entry.names.end());
+  }
+  std::optional<std::string> nearest = nearest_spelling(name, expected);
+  if (is_meaningful(name)) return {Kind::kMeaningful, {}, std::move(nearest)};
+  return {nearest ? Kind::kNearMiss : Kind::kUnknown, {}, std::move(nearest)};
+}
+
+}  // namespace gkfuse::mindspore
