@@ -41,7 +41,12 @@ Value squeeze(const Attributes& attrs, Value x) {
   for (const int64_t axis : attrs[attr::kAxes]) is_named[normalize_axis(axis, shape.size())] = true;
   Shape kept;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (is_named[axis] && shape[axis] != 1) throw BadInput("axis {} of {} is not of extent 1", axis, to_string(shape));
+    if (is_named[axis] && shape[axis] != 1) {
+      throw UnequalShapes({shape[axis]}, {1}, "axis {} of {} is not of extent 1", axis, to_string(shape));
+    }
+    if (attrs[attr::kAxes].empty() && !shape[axis].is_static()) {
+      throw Unsupported("the rank of its result depends on a dynamic extent; name the axes");
+    }
     if (attrs[attr::kAxes].empty() ? shape[axis] != 1 : !is_named[axis]) kept.push_back(shape[axis]);
   }
   return reshape(x, kept);

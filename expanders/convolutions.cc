@@ -89,7 +89,7 @@ class Convolution {
       last_tap[axis + 2] = window_.size[axis] - 1;
       steps[axis + 2] = -1;
     }
-    const Value mirrored = subsample(weight, last_tap, steps, filters_);
+    const Value mirrored = subsample(weight, {last_tap.begin(), last_tap.end()}, steps, filters_);
     const Value swapped = transpose(reshape(mirrored, {groups_, per_group(), filters_[1], taps()}), {0, 2, 1, 3});
     const Value padded = pad_or_crop(dy, head, tail);
     back.image_ = padded.shape();

@@ -7,7 +7,8 @@ namespace gkfuse {
 
 void require_shape(Value x, const Shape& shape, std::string_view operand) {
   if (x.shape() != shape) {
-    throw BadInput("expected '{}' to have shape {}, found {}", operand, to_string(shape), to_string(x.shape()));
+    throw UnequalShapes(x.shape(), shape, "expected '{}' to have shape {}, found {}", operand, to_string(shape),
+                        to_string(x.shape()));
   }
 }
 
@@ -38,12 +39,13 @@ Shape joined(std::initializer_list<Shape> shapes) {
   return whole;
 }
 
-Value places_along(Builder& builder, const Shape& shape, size_t axis) {
-  const int64_t size = shape[axis].value();
-  Shape line(shape.size() - axis, 1);
-  line[0] = size;
-  const Value places = builder.emit(Op::kIota, {}, {attr::kSize(size)});
-  return reshape(size < INT32_MAX ? cast(places, DType::kInt32) : places, line);
+Value checked(const Attributes& attrs, Value indices, const Extent& low, const Extent& high) {
+  require_indices(indices);
+  if (!attrs[kChecksIndices] || element_count(indices.shape()) == 0) return indices;
+  if (high == 0 && low == 0 && element_count(indices.shape()).is_static()) {
+    throw BadInput("no index is in range for an empty axis");
+  }
+  return indices.builder().emit(Op::kCheckedIndex, {indices}, {attr::kRange({low, high})});
 }
 
 Value above_diagonal(Value x) {
@@ -55,10 +57,10 @@ Value diagonal(Value flat, int64_t side) {
   shape.back() = side;
   Ints steps(shape.size(), 1);
   steps.back() = side + 1;
-  return subsample(flat, Ints(shape.size()), steps, shape);
+  return subsample(flat, Shape(shape.size()), steps, shape);
 }
 
-Value is_class(Value indices, size_t axis, int64_t depth) {
+Value is_class(Value indices, size_t axis, const Extent& depth) {
   require_indices(indices);
   Shape shape = indices.shape();
   *shape.insert(shape.begin() + static_cast<ptrdiff_t>(axis), 1) = depth;
@@ -124,10 +126,7 @@ Shape channel_shape(Value x, std::string_view format) {
 
 Value as_scalar(Value x) { return element_count(x.shape()) == 1 ? reshape(x, {}) : x; }
 
-Value count_like(Value x, const Extent& count) {
-  if (count.is_static()) return x.builder().constant(x.dtype(), count.value());
-  return cast(x.builder().emit(Op::kCount, {}, {attr::kShape({count})}), x.dtype());
-}
+Value count_like(Value x, const Extent& count) { return number_of(x.builder(), count, x.dtype()); }
 
 Value mean(Value x, const Ints& axes) {
   if (is_integer(x.dtype()) && byte_size(x.dtype()) < 8) return cast(mean(cast(x, DType::kInt64), axes), x.dtype());

@@ -10,6 +10,7 @@
 namespace gkfuse {
 
 inline constexpr Attr<std::string> kFormat{"format", "data_format"};
+inline constexpr Attr<bool> kChecksIndices{"check_indices"};
 
 /// Adapts a function of Values, with the Attributes first if it needs them, that returns a Value or Values.
 template <typename Result, typename... Operands>
@@ -50,9 +51,8 @@ bool has_channels_last(const Attributes& attrs);
 
 Shape joined(std::initializer_list<Shape> shapes);
 
-/// Each element's place along `axis` of `shape`, as integers that broadcast against that shape.
-Value places_along(Builder& builder, const Shape& shape, size_t axis);
-
+/// The same indices, which fail the run unless they lie in [low, high), if `check_indices` is set.
+Value checked(const Attributes& attrs, Value indices, const Extent& low, const Extent& high);
 /// Each element's column less its row.
 Value above_diagonal(Value x);
 
@@ -60,7 +60,7 @@ Value above_diagonal(Value x);
 Value diagonal(Value flat, int64_t side);
 
 /// Whether each index names the class, along a new `axis` of `depth` classes.
-Value is_class(Value indices, size_t axis, int64_t depth);
+Value is_class(Value indices, size_t axis, const Extent& depth);
 
 /// Where `x` has its maximum over `axes`, or a NaN, which counts as greater.
 Value is_greatest(Value x, const Ints& axes);

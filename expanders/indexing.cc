@@ -10,6 +10,7 @@ constexpr Attr<int64_t> kDim{"dim"};
 constexpr Attr<int64_t> kDiagonal{"diagonal"};
 constexpr Attr<int64_t> kAtoms{"natoms"};
 constexpr Attr<DType> kOutputType{"output_type", "dst_type"};
+constexpr int64_t kNoLowerBound = INT64_MIN;
 
 Value one_hot(const Attributes& attrs, Value indices, Value on, Value off) {
   const size_t axis = normalize_axis(attrs[attr::kAxis], indices.rank() + 1);
@@ -39,15 +40,46 @@ Value triangle(const Attributes& attrs, Value x) {
   return keep_where(kIsLower ? above_diagonal(x) <= attrs[kDiagonal] : above_diagonal(x) >= attrs[kDiagonal], x);
 }
 
+/// As int64, with a negative index counted from the end.
+Value from_start(const Attributes& attrs, Value indices, const Extent& size) {
+  const Value index = cast(checked(attrs, indices, size * -1, size), DType::kInt64);
+  return is_signed(indices.dtype()) ? select(index < 0, index + count_like(index, size), index) : index;
+}
+
+Value gather(const Attributes& attrs, Value x, Value indices) {
+  const Extent size = x.shape()[normalize_axis(attrs[attr::kAxis], x.rank())];
+  return x.builder().emit(Op::kGather, {x, attrs[kChecksIndices] ? from_start(attrs, indices, size) : indices}, attrs);
+}
+
+Value segment_sum(const Attributes& attrs, Value x, Value ids) {
+  return x.builder().emit(Op::kSegmentSum, {x, checked(attrs, ids, kNoLowerBound, attrs[attr::kNumSegments])}, attrs);
+}
+
+Value scatter_update(Value x, Value indices, Value updates) {
+  if (indices.rank() == 0) throw BadInput("expected 'indices' to have an axis");
+  const Shape whole = x.shape();
+  Shape rows = indices.shape();
+  const int64_t depth = rows.back().value();
+  rows.pop_back();
+  if (depth > std::ssize(whole)) throw BadInput("{} indices are too many for {}", depth, to_string(whole));
+  const Shape named(whole.begin(), whole.begin() + depth);
+  const Shape rest(whole.begin() + depth, whole.end());
+  require_shape(updates, joined({rows, rest}), "updates");
+  if (element_count(rows) == 0) return x;
+  Builder& builder = x.builder();
+  const Value places =
+      builder.emit(Op::kLastPlaces, {reshape(indices, {element_count(rows), depth})}, {attr::kShape(named)});
+  const Value taken = builder.emit(Op::kGather, {reshape(updates, joined({{element_count(rows)}, rest})), places});
+  return select(reshape(places >= 0, joined({named, Shape(rest.size(), 1)})), taken, x);
+}
+
 /// Where in the flattened x each index points, or -1.
 Value flat_places(const Attributes& attrs, Value x, Value indices) {
-  require_indices(indices);
   require_rank(indices, x.rank(), "index");
   const size_t along = normalize_axis(attrs[kDim], x.rank());
   const Ints shape = static_shape(x.shape());
   const Ints strides = row_major_strides(shape);
-  Value index = cast(indices, DType::kInt64);
-  index = select(index < 0, index + shape[along], index);
+  const Value index = from_start(attrs, indices, shape[along]);
   Value place = index * strides[along];
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (axis == along) continue;
@@ -69,7 +101,7 @@ Value gather_elements_gradient(const Attributes& attrs, Value x, Value indices, 
 }
 
 /// Each atom pushes its neighbours by four descriptors apiece, and is pushed back by all of them.
-Value prod_force(Value slopes, Value derivatives, Value neighbours) {
+Value prod_force(const Attributes& attrs, Value slopes, Value derivatives, Value neighbours) {
   require_indices(neighbours);
   require_rank(neighbours, 3, "nlist");
   const Shape s = neighbours.shape();
@@ -80,7 +112,7 @@ Value prod_force(Value slopes, Value derivatives, Value neighbours) {
   const Value pushes = reshape(sum(terms, {3}), {s[0], atoms, s[2], 3});
 
   Builder& builder = slopes.builder();
-  const Value atom = cast(neighbours, DType::kInt64);
+  const Value atom = cast(checked(attrs, neighbours, kNoLowerBound, atoms), DType::kInt64);
   const Value frame = cast(places_along(builder, s, 0), DType::kInt64);
   const Value target = select(both(atom >= 0, atom < atoms), frame * atoms + atom, builder.constant(DType::kInt64, -1));
   const Value received = builder.emit(Op::kSegmentSum, {pushes, target}, {attr::kNumSegments((s[0] * atoms).value())});
@@ -90,7 +122,29 @@ Value prod_force(Value slopes, Value derivatives, Value neighbours) {
 }  // namespace
 
 std::vector<OpDef> indexing_ops() {
+  const AttrDef checks = kChecksIndices.or_else(true);
   return {
+      {.name = "Gather",
+       .aliases = {"GatherV2"},
+       .operands = {"x", "indices"},
+       .attrs = {attr::kAxis.or_else(0), checks},
+       .formula = formula(gather),
+       .widens = false,
+       .runs_on_ascend = false,
+       .note = "A negative index counts from the end, and one out of range is an error."},
+      {.name = "UnsortedSegmentSum",
+       .operands = {"x", "ids"},
+       .attrs = {attr::kNumSegments.required(), checks},
+       .formula = formula(segment_sum),
+       .widens = false,
+       .runs_on_ascend = false,
+       .note = "A negative id drops its row, and one that is too large is an error."},
+      {.name = "TensorScatterUpdate",
+       .operands = {"x", "indices", "updates"},
+       .formula = formula(scatter_update),
+       .widens = false,
+       .runs_on_ascend = false,
+       .note = "Of two updates of one place, the later wins. An index that is negative or too large is an error."},
       {.name = "OneHot",
        .operands = {"indices", "on", "off"},
        .attrs = {kDepth.required(), attr::kAxis.or_else(-1)},
@@ -122,22 +176,22 @@ std::vector<OpDef> indexing_ops() {
        .widens = false},
       {.name = "GatherD",
        .operands = {"x", "index"},
-       .attrs = {kDim.required()},
+       .attrs = {kDim.required(), checks},
        .formula = formula(gather_elements),
        .widens = false,
        .runs_on_ascend = false,
-       .note = "A negative index counts from the end, and one out of range gives 0."},
+       .note = "A negative index counts from the end, and one out of range is an error."},
       {.name = "GatherDGradV2",
        .operands = {"x", "index", "dy"},
-       .attrs = {kDim.required()},
+       .attrs = {kDim.required(), checks},
        .formula = formula(gather_elements_gradient),
        .runs_on_ascend = false},
       {.name = "ProdForceSeA",
        .operands = {"net_deriv", "in_deriv", "nlist"},
-       .attrs = {kAtoms.or_else(192)},
+       .attrs = {kAtoms.or_else(192), checks},
        .formula = formula(prod_force),
        .runs_on_ascend = false,
-       .note = "A neighbour out of range is skipped. The shapes give the number of atoms, and `natoms` is not read."},
+       .note = "A negative neighbour is none. The shapes give the number of atoms, and `natoms` is not read."},
   };
 }
 

@@ -56,7 +56,7 @@ Values softmax_loss(Value logits, Value labels) {
 Value sparse_softmax_loss(const Attributes& attrs, Value logits, Value labels) {
   require_rank(logits, 2, "logits");
   require_shape(labels, {logits.shape()[0]}, "labels");
-  const Value is_label = is_class(labels, 1, logits.shape()[1].value());
+  const Value is_label = is_class(checked(attrs, labels, 0, logits.shape()[1]), 1, logits.shape()[1]);
   const SoftmaxParts softmax = softmax_parts(logits, {1});
   const Value rows = count_like(logits, logits.shape()[0]);
   if (attrs[kIsGrad]) return (softmax.probability - cast(is_label, logits.dtype())) / rows;
@@ -82,9 +82,9 @@ std::vector<OpDef> loss_ops() {
       {.name = "SoftmaxCrossEntropyWithLogits", .operands = {"logits", "labels"}, .formula = formula(softmax_loss)},
       {.name = "SparseSoftmaxCrossEntropyWithLogits",
        .operands = {"logits", "labels"},
-       .attrs = {kIsGrad.or_else(false)},
+       .attrs = {kIsGrad.or_else(false), kChecksIndices.or_else(true)},
        .formula = formula(sparse_softmax_loss),
-       .note = "The batch's mean loss, or its gradient. A label out of range names no class, and adds 0 to the loss."},
+       .note = "The batch's mean loss, or its gradient. A label out of range is an error."},
       {.name = "BinaryCrossEntropy",
        .operands = {"x", "labels", "weight?"},
        .attrs = {kReduction.or_else("mean")},

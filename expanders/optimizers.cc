@@ -55,6 +55,7 @@ Values sparse_ftrl(const Attributes& attrs, Value var, Value accum, Value linear
   if (!is_valid) throw BadInput("expected lr > 0, l1 >= 0, l2 >= 0 and lr_power <= 0");
   require_rank(indices, 1, "indices");
   if (var.rank() == 0) throw BadInput("expected 'var' to have rows");
+  indices = checked(attrs, indices, 0, var.shape()[0]);
   Shape rows = var.shape();
   const Attributes segments = {attr::kNumSegments(std::exchange(rows[0], indices.shape()[0]).value())};
   require_shape(grad, rows, "grad");
@@ -103,11 +104,12 @@ std::vector<OpDef> optimizer_ops() {
        .formula = formula(sgd)},
       {.name = "SparseApplyFtrl",
        .operands = {"var", "accum", "linear", "grad", "indices"},
-       .attrs = {kRate.required(), kL1.required(), kL2.required(), kRatePower.required(), kUseLocking.or_else(false)},
+       .attrs = {kRate.required(), kL1.required(), kL2.required(), kRatePower.required(), kUseLocking.or_else(false),
+                 kChecksIndices.or_else(true)},
        .updates = {{0, 0}, {1, 1}, {2, 2}},
        .formula = formula(sparse_ftrl),
        .runs_on_ascend = false,
-       .note = "Rows with one index are summed first, and an index out of range is skipped. Its time grows with the "
+       .note = "Rows with one index are summed first, and an index out of range is an error. Its time grows with the "
                "whole table."},
       {.name = "AssignAdd", .operands = {"target", "x"}, .updates = {{0, 0}}, .formula = formula(assign_add)},
       {.name = "AssignSub", .operands = {"target", "x"}, .updates = {{0, 0}}, .formula = formula(assign_sub)},

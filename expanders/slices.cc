@@ -10,8 +10,8 @@
 namespace gkfuse {
 namespace {
 
-constexpr Attr<Ints> kSizes{"size"};
-constexpr Attr<Ints> kSplitSize{"split_size"};
+constexpr Attr<Shape> kSizes{"size"};
+constexpr Attr<Shape> kSplitSize{"split_size"};
 constexpr Attr<Ints> kPaddings{"paddings"};
 constexpr Attr<std::string> kMode{"mode"};
 constexpr Attr<bool> kPaddingsContiguous{"paddings_contiguous"};
@@ -24,15 +24,15 @@ constexpr Attr<int64_t> kNewAxisMask{"new_axis_mask"};
 constexpr Attr<int64_t> kShrinkAxisMask{"shrink_axis_mask"};
 
 Value slice(const Attributes& attrs, Value x) {
-  const Ints& begin = attrs[attr::kBegin];
-  const Ints& sizes = attrs[kSizes];
+  const Shape& begin = attrs[attr::kBegin];
+  const Shape& sizes = attrs[kSizes];
   Shape shape = x.shape();
   if (begin.size() != shape.size() || sizes.size() != shape.size()) {
     throw BadInput("expected 'begin' and 'size' to have an entry for each axis of {}", to_string(shape));
   }
   for (size_t axis = 0; axis < shape.size(); ++axis)
     shape[axis] = sizes[axis] == -1 ? shape[axis] - begin[axis] : sizes[axis];
-  return crop(x, begin, shape);
+  return shape == x.shape() && begin == Shape(shape.size()) ? x : subsample(x, begin, Ints(shape.size(), 1), shape);
 }
 
 Value unpad(const Attributes& attrs, Value x) {
@@ -44,28 +44,30 @@ Value unpad(const Attributes& attrs, Value x) {
   return crop(x, Ints(shape.size(), 0), shape);
 }
 
-Values split_into(Value x, size_t axis, const Ints& lengths) {
+Values split_into(Value x, size_t axis, const Shape& lengths) {
   Shape shape = x.shape();
-  if (std::accumulate(lengths.begin(), lengths.end(), Extent()) != shape[axis]) {
-    throw BadInput("the parts do not add up to axis {} of {}", axis, to_string(shape));
+  if (const Extent total = std::accumulate(lengths.begin(), lengths.end(), Extent()); total != shape[axis]) {
+    throw UnequalShapes({shape[axis]}, {total}, "the parts do not add up to axis {} of {}", axis, to_string(shape));
   }
   Values parts;
-  Ints begin(shape.size(), 0);
-  for (const int64_t length : lengths) {
+  Shape begin(shape.size(), 0);
+  for (const Extent& length : lengths) {
     shape[axis] = length;
-    parts.push_back(crop(x, begin, shape));
-    begin[axis] += length;
+    parts.push_back(lengths.size() == 1 ? x : subsample(x, begin, Ints(shape.size(), 1), shape));
+    begin[axis] = begin[axis] + length;
   }
   return parts;
 }
 
 Values split(const Attributes& attrs, Value x) {
   const size_t axis = normalize_axis(attrs[attr::kAxis], x.rank());
-  const int64_t count = attrs[kOutputNum];
-  const int64_t length = x.shape()[axis].value();
-  if (count < 1 || length % count != 0) throw BadInput("cannot split {} into {} equal parts", length, count);
+  const int64_t count = positive(attrs, kOutputNum);
+  const Extent length = x.shape()[axis];
+  if (length.is_static() && length.value() % count != 0) {
+    throw BadInput("cannot split {} into {} equal parts", length.value(), count);
+  }
   limit::kOperators.check(count);
-  return split_into(x, axis, Ints(count, length / count));
+  return split_into(x, axis, Shape(count, resolve_reshape({count, -1}, {length})[1]));
 }
 
 Values split_with_size(const Attributes& attrs, Value x) {
@@ -76,47 +78,63 @@ Values unstack(const Attributes& attrs, Value x) {
   Shape shape = x.shape();
   const size_t axis = normalize_axis(attrs[attr::kAxis], shape.size());
   limit::kOperators.check(shape[axis].value());
-  Values parts = split_into(x, axis, Ints(shape[axis].value(), 1));
+  Values parts = split_into(x, axis, Shape(shape[axis].value(), 1));
   shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis));
   for (Value& part : parts) part = reshape(part, shape);
   return parts;
 }
 
 struct Span {
-  int64_t first;
-  int64_t count;
+  Extent first;
+  Extent count;
 };
 
-/// Python's `begin:end:stride`, where an absent bound is the far end.
-Span python_slice(int64_t length, std::optional<int64_t> begin, std::optional<int64_t> end, int64_t stride) {
+/// 1 for a negative extent, and otherwise 0.
+Extent is_negative(const Extent& extent) { return positive_part(extent * -1) - positive_part(extent * -1 - 1); }
+
+/// An index that may count from the end.
+Extent from_start(const Extent& index, const Extent& length) { return index + length * is_negative(index); }
+
+/// Python's `begin:end:stride`, where an absent bound is the far end. Only the clipping that can matter to a slice that
+/// is not empty is done, which keeps dynamic extents short.
+Span python_slice(const Extent& length, const std::optional<Extent>& begin, const std::optional<Extent>& end,
+                  int64_t stride) {
   if (stride == 0) throw BadInput("a stride is 0");
-  const int64_t lowest = stride > 0 ? 0 : -1;
-  const int64_t highest = length + lowest;
-  const auto clamp = [&](int64_t index) { return std::clamp(index < 0 ? index + length : index, lowest, highest); };
-  const int64_t first = begin ? clamp(*begin) : stride > 0 ? lowest : highest;
-  const int64_t last = end ? clamp(*end) : stride > 0 ? highest : lowest;
-  const bool is_empty = stride > 0 ? last <= first : last >= first;
-  return {first, is_empty ? 0 : (last - first - (stride > 0 ? 1 : -1)) / stride + 1};
+  const int64_t farthest = limit::kTensor.most;
+  const int64_t step = std::abs(std::clamp(stride, -farthest, farthest));
+  // A backward slice covers the same stretch as a forward one whose bounds are one higher.
+  const int64_t shift = stride > 0 ? 0 : 1;
+  const auto place = [&](const std::optional<Extent>& bound, bool is_lower) -> Extent {
+    if (!bound) return is_lower ? 0 : length;
+    if (bound->is_static() && (bound->value() >= farthest || bound->value() <= -farthest)) {
+      return bound->value() < 0 ? 0 : length;
+    }
+    const Extent index = from_start(*bound, length) + shift;
+    return is_lower ? positive_part(index) : least(length, index);
+  };
+  const Extent lower = place(stride > 0 ? begin : end, /*is_lower=*/true);
+  const Extent upper = place(stride > 0 ? end : begin, /*is_lower=*/false);
+  return {stride > 0 ? lower : upper - 1, ceil_div(positive_part(upper - lower), step)};
 }
 
 /// The elements that a strided slice takes from a tensor, and the shape that it gives them.
 struct Selection {
-  Ints first;
+  Shape first;
   Ints steps;
   Shape taken;
   Shape result;
 };
 
 Selection select_strided(const Attributes& attrs, const Shape& shape) {
-  const Ints& begin = attrs[attr::kBegin];
-  const Ints& end = attrs[attr::kEnd];
+  const Shape& begin = attrs[attr::kBegin];
+  const Shape& end = attrs[attr::kEnd];
   const Ints& strides = attrs[attr::kStrides];
   if (end.size() != begin.size() || strides.size() != begin.size() || begin.size() >= 64) {
     throw BadInput("expected 'begin', 'end' and 'strides' of one length, below 64");
   }
   Shape taken = shape;
   Shape result;
-  Ints first(taken.size(), 0);
+  Shape first(taken.size(), 0);
   Ints steps(taken.size(), 1);
   size_t axis = 0;
   const auto keep_until = [&](ptrdiff_t stop) {
@@ -131,16 +149,15 @@ Selection select_strided(const Attributes& attrs, const Shape& shape) {
       result.emplace_back(1);
     } else if (axis == taken.size()) {
       throw BadInput("there are more indices than axes in {}", to_string(shape));
-    } else if ((has(kBeginMask) || begin[i] == 0) && has(kEndMask) && !has(kShrinkAxisMask) && strides[i] == 1) {
-      result.push_back(taken[axis++]);  // It may be dynamic.
     } else if (has(kShrinkAxisMask)) {
-      first[axis] = begin[i] < 0 ? begin[i] + taken[axis].value() : begin[i];
+      first[axis] = from_start(begin[i], taken[axis]);
       taken[axis++] = 1;
     } else {
-      const Span span = python_slice(taken[axis].value(), has(kBeginMask) ? std::nullopt : std::optional(begin[i]),
+      const Span span = python_slice(taken[axis], has(kBeginMask) ? std::nullopt : std::optional(begin[i]),
                                      has(kEndMask) ? std::nullopt : std::optional(end[i]), strides[i]);
       first[axis] = span.first;
-      steps[axis] = span.count > 1 ? strides[i] : 1;
+      steps[axis] =
+          span.count == 0 || span.count == 1 ? 1 : std::clamp(strides[i], -limit::kTensor.most, limit::kTensor.most);
       result.push_back(taken[axis++] = span.count);
     }
   }
@@ -157,12 +174,24 @@ Value strided_slice_grad(const Attributes& attrs, Value dy) {
   const Shape& shape = attrs[attr::kShape];
   const Selection selection = select_strided(attrs, shape);
   require_shape(dy, selection.result, "dy");
+  const Value part = reshape(dy, selection.taken);
+  Ints head;
   Ints tail;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (selection.steps[axis] != 1) throw Unsupported("its gradient is supported only for strides of 1");
-    tail.push_back((shape[axis] - selection.taken[axis] - selection.first[axis]).value());
+    const Extent margin = shape[axis] - selection.taken[axis] - selection.first[axis];
+    if (selection.steps[axis] != 1 || !margin.is_static() || !selection.first[axis].is_static() || margin.value() < 0) {
+      return embed(filled(dy.builder(), Scalar::of(dy.dtype(), 0), shape), part, selection.first, selection.steps);
+    }
+    head.push_back(selection.first[axis].value());
+    tail.push_back(margin.value());
   }
-  return pad(reshape(dy, selection.taken), selection.first, tail);
+  return pad(part, head, tail);
+}
+
+Value strided_slice_update(const Attributes& attrs, Value x, Value value) {
+  const Selection selection = select_strided(attrs, x.shape());
+  if (value.dtype() != x.dtype()) throw BadInput("cannot put {} into {}", to_string(value.type()), to_string(x.type()));
+  return embed(x, reshape(broadcast_to(value, selection.result), selection.taken), selection.first, selection.steps);
 }
 
 Value pad_with_zeros(const Attributes& attrs, Value x) {
@@ -217,6 +246,11 @@ std::vector<OpDef> slice_ops() {
       {.name = "Unstack", .operands = {"x"}, .attrs = {attr::kAxis.or_else(0)}, .formula = formula(unstack)},
       {.name = "StridedSlice", .operands = {"x"}, .attrs = slicing, .formula = formula(strided_slice)},
       {.name = "StridedSliceGrad", .operands = {"dy"}, .attrs = unslicing, .formula = formula(strided_slice_grad)},
+      {.name = "StridedSliceUpdate",
+       .operands = {"x", "value"},
+       .attrs = slicing,
+       .formula = formula(strided_slice_update),
+       .note = "x, with `value` in the place of the slice."},
       {.name = "Pad",
        .operands = {"x"},
        .attrs = {kPaddings.required()},

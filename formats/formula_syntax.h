@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/item.h"
+#include "dialects/item.h"
 
 namespace gkfuse {
 

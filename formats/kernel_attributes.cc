@@ -46,10 +46,10 @@ std::optional<AttrValue> decode(const AttrValue& like, const Datum& datum) {
     if (!std::holds_alternative<std::string>(datum)) throw BadInput("expected a string");
     return std::get<std::string>(datum);
   }
-  if (!std::holds_alternative<Ints>(like)) return std::nullopt;
+  if (!std::holds_alternative<Ints>(like) && !std::holds_alternative<Shape>(like)) return std::nullopt;
   Ints list;
   for (const Real number : numbers(datum)) list.push_back(integer(number));
-  return list;
+  return std::holds_alternative<Shape>(like) ? AttrValue(Shape(list.begin(), list.end())) : AttrValue(list);
 }
 
 const Datum* find_attr(const OpDescription& op, const AttrDef& attr) {

@@ -63,8 +63,10 @@ Shape resolve_shape(const OpDef& def, const OpDescription& op, const Shape& oper
   return shape;
 }
 
-/// A basic operator's axes are stored axes. Elementwise ones have none, and broadcast logical shapes.
+/// A basic operator's axes are stored axes, also behind a check of its indices. Elementwise ones have none, and
+/// broadcast logical shapes.
 bool uses_stored_axes(const OpDef& def, const OpDescription& op) {
+  if (def.name == "Gather" || def.name == "UnsortedSegmentSum") return def.text.empty();
   return def.basic && def.basic != Op::kAssign && def.basic != Op::kReshape &&
          (!is_elementwise(*def.basic) || broadcasts_stored_shapes(op));
 }

@@ -114,16 +114,6 @@ void promote(const OpDef& op, DType result, Items& arguments) {
   }
 }
 
-/// MindSpore's Gather counts a negative index from the end.
-void wrap_indices(Call& call) {
-  if (call.arguments.size() < 2 || !call.attributes.contains("axis") || !is_signed(call.arguments[1].tensor().dtype()))
-    return;
-  const Shape shape = call.arguments[0].tensor().shape();
-  const Item length{shape[normalize_axis(call.attributes["axis"].extent().value(), shape.size())]};
-  const Value index = cast(call.arguments[1].tensor(), DType::kInt64);
-  call.arguments[1] = {select(index < 0, index + to_tensor(index.builder(), length, DType::kInt64), index)};
-}
-
 /// Takes `x[:n]`, for a dynamic extent n, out of a StridedSlice, whose attributes are numbers.
 void crop_to_dynamic_ends(Call& call) {
   enum : uint8_t { kInput, kBegin, kEnd, kStrides, kBeginMask, kEndMask, kEllipsisMask, kNewAxisMask, kShrinkMask };
@@ -153,7 +143,6 @@ Call translate(Call call, const OpTable& table, std::optional<DType> result) {
   if (call.op == "BatchNorm" && call.attributes["is_training"].shape() == Shape{1}) call.op = "BatchNormTraining";
   const OpDef& op = table.at(call.op);
   if (result && op.text.empty()) promote(op, *result, call.arguments);
-  if (op.basic == Op::kGather) wrap_indices(call);
   if (op.name == "StridedSlice" && !is_users) crop_to_dynamic_ends(call);
   for (const AttrDef& attr : op.attrs) {
     const size_t place = op.operands.size() + (&attr - op.attrs.data());

@@ -1,7 +1,7 @@
 // What MindSpore's primitives mean in gkfuse's table.
 #pragma once
 
-#include "formats/item.h"
+#include "dialects/item.h"
 
 namespace gkfuse::mindir {
 

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "formats/item.h"
+#include "dialects/item.h"
 
 namespace gkfuse::mindir {
 

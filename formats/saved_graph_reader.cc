@@ -22,16 +22,24 @@ namespace fs = std::filesystem;
 /// Of messages in text, whose parser has no limit of its own.
 constexpr int kMaxNesting = 64;
 
+Extent decode(const proto::Extent& message) {
+  Extent sum = message.number();
+  for (const proto::Extent::Term& term : message.terms()) {
+    Extent product = term.coefficient();
+    for (const std::string& symbol : term.symbols()) product = product * Extent::symbol(symbol);
+    for (const proto::Extent& operand : term.positive_parts()) product = product * positive_part(decode(operand));
+    for (const proto::Extent::Quotient& quotient : term.quotients()) {
+      if (quotient.divisor() < 1) throw BadInput("an extent has the divisor {}", quotient.divisor());
+      product = product * ceil_div(decode(quotient.dividend()), quotient.divisor());
+    }
+    sum = sum + product;
+  }
+  return sum;
+}
+
 Shape decode(const proto::Shape& message) {
   Shape shape;
-  for (const proto::Extent& extent : message.extents()) {
-    shape.emplace_back(extent.number());
-    for (const proto::Extent::Term& term : extent.terms()) {
-      Extent product = term.coefficient();
-      for (const std::string& symbol : term.symbols()) product = product * Extent::symbol(symbol);
-      shape.back() = shape.back() + product;
-    }
-  }
+  for (const proto::Extent& extent : message.extents()) shape.push_back(decode(extent));
   return shape;
 }
 

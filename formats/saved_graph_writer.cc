@@ -10,19 +10,35 @@
 namespace gkfuse {
 namespace {
 
-void encode(const Shape& shape, proto::Shape& out) {
-  for (const Extent& extent : shape) {
-    proto::Extent& message = *out.add_extents();
-    for (const auto& [symbols, coefficient] : extent.polynomial()) {
-      if (symbols.empty()) {
-        message.set_number(coefficient);
-        continue;
-      }
-      proto::Extent::Term& term = *message.add_terms();
-      term.set_coefficient(coefficient);
-      for (const Extent::Factor& symbol : symbols) term.add_symbols(symbol.name);
-    }
+void encode(const Extent& extent, proto::Extent& out);
+
+void encode(const Extent::Factor& factor, proto::Extent::Term& out) {
+  switch (factor.kind) {
+    case Extent::Factor::Kind::kSymbol:
+      return out.add_symbols(factor.name);
+    case Extent::Factor::Kind::kPositivePart:
+      return encode(*factor.operand, *out.add_positive_parts());
+    case Extent::Factor::Kind::kQuotient:
+      proto::Extent::Quotient& quotient = *out.add_quotients();
+      quotient.set_divisor(factor.divisor);
+      return encode(*factor.operand, *quotient.mutable_dividend());
   }
+}
+
+void encode(const Extent& extent, proto::Extent& out) {
+  for (const auto& [factors, coefficient] : extent.polynomial()) {
+    if (factors.empty()) {
+      out.set_number(coefficient);
+      continue;
+    }
+    proto::Extent::Term& term = *out.add_terms();
+    term.set_coefficient(coefficient);
+    for (const Extent::Factor& factor : factors) encode(factor, term);
+  }
+}
+
+void encode(const Shape& shape, proto::Shape& out) {
+  for (const Extent& extent : shape) encode(extent, *out.add_extents());
 }
 
 void encode(const TensorType& type, proto::Type& out) {

@@ -17,8 +17,10 @@ std::vector<ValueId> Region::inputs() const {
   std::vector<ValueId> found;
   std::unordered_set<ValueId> seen;
   for (const NodeId id : nodes) {
+    const bool holds_scalars = graph.nodes()[id].op->kind != OpKind::kLibrary;
     for (const ValueId operand : graph.nodes()[id].operands) {
-      if (!place_of(operand) && !graph.scalar(operand) && seen.insert(operand).second) found.push_back(operand);
+      if (!place_of(operand) && !(holds_scalars && graph.scalar(operand)) && seen.insert(operand).second)
+        found.push_back(operand);
     }
   }
   return found;

@@ -105,6 +105,7 @@ class Simplifier {
     if (std::erase_if(operands, [&](Value x) { return graph_.type(x.id()).stored_count() == 0; }) == 0)
       return std::nullopt;
     if (op == Op::kConcat) return emit(op, operands, attrs);
+    if (op == Op::kLastPlaces) return filled(Scalar::of(type.dtype, -1), type);
     if (op == Op::kPad) return filled(Scalar::of(type.dtype, attrs[attr::kPadValue]), type);
     return filled(is_reduction(op) ? identity_of(combiner_of(op), type.dtype) : zero, type);
   }
@@ -157,12 +158,23 @@ class Simplifier {
     if (operands.empty()) return std::nullopt;
     const Value x = operands[0];
     const Extent count = x.type().stored_count();
+    if (op == Op::kCheckedIndex && is_constant_within(x, attrs[attr::kRange])) return x;
     if (op == Op::kReshape) return reshape(x, attrs, type);
     if (op == Op::kTranspose) return transpose(x, attrs[attr::kPerm], type);
     if (op == Op::kBroadcastTo && through(op, x)) return emit(op, {*through(op, x)}, attrs);
     const bool only_grows = op == Op::kBroadcastTo || op == Op::kPad || op == Op::kConcat;
     if (only_grows && count == type.stored_count()) return fit(x, type);
     return std::nullopt;
+  }
+
+  bool is_constant_within(Value indices, const Shape& range) const {
+    const Node* constant = graph_.defined_by(through(Op::kBroadcastTo, indices).value_or(indices).id(), Op::kConstant);
+    if (constant == nullptr || !range[1].is_static() || !range[0].is_static()) return false;
+    const Tensor& known = constant->attrs[attr::kValue];
+    for (int64_t i = 0; i < known.size(); ++i) {
+      if (known.at(i).real() < range[0].value() || known.at(i).real() >= range[1].value()) return false;
+    }
+    return true;
   }
 
   std::optional<Value> uniform(const Tensor& tensor, const TensorType& type) {

@@ -26,6 +26,12 @@ void Attributes::set(Attribute attribute) {
   }
 }
 
+void Attributes::substitute(const Bindings& bindings) {
+  for (Attribute& entry : entries_) {
+    if (auto* shape = std::get_if<Shape>(&entry.value)) *shape = gkfuse::substitute(std::move(*shape), bindings);
+  }
+}
+
 std::string to_string(const AttrValue& value) {
   return std::visit(
       []<typename T>(const T& held) -> std::string {

@@ -56,6 +56,8 @@ class Attributes {
 
   const AttrValue* find(std::string_view name) const;
   void set(Attribute attribute);
+  /// In each shape.
+  void substitute(const Bindings& bindings);
 
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }
@@ -74,17 +76,19 @@ namespace attr {
 
 inline constexpr Attr<Ints> kAxes{"axis"};
 inline constexpr Attr<int64_t> kAxis{"axis"};
-inline constexpr Attr<Ints> kBegin{"begin"};
+inline constexpr Attr<Shape> kBegin{"begin"};
 inline constexpr Attr<int64_t> kDilation{"dilation"};
 inline constexpr Attr<DType> kDstType{"dst_type"};
-inline constexpr Attr<Ints> kEnd{"end"};
+inline constexpr Attr<Shape> kEnd{"end"};
 inline constexpr Attr<Ints> kHead{"head"};
 inline constexpr Attr<bool> kInverse{"inverse"};
 inline constexpr Attr<bool> kKeepDims{"keep_dims"};
 inline constexpr Attr<Layout> kLayout{"dst_format"};
+inline constexpr Attr<Shape> kLength{"size"};
 inline constexpr Attr<int64_t> kNumSegments{"num_segments"};
 inline constexpr Attr<double> kPadValue{"pad_val"};
 inline constexpr Attr<Ints> kPerm{"perm"};
+inline constexpr Attr<Shape> kRange{"range"};
 inline constexpr Attr<std::string> kReason{"reason"};
 inline constexpr Attr<Shape> kShape{"shape"};
 inline constexpr Attr<int64_t> kSize{"size"};

@@ -44,8 +44,9 @@ Shape common_shape(Types operands) {
   return shape;
 }
 
-const Ints& per_axis(const Attributes& attrs, const Attr<Ints>& key, const Shape& shape) {
-  const Ints& numbers = attrs[key];
+template <typename List>
+const List& per_axis(const Attributes& attrs, const Attr<List>& key, const Shape& shape) {
+  const List& numbers = attrs[key];
   if (numbers.size() != shape.size()) {
     throw BadInput("expected '{}' to have an entry for each axis of {}, found {}", key.name, to_string(shape),
                    numbers.size());
@@ -111,19 +112,23 @@ TensorType reduction(Types operands, const Attributes& attrs) {
 TensorType constant(Types, const Attributes& attrs) { return attrs[attr::kValue].type(); }
 
 TensorType iota(Types, const Attributes& attrs) {
-  if (attrs[attr::kSize] < 0) throw BadInput("the size {} is negative", attrs[attr::kSize]);
-  return {DType::kInt64, {attrs[attr::kSize]}};
+  const Shape& length = attrs[attr::kLength];
+  if (length.size() != 1 || length[0].is_negative_number()) {
+    throw BadInput("expected 'size' to be one extent, found {}", to_string(length));
+  }
+  return {DType::kInt64, length};
 }
 
 TensorType count(Types, const Attributes& attrs) {
-  element_count(requested_shape(attrs));  // Refuses a count that overflows.
+  element_count(attrs[attr::kShape]);  // Refuses a count that overflows.
   return {DType::kInt64, {}};
 }
 
 TensorType reshape(Types operands, const Attributes& attrs) {
   TensorType result{operands[0].dtype, requested_shape(attrs), attrs[attr::kLayout]};
   if (result.stored_count() != operands[0].stored_count()) {
-    throw BadInput("{} and {} differ in size", to_string(operands[0]), to_string(result));
+    throw UnequalShapes({operands[0].stored_count()}, {result.stored_count()}, "{} and {} differ in size",
+                        to_string(operands[0]), to_string(result));
   }
   return result;
 }
@@ -143,8 +148,8 @@ TensorType transpose(Types operands, const Attributes& attrs) {
 
 TensorType broadcast_to(Types operands, const Attributes& attrs) {
   const Shape& shape = requested_shape(attrs);
-  if (broadcast(operands[0].shape, shape) != shape) {
-    throw BadInput("{} does not broadcast to {}", to_string(operands[0].shape), to_string(shape));
+  if (Shape common = broadcast(operands[0].shape, shape); common != shape) {
+    throw UnequalShapes(common, shape, "{} does not broadcast to {}", to_string(operands[0].shape), to_string(shape));
   }
   return {operands[0].dtype, shape};
 }
@@ -152,11 +157,11 @@ TensorType broadcast_to(Types operands, const Attributes& attrs) {
 TensorType slice(Types operands, const Attributes& attrs) {
   const Shape& source = operands[0].shape;
   const Shape& shape = requested_shape(attrs);
-  const Ints& begin = per_axis(attrs, attr::kBegin, source);
+  const Shape& begin = per_axis(attrs, attr::kBegin, source);
   const Ints& strides = per_axis(attrs, attr::kStrides, source);
   if (shape.size() != source.size()) throw BadInput("a slice of {} keeps its rank", to_string(source));
   for (size_t axis = 0; axis < shape.size() && element_count(shape) != 0; ++axis) {
-    for (const Extent& end : {Extent(begin[axis]), (shape[axis] - 1) * strides[axis] + begin[axis]}) {
+    for (const Extent& end : {begin[axis], (shape[axis] - 1) * strides[axis] + begin[axis]}) {
       const Extent room = source[axis] - end - 1;
       if (end.is_negative_number() || room.is_negative_number()) {
         throw BadInput("index {} is outside axis {} of {}", to_string(end), axis, to_string(source));
@@ -184,7 +189,8 @@ TensorType concat(Types operands, const Attributes& attrs) {
     Shape others = part.shape;
     if (others.size() == result.shape.size()) others[axis] = result.shape[axis];
     if (others != result.shape) {
-      throw BadInput("{} and {} differ outside axis {}", to_string(operands[0].shape), to_string(part.shape), axis);
+      throw UnequalShapes(others, result.shape, "{} and {} differ outside axis {}", to_string(operands[0].shape),
+                          to_string(part.shape), axis);
     }
     result.shape[axis] = result.shape[axis] + part.shape[axis];
   }
@@ -216,8 +222,10 @@ TensorType gather(Types operands, const Attributes& attrs) {
 TensorType contract(Types operands, const Attributes&) {
   const Shape& a = operands[0].shape;
   const Shape& b = operands[1].shape;
-  if (a.size() < 2 || b.size() < 2 || a.back() != b.end()[-2]) {
-    throw BadInput("cannot multiply the matrices {} and {}", to_string(a), to_string(b));
+  if (a.size() < 2 || b.size() < 2) throw BadInput("cannot multiply {} and {}", to_string(a), to_string(b));
+  if (a.back() != b.end()[-2]) {
+    throw UnequalShapes({a.back()}, {b.end()[-2]}, "cannot multiply the matrices {} and {}", to_string(a),
+                        to_string(b));
   }
   Shape shape = broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
   shape.insert(shape.end(), {a.end()[-2], b.back()});
@@ -228,8 +236,9 @@ TensorType segment_sum(Types operands, const Attributes& attrs) {
   require_indices(operands[1]);
   const Shape& data = operands[0].shape;
   const Shape& ids = operands[1].shape;
-  if (ids.size() > data.size() || !std::equal(ids.begin(), ids.end(), data.begin())) {
-    throw BadInput("expected the data's shape {} to start with the ids' shape {}", to_string(data), to_string(ids));
+  if (const Shape start(data.begin(), data.begin() + std::min(std::ssize(ids), std::ssize(data))); start != ids) {
+    throw UnequalShapes(start, ids, "expected the data's shape {} to start with the ids' shape {}", to_string(data),
+                        to_string(ids));
   }
   if (attrs[attr::kNumSegments] < 0) throw BadInput("'num_segments' is negative");
   Shape shape = {attrs[attr::kNumSegments]};
@@ -239,16 +248,34 @@ TensorType segment_sum(Types operands, const Attributes& attrs) {
 
 TensorType cholesky(Types operands, const Attributes&) {
   const Shape& shape = operands[0].shape;
-  if (shape.size() < 2 || shape.back() != shape.end()[-2]) {
-    throw BadInput("expected square matrices, found shape {}", to_string(shape));
+  if (shape.size() < 2) throw BadInput("expected square matrices, found shape {}", to_string(shape));
+  if (shape.back() != shape.end()[-2]) {
+    throw UnequalShapes({shape.back()}, {shape.end()[-2]}, "expected square matrices, found shape {}",
+                        to_string(shape));
   }
   if (is_half(operands[0].dtype)) throw BadInput("expected float32 or float64, found {}", to_string(operands[0]));
   return {common_dtype(operands, Takes::kFloats), shape};
 }
 
+TensorType checked_index(Types operands, const Attributes& attrs) {
+  require_indices(operands[0]);
+  if (attrs[attr::kRange].size() != 2) throw BadInput("expected 'range' to hold two bounds");
+  return {operands[0].dtype, operands[0].shape};
+}
+
+TensorType last_places(Types operands, const Attributes& attrs) {
+  require_indices(operands[0]);
+  const Shape& shape = requested_shape(attrs);
+  if (shape.empty() || operands[0].shape.size() != 2 || operands[0].shape[1] != std::ssize(shape)) {
+    throw BadInput("expected rows of indices into {}, found {}", to_string(shape), to_string(operands[0]));
+  }
+  return {DType::kInt64, shape};
+}
+
 TensorType assign(Types operands, const Attributes&) {
   if (operands[0] != operands[1]) {
-    throw BadInput("cannot assign {} to {}", to_string(operands[1]), to_string(operands[0]));
+    throw UnequalShapes(operands[1].shape, operands[0].shape, "cannot assign {} to {}", to_string(operands[1]),
+                        to_string(operands[0]));
   }
   return operands[0];
 }
@@ -290,7 +317,6 @@ std::vector<std::pair<Op, std::vector<std::string>>> other_spellings() {
       {kGreaterEqual, {"ScalarGe", "scalar_ge"}},
       {kLogicalAnd, {"bool_and"}},
       {kLogicalOr, {"bool_or"}},
-      {kGather, {"GatherV2"}},
   };
 }
 
@@ -362,7 +388,7 @@ std::vector<OpDef> make_definitions() {
   add(Op::kReduceAny, "ReduceAny", x, reduction<kBooleans>, reduction_attrs());
 
   add(Op::kConstant, "Constant", {}, constant, {attr::kValue.required()});
-  add(Op::kIota, "Iota", {}, iota, {attr::kSize.required()}).note = "0, 1, ..., size - 1, as int64.";
+  add(Op::kIota, "Iota", {}, iota, {attr::kLength.required()}).note = "0, 1, ..., size - 1, as int64.";
   add(Op::kCount, "ElementCount", {}, count, {attr::kShape.required()}).note =
       "How many elements a shape has. It is how a formula reads a dynamic extent.";
   add(Op::kReshape, "Reshape", x, reshape, {attr::kShape.required(), attr::kLayout.or_else(Layout::kRowMajor)}).note =
@@ -376,20 +402,25 @@ std::vector<OpDef> make_definitions() {
   add(Op::kWindow, "Window", x, window,
       {attr::kAxis.required(), attr::kSize.required(), attr::kStride.or_else(1), attr::kDilation.or_else(1)})
       .note = "`y[..., i, ..., k] = x[..., i * stride + k * dilation, ...]`, where k is a new last axis.";
-  add(Op::kGather, "Gather", {"x", "indices"}, gather, {attr::kAxis.or_else(0)}).note =
-      "An index out of range gives 0.";
+  add(Op::kGather, "GatherOrZero", {"x", "indices"}, gather, {attr::kAxis.or_else(0)}).note =
+      "Gather without its check: an index that is negative or too large gives 0.";
   add(Op::kContract, "Contract", {"a", "b"}, contract).note =
       "`[..., M, K]` times `[..., K, N]`. Half-precision operands give float32.";
-  add(Op::kSegmentSum, "UnsortedSegmentSum", {"x", "ids"}, segment_sum, {attr::kNumSegments.required()}).note =
-      "An id out of range is skipped.";
-  OpDef& factor = add(Op::kCholesky, "CholeskyFactor", x, cholesky, {attr::kInverse.or_else(false)});
-  factor.kind = OpKind::kLibrary;
-  factor.note =
+  add(Op::kSegmentSum, "SegmentSumOrSkip", {"x", "ids"}, segment_sum, {attr::kNumSegments.required()}).note =
+      "UnsortedSegmentSum without its check: an id out of range is skipped.";
+  add(Op::kCholesky, "CholeskyFactor", x, cholesky, {attr::kInverse.or_else(false)}).note =
       "The lower triangular L with `x = L L^T`, or its inverse, from the lower triangle of x. A matrix that is not "
       "finite and positive definite gives one that is all NaN.";
+  add(Op::kCheckedIndex, "CheckedIndex", {"indices"}, checked_index, {attr::kRange.required()}).note =
+      "The same indices. The run fails unless `range[0] <= index < range[1]`.";
+  add(Op::kLastPlaces, "LastPlaces", {"indices"}, last_places, {attr::kShape.required()}).note =
+      "For each element of `shape`, the last row of indices that names it, or -1. An index out of range is an error.";
+  for (const Op op : {Op::kCholesky, Op::kCheckedIndex, Op::kLastPlaces}) {
+    defs[static_cast<size_t>(op)].kind = OpKind::kLibrary;
+  }
   add(Op::kAssign, "Assign", {"target", "value"}, assign).updates = {{.result = 0, .operand = 0}};
   for (const Op op : {Op::kACos, Op::kCReal, Op::kCImag, Op::kComplex, Op::kFloorDiv, Op::kFloorMod, Op::kIota,
-                      Op::kCount, Op::kGather, Op::kSegmentSum, Op::kCholesky}) {
+                      Op::kCount, Op::kGather, Op::kSegmentSum, Op::kCholesky, Op::kLastPlaces}) {
     defs[static_cast<size_t>(op)].runs_on_ascend = false;
   }
   for (const auto& [op, aliases] : other_spellings()) defs[static_cast<size_t>(op)].aliases = aliases;

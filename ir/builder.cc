@@ -24,8 +24,8 @@ std::vector<TensorType> composite_types(const OpDef& op, const std::vector<Tenso
     const TensorType& target = operands[update.operand];
     TensorType& type = types[update.result];
     if (type.shape != target.shape || widened(type.dtype) != widened(target.dtype)) {
-      throw BadInput("cannot assign {} to '{}', which is {}", to_string(type), op.operands[update.operand],
-                     to_string(target));
+      throw UnequalShapes(type.shape, target.shape, "cannot assign {} to '{}', which is {}", to_string(type),
+                          op.operands[update.operand], to_string(target));
     }
     type = target;
   }

@@ -31,10 +31,18 @@ void check_size(const Extent::Polynomial& polynomial) {
   limit::kFactors.check(factors);
 }
 
-template <typename Lookup>
-Extent replace_symbols(const Extent& extent, Lookup lookup) {
-  return extent.fold([](int64_t number) { return Extent(number); }, lookup,
-                     [](const Extent& dividend, int64_t divisor) { return ceil_div(dividend, divisor); });
+using Kind = Extent::Factor::Kind;
+
+Extent function_of(const Extent& operand, Kind kind, std::string name, int64_t divisor = 0) {
+  limit::kFactors.check(std::ssize(operand.factors()));
+  return Extent(Extent::Factor{std::move(name), kind, std::make_shared<const Extent>(operand), divisor});
+}
+
+Extent substitute_factor(const Extent::Factor& factor, const Bindings& bindings) {
+  if (const auto bound = bindings.find(factor.name); bound != bindings.end()) return bound->second;
+  if (!factor.operand) return Extent(factor);
+  const Extent operand = factor.operand->substitute(bindings);
+  return factor.kind == Kind::kQuotient ? ceil_div(operand, factor.divisor) : positive_part(operand);
 }
 
 }  // namespace
@@ -50,7 +58,7 @@ Extent::Extent(Polynomial polynomial) {
   }
 }
 
-Extent Extent::symbol(const std::string& name) { return Extent(Polynomial{{std::vector{Factor{name}}, 1}}); }
+Extent Extent::symbol(const std::string& name) { return Extent(Factor{name}); }
 
 int64_t Extent::value() const {
   if (symbolic_)
@@ -63,7 +71,8 @@ int64_t Extent::estimate() const {
   if (!symbolic_) return number_;
   const double typical = fold(
       [](int64_t number) { return static_cast<double>(number); }, [](const std::string&) { return kTypicalSymbol; },
-      [](double dividend, int64_t divisor) { return std::ceil(dividend / static_cast<double>(divisor)); });
+      [](double dividend, int64_t divisor) { return std::ceil(dividend / static_cast<double>(divisor)); },
+      [](double operand) { return std::fmax(operand, 0); });
   // No tensor is larger. `fmin` also takes the NaN of two infinite terms.
   const auto most = static_cast<double>(limit::kTensor.most);
   return static_cast<int64_t>(std::fmax(std::fmin(typical, most), -most));
@@ -72,8 +81,7 @@ int64_t Extent::estimate() const {
 std::optional<std::string> Extent::as_symbol() const {
   if (!symbolic_ || symbolic_->size() != 1) return std::nullopt;
   const auto& [factors, coefficient] = *symbolic_->begin();
-  return factors.size() == 1 && coefficient == 1 && !factors[0].dividend ? std::optional(factors[0].name)
-                                                                         : std::nullopt;
+  return factors.size() == 1 && coefficient == 1 && !factors[0].operand ? std::optional(factors[0].name) : std::nullopt;
 }
 
 Extent::Polynomial Extent::polynomial() const { return symbolic_ ? *symbolic_ : Polynomial{{{}, number_}}; }
@@ -82,13 +90,24 @@ void Extent::collect_symbols(std::vector<std::string>& names) const {
   if (!symbolic_) return;
   for (const auto& term : *symbolic_) {
     for (const Factor& factor : term.first) {
-      if (factor.dividend) {
-        factor.dividend->collect_symbols(names);
+      if (factor.operand) {
+        factor.operand->collect_symbols(names);
       } else if (std::ranges::find(names, factor.name) == names.end()) {
         names.push_back(factor.name);
       }
     }
   }
+}
+
+std::vector<Extent::Factor> Extent::factors() const {
+  std::vector<Factor> found;
+  for (const auto& term : polynomial()) {
+    for (const Factor& factor : term.first) {
+      found.push_back(factor);
+      if (factor.operand) std::ranges::copy(factor.operand->factors(), std::back_inserter(found));
+    }
+  }
+  return found;
 }
 
 bool Extent::is_never_negative() const {
@@ -117,13 +136,16 @@ std::optional<Extent> Extent::divided_by(const Extent& divisor) const {
 }
 
 Extent Extent::substitute(const Bindings& bindings) const {
-  const auto may_change = [&](const Factor& factor) { return factor.dividend || bindings.contains(factor.name); };
+  const auto may_change = [&](const Factor& factor) { return factor.operand || bindings.contains(factor.name); };
   const auto has_such = [&](const auto& term) { return std::ranges::any_of(term.first, may_change); };
   if (!symbolic_ || std::ranges::none_of(*symbolic_, has_such)) return *this;
-  return replace_symbols(*this, [&](const std::string& name) {
-    const auto bound = bindings.find(name);
-    return bound == bindings.end() ? symbol(name) : bound->second;
-  });
+  Extent total = 0;
+  for (const auto& [factors, coefficient] : *symbolic_) {
+    Extent term = coefficient;
+    for (const Factor& factor : factors) term = term * substitute_factor(factor, bindings);
+    total = total + term;
+  }
+  return total;
 }
 
 int64_t Extent::value_with(const Bindings& bindings) const { return substitute(bindings).value(); }
@@ -149,11 +171,15 @@ Extent Extent::product(const Extent& a, const Extent& b) {
 }
 
 Extent ceil_div(const Extent& extent, int64_t divisor) {
-  if (extent.is_static()) return ceil_div(extent.value(), divisor);
+  if (extent.is_static()) return extent.value() / divisor + (extent.value() % divisor > 0 ? 1 : 0);
   if (std::optional<Extent> exact = extent.divided_by(divisor)) return *std::move(exact);
-  const Extent::Factor quotient{fmt::format("ceil(({})/{})", to_string(extent), divisor), divisor,
-                                std::make_shared<const Extent>(extent)};
-  return Extent(Extent::Polynomial{{std::vector{quotient}, 1}});
+  return function_of(extent, Kind::kQuotient, fmt::format("ceil(({})/{})", to_string(extent), divisor), divisor);
+}
+
+Extent positive_part(const Extent& extent) {
+  if (extent.is_never_negative()) return extent;
+  if ((extent * -1).is_never_negative()) return 0;
+  return function_of(extent, Kind::kPositivePart, fmt::format("max({},0)", to_string(extent)));
 }
 
 std::string to_string(const Extent& extent) {

@@ -17,19 +17,21 @@ constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, mul
 class Extent;
 using Bindings = std::map<std::string, Extent>;
 
-/// A sum of products of integers and symbols, such as `2*batch*length + 1`. Symbols are never negative.
+/// A sum of products of integers and symbols, such as `2*batch*length + 1`. No factor is ever negative.
 class Extent {
  public:
-  /// A symbol, or a quotient that is rounded up. Only schedules make quotients, to count their blocks.
+  /// A symbol, or a function of another extent, which is named by its formula.
   struct Factor {
-    std::string name;
-    int64_t divisor = 0;
-    std::shared_ptr<const Extent> dividend = {};
+    enum class Kind : uint8_t { kSymbol, kQuotient, kPositivePart };
 
-    auto operator<=>(const Factor& other) const {
-      return std::tie(name, divisor) <=> std::tie(other.name, other.divisor);
-    }
-    bool operator==(const Factor& other) const { return name == other.name && divisor == other.divisor; }
+    std::string name;
+    Kind kind = Kind::kSymbol;
+    std::shared_ptr<const Extent> operand = {};
+    /// Of a quotient, which is rounded up.
+    int64_t divisor = 0;
+
+    auto operator<=>(const Factor& other) const { return std::tie(name, kind) <=> std::tie(other.name, other.kind); }
+    bool operator==(const Factor& other) const { return name == other.name && kind == other.kind; }
   };
 
   /// Each product of factors, in sorted order, with its coefficient. The empty product is the constant term.
@@ -37,6 +39,7 @@ class Extent {
 
   Extent(int64_t number = 0) : number_(number) {}  // NOLINT(google-explicit-constructor): a number is an extent.
   explicit Extent(Polynomial polynomial);
+  explicit Extent(const Factor& factor) : Extent(Polynomial{{std::vector{factor}, 1}}) {}
   static Extent symbol(const std::string& name);
 
   bool is_static() const { return !symbolic_; }
@@ -50,17 +53,21 @@ class Extent {
   /// Appends the symbols that `names` lacks.
   void collect_symbols(std::vector<std::string>& names) const;
 
+  /// With those within other factors.
+  std::vector<Factor> factors() const;
   /// Builds it anew from parts of another type, which has + and *.
-  template <typename Number, typename Symbol, typename Quotient>
-  auto fold(Number number, Symbol symbol, Quotient quotient) const -> decltype(number(0)) {
+  template <typename Number, typename Symbol, typename Quotient, typename PositivePart>
+  auto fold(Number number, Symbol symbol, Quotient quotient, PositivePart positive_part) const -> decltype(number(0)) {
     if (!symbolic_) return number(number_);
+    const auto of_factor = [&](const Factor& factor) -> decltype(number(0)) {
+      if (!factor.operand) return symbol(factor.name);
+      const auto operand = factor.operand->fold(number, symbol, quotient, positive_part);
+      return factor.kind == Factor::Kind::kQuotient ? quotient(operand, factor.divisor) : positive_part(operand);
+    };
     std::optional<decltype(number(0))> sum;
     for (const auto& [factors, coefficient] : *symbolic_) {
       auto product = number(coefficient);
-      for (const Factor& factor : factors) {
-        product = product * (factor.dividend ? quotient(factor.dividend->fold(number, symbol, quotient), factor.divisor)
-                                             : symbol(factor.name));
-      }
+      for (const Factor& factor : factors) product = product * of_factor(factor);
       sum = sum ? *sum + product : product;
     }
     return *sum;
@@ -72,6 +79,7 @@ class Extent {
   bool is_negative_number() const { return !symbolic_ && number_ < 0; }
   /// The quotient, if the division is exact whatever the symbols are.
   std::optional<Extent> divided_by(const Extent& divisor) const;
+  /// Replaces factors by name.
   Extent substitute(const Bindings& bindings) const;
   /// The value, where `bindings` has a number for each symbol.
   int64_t value_with(const Bindings& bindings) const;
@@ -100,7 +108,11 @@ class Extent {
   std::shared_ptr<const Polynomial> symbolic_;
 };
 
+/// `extent` must not be negative.
 Extent ceil_div(const Extent& extent, int64_t divisor);
+/// The greater of `extent` and 0.
+Extent positive_part(const Extent& extent);
+inline Extent least(const Extent& a, const Extent& b) { return a - positive_part(a - b); }
 
 std::string to_string(const Extent& extent);
 

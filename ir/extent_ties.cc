@@ -3,83 +3,81 @@
 #include <algorithm>
 
 #include "ir/builder.h"
-#include "ir/errors.h"
 
 namespace gkfuse {
 namespace {
 
 using Types = std::vector<TensorType>;
+using Factor = Extent::Factor;
 
-/// The search is exponential, so it gives up after this many tries and lines the operands up as broadcasting does.
-constexpr int kMaxTries = 2000;
-/// So it does if an operator needs more ties than this.
-constexpr int kMaxSearchedTies = 3;
-
-bool takes(const OpDef& op, const Types& operands, const Attributes& attrs) {
-  try {
-    infer_types(op, operands, attrs);
-  } catch (const BadInput&) {
-    return false;
-  } catch (const Unsupported&) {
-    return true;
-  }
-  return true;
+std::vector<std::string> symbols_of(const Extent& extent) {
+  std::vector<std::string> symbols;
+  extent.collect_symbols(symbols);
+  return symbols;
 }
 
-/// The ties between extents of different operands that lie `offset` axes apart, counted from the end.
-std::vector<Tie> candidates(const Types& operands, ptrdiff_t offset) {
-  std::vector<Tie> found;
-  for (const TensorType& a : operands) {
-    for (const TensorType& b : operands) {
-      for (ptrdiff_t axis = 0; axis < std::ssize(a.shape) && &a != &b; ++axis) {
-        const ptrdiff_t other = axis + offset + std::ssize(b.shape) - std::ssize(a.shape);
-        if (other < 0 || other >= std::ssize(b.shape) || b.shape[other] == 1) continue;
-        if (std::optional<Tie> tie = tie_of(a.shape[axis], b.shape[other])) found.push_back(*std::move(tie));
-      }
-    }
-  }
-  return found;
+/// The value of `symbol` at which `difference` is 0, if that is linear in it.
+std::optional<Extent> solve(const Extent& difference, const std::string& symbol) {
+  const Extent rest = difference.substitute({{symbol, 0}});
+  const std::optional<Extent> slope = (difference - rest).divided_by(Extent::symbol(symbol));
+  if (!slope || !slope->is_static() || *slope == 0) return std::nullopt;
+  const std::optional<Extent> solution = rest.divided_by(*slope * -1);
+  return solution && !solution->is_negative_number() ? solution : std::nullopt;
 }
 
-class Search {
- public:
-  Search(const OpDef& op, const Attributes& attrs) : op_(op), attrs_(attrs) {}
-
-  bool find(const Types& operands, int count, std::vector<Tie>& ties) {
-    if (count == 0) return tries_++ < kMaxTries && takes(op_, operands, attrs_);
-    ptrdiff_t rank = 0;
-    for (const TensorType& type : operands) rank = std::max(rank, std::ssize(type.shape));
-    for (ptrdiff_t offset = 0; offset < rank; offset = offset < 0 ? -offset : -offset - 1) {
-      for (const Tie& tie : candidates(operands, offset)) {
-        if (tries_ >= kMaxTries) return false;
-        ties.push_back(tie);
-        if (find(tied(operands, {tie}), count - 1, ties)) return true;
-        ties.pop_back();
-      }
-    }
-    return false;
+/// A sum is a plainer solution than a difference, and a name that a user gave is worth keeping.
+std::optional<Tie> best_solution(const Extent& difference) {
+  std::optional<Tie> best;
+  const auto merit = [](const Tie& tie) {
+    return std::pair(tie.second.is_never_negative(), tie.first.starts_with('$'));
+  };
+  for (const std::string& symbol : symbols_of(difference)) {
+    const std::optional<Extent> solution = solve(difference, symbol);
+    if (solution && (!best || merit({symbol, *solution}) >= merit(*best))) best.emplace(symbol, *solution);
   }
+  return best;
+}
 
- private:
-  const OpDef& op_;
-  const Attributes& attrs_;
-  int tries_ = 0;
-};
+/// For extents such as `b*s` and `b*t`, or the lengths of two slices, which are equal in the usual case.
+std::optional<Tie> likely_solution(const Extent& difference) {
+  const auto solves = [&](const Tie& tie) { return difference.substitute({tie}) == 0; };
+  std::vector<Factor> clipped = difference.factors();
+  std::erase_if(clipped, [](const Factor& factor) { return factor.kind != Factor::Kind::kPositivePart; });
+  for (const Factor& factor : clipped) {
+    if (solves({factor.name, 0})) return Tie(factor.name, 0);
+  }
+  const std::vector<std::string> symbols = symbols_of(difference);
+  for (const std::string& symbol : symbols) {
+    for (const std::string& other : symbols) {
+      if (solves({symbol, Extent::symbol(other)})) return Tie(symbol, Extent::symbol(other));
+    }
+  }
+  if (!clipped.empty()) return Tie(clipped.back().name, *clipped.back().operand);
+  // Such as `n*m` and `b*s*m`. A common factor tells nothing.
+  for (const std::string& symbol : symbols) {
+    if (const std::optional<Extent> rest = difference.divided_by(Extent::symbol(symbol)); rest && !rest->is_static()) {
+      if (std::optional<Tie> tie = best_solution(*rest)) return tie;
+      return likely_solution(*rest);
+    }
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
 std::optional<Tie> tie_of(const Extent& extent, const Extent& other) {
-  std::vector<std::string> symbols;
-  extent.collect_symbols(symbols);
-  for (const std::string& symbol : symbols) {
-    // extent - other = slope * symbol + rest
-    const Extent rest = (extent - other).substitute({{symbol, 0}});
-    const std::optional<Extent> slope = (extent - other - rest).divided_by(Extent::symbol(symbol));
-    if (!slope || !slope->is_static() || *slope == 0) continue;
-    const std::optional<Extent> solution = rest.divided_by(*slope * -1);
-    if (solution && !solution->is_negative_number()) return Tie(symbol, *solution);
+  for (const std::string& symbol : symbols_of(extent)) {
+    if (const std::optional<Extent> solution = solve(extent - other, symbol)) return Tie(symbol, *solution);
   }
   return std::nullopt;
+}
+
+std::optional<Tie> tie_for(const UnequalShapes& unequal) {
+  if (unequal.first.size() != unequal.second.size()) return std::nullopt;
+  const auto [first, second] = std::ranges::mismatch(unequal.first, unequal.second);
+  if (first == unequal.first.end()) return std::nullopt;
+  if (std::optional<Tie> tie = best_solution(*first - *second)) return tie;
+  return likely_solution(*first - *second);
 }
 
 Types tied(Types types, const std::vector<Tie>& ties) {
@@ -89,43 +87,22 @@ Types tied(Types types, const std::vector<Tie>& ties) {
   return types;
 }
 
-std::vector<Tie> ties_needed(const OpDef& op, std::vector<TensorType> operands, const Attributes& attrs) {
-  std::vector<Tie> ties;
-  Search search(op, attrs);
-  const bool only_broadcasts = op.basic && is_elementwise(*op.basic);
-  for (int count = 0; count <= kMaxSearchedTies && !only_broadcasts; ++count) {
-    if (search.find(operands, count, ties)) return ties;
-  }
-  for (std::vector<Tie> open; !(open = candidates(operands, 0)).empty();) {
-    operands = tied(std::move(operands), {ties.emplace_back(open[0])});
-  }
-  return takes(op, operands, attrs) ? ties : std::vector<Tie>{};
-}
-
-Graph with_input_shapes(const Graph& graph, const std::vector<Ints>& shapes) {
-  Builder builder(graph.name);
-  Values mapped(graph.value_count());
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    const Port& input = graph.inputs()[i];
-    TensorType type{graph.type(input.value).dtype, {}};
-    for (const int64_t extent : shapes[i]) {
-      type.shape.push_back(extent == -1 ? Extent::symbol(fmt::format("${}.{}", i, type.shape.size())) : extent);
+std::vector<Tie> ties_needed(const OpDef& op, Types operands, Attributes attrs) {
+  for (std::vector<Tie> ties;;) {
+    try {
+      infer_types(op, operands, attrs);
+      return ties;
+    } catch (const UnequalShapes& unequal) {
+      const std::optional<Tie> tie = tie_for(unequal);
+      if (!tie) return {};
+      operands = tied(std::move(operands), {ties.emplace_back(*tie)});
+      attrs.substitute({*tie});
+    } catch (const BadInput&) {
+      return {};
+    } catch (const Unsupported&) {
+      return ties;
     }
-    mapped[input.value] = builder.input(input.name, type);
   }
-  for (const Node& node : graph.nodes()) {
-    Values operands;
-    for (const ValueId operand : node.operands) operands.push_back(mapped[operand]);
-    for (const Tie& tie : ties_needed(*node.op, types_of(operands), node.attrs)) builder.substitute({tie});
-    Types types =
-        in_context(to_string(node.source), [&] { return infer_types(*node.op, types_of(operands), node.attrs); });
-    for (size_t i = 0; i < types.size(); ++i) types[i].dtype = graph.type(node.results[i]).dtype;
-    builder.set_source(node.source);
-    const Values results = builder.emit_typed(*node.op, operands, node.attrs, std::move(types));
-    for (size_t i = 0; i < results.size(); ++i) mapped[node.results[i]] = results[i];
-  }
-  for (const Port& output : graph.outputs()) builder.output(output.name, mapped[output.value]);
-  return builder.finish();
 }
 
 }  // namespace gkfuse

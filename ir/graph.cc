@@ -90,7 +90,12 @@ std::vector<std::string> Graph::symbols() const {
     for (const Extent& extent : value.type.shape) extent.collect_symbols(names);
   }
   for (const Node& node : nodes_) {
-    if (node.is(Op::kCount)) element_count(node.attrs[attr::kShape]).collect_symbols(names);
+    for (const Attribute& attribute : node.attrs) {
+      const auto* shape = std::get_if<Shape>(&attribute.value);
+      for (size_t axis = 0; shape != nullptr && axis < shape->size(); ++axis) (*shape)[axis].collect_symbols(names);
+    }
+    if (!node.kernel) continue;
+    for (std::string& name : node.kernel->body.symbols()) Extent::symbol(name).collect_symbols(names);
   }
   return names;
 }
@@ -99,11 +104,7 @@ void Graph::substitute(const Bindings& bindings) {
   for (ValueInfo& value : values_) value.type.shape = gkfuse::substitute(std::move(value.type.shape), bindings);
   for (Node& node : nodes_) {
     ensure(!node.kernel, "symbols are replaced before fusion");
-    for (const Attribute& attribute : Attributes(node.attrs)) {
-      if (const auto* shape = std::get_if<Shape>(&attribute.value)) {
-        node.attrs.set({attribute.name, gkfuse::substitute(*shape, bindings)});
-      }
-    }
+    node.attrs.substitute(bindings);
   }
 }
 

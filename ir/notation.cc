@@ -24,7 +24,7 @@ Value transpose(Value x, const Ints& perm) {
 
 Value crop(Value x, const Ints& begin, const Shape& shape) {
   if (x.shape() == shape && begin == Ints(shape.size(), 0)) return x;
-  return subsample(x, begin, Ints(begin.size(), 1), shape);
+  return subsample(x, {begin.begin(), begin.end()}, Ints(begin.size(), 1), shape);
 }
 
 Value pad(Value x, const Ints& head, const Ints& tail, double filler) {
@@ -44,8 +44,51 @@ Value concat(const Values& parts, int64_t axis) {
   return parts.size() == 1 ? parts[0] : parts[0].builder().emit(Op::kConcat, parts, {attr::kAxis(axis)});
 }
 
-Value subsample(Value x, const Ints& begin, const Ints& strides, const Shape& shape) {
+Value subsample(Value x, const Shape& begin, const Ints& strides, const Shape& shape) {
   return x.builder().emit(Op::kSlice, {x}, {attr::kBegin(begin), attr::kStrides(strides), attr::kShape(shape)});
+}
+
+Value embed(Value whole, Value part, const Shape& begin, const Ints& strides) {
+  Builder& builder = whole.builder();
+  const Shape outer = whole.shape();
+  const Shape inner = part.shape();
+  if (element_count(inner) == 0) return whole;
+  std::optional<Value> is_covered;
+  for (size_t axis = 0; axis < outer.size(); ++axis) {
+    const Extent margin = outer[axis] - inner[axis] - begin[axis];
+    if (strides[axis] == 1 && begin[axis] == 0 && margin == 0) continue;
+    const Value places = places_along(builder, outer, axis);
+    const auto number = [&](const Extent& extent) { return number_of(builder, extent, places.dtype()); };
+    const Value offset = places - number(begin[axis]);
+    const Value index = strides[axis] == 1 ? offset : offset / strides[axis];
+    Value inside = binary(Op::kLogicalAnd, index >= 0, index < number(inner[axis]));
+    if (strides[axis] != 1) inside = binary(Op::kLogicalAnd, inside, binary(Op::kEqual, index * strides[axis], offset));
+    is_covered = is_covered ? binary(Op::kLogicalAnd, *is_covered, inside) : inside;
+    if (strides[axis] == 1 && begin[axis].is_static() && margin.is_static()) {
+      Ints head(outer.size());
+      Ints tail(outer.size());
+      head[axis] = begin[axis].value();
+      tail[axis] = margin.value();
+      part = pad(part, head, tail);
+    } else {
+      part =
+          builder.emit(Op::kGather, {part, reshape(index, {outer[axis]})}, {attr::kAxis(static_cast<int64_t>(axis))});
+    }
+  }
+  return is_covered ? select(*is_covered, part, whole) : part;
+}
+
+Value number_of(Builder& builder, const Extent& extent, DType dtype) {
+  if (extent.is_static()) return builder.constant(dtype, extent.value());
+  return cast(builder.emit(Op::kCount, {}, {attr::kShape({extent})}), dtype);
+}
+
+Value places_along(Builder& builder, const Shape& shape, size_t axis) {
+  const Extent& size = shape[axis];
+  Shape line(shape.size() - axis, 1);
+  line[0] = size;
+  const Value places = builder.emit(Op::kIota, {}, {attr::kLength({size})});
+  return reshape(size.is_static() && size.value() < INT32_MAX ? cast(places, DType::kInt32) : places, line);
 }
 
 Value filled(Builder& builder, Scalar scalar, const Shape& shape) {

@@ -57,8 +57,14 @@ Value pad_to(Value x, const Shape& shape);
 Value concat(const Values& parts, int64_t axis);
 
 /// The elements at `begin + i * strides`, for each index i of `shape`.
-Value subsample(Value x, const Ints& begin, const Ints& strides, const Shape& shape);
+Value subsample(Value x, const Shape& begin, const Ints& strides, const Shape& shape);
 
+/// The reverse of `subsample`: `whole`, with `part` in the place of those elements.
+Value embed(Value whole, Value part, const Shape& begin, const Ints& strides);
+/// `extent` as a scalar.
+Value number_of(Builder& builder, const Extent& extent, DType dtype);
+/// Each element's place along `axis` of `shape`, as integers that broadcast against that shape.
+Value places_along(Builder& builder, const Shape& shape, size_t axis);
 Value filled(Builder& builder, Scalar scalar, const Shape& shape);
 
 /// Keeps the reduced axes, with extent 1. No axes means no reduction.

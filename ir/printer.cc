@@ -53,7 +53,7 @@ std::string notable_attributes(const Node& node) {
   std::vector<std::string> parts;
   for (const AttrDef& def : node.op->attrs) {
     const AttrValue& value = *node.attrs.find(def.name);
-    const bool shows_in_type = std::holds_alternative<Shape>(value) || std::holds_alternative<DType>(value) ||
+    const bool shows_in_type = def.name == attr::kShape.name || std::holds_alternative<DType>(value) ||
                                std::holds_alternative<Layout>(value) || def.name == attr::kKeepDims.name;
     if (!shows_in_type && def.name != attr::kReason.name && (def.is_required || value != def.fallback)) {
       parts.push_back(fmt::format("{}={}", def.name, to_string(value)));

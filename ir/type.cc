@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "ir/blocking.h"
 #include "ir/errors.h"
@@ -11,6 +12,25 @@ namespace {
 
 constexpr std::array<std::string_view, 7> kLayoutNames = {"DefaultFormat", "FRACTAL_NZ",   "NC1HWC0",  "NDC1HWC0",
                                                           "FRACTAL_Z",     "FRACTAL_Z_3D", "C1HWNCoC0"};
+
+/// Two extents whose equality makes `count` a multiple of `divisor`: where it can, one of the symbols of `count`, and a
+/// multiple of a new symbol.
+std::pair<Extent, Extent> divisible_by(const Extent& count, const Extent& divisor) {
+  if (divisor == 0 || count.is_static()) return {0, 0};
+  if (count.polynomial().size() == 1 && divisor.polynomial().size() == 1) {
+    const auto [factors, coefficient] = *count.polynomial().begin();
+    Extent missing = *divisor.divided_by(std::gcd(coefficient, divisor.polynomial().begin()->second));
+    std::optional<std::string> spare;
+    for (const Extent::Factor& factor : factors) {
+      const std::optional<Extent> rest = missing.divided_by(Extent(factor));
+      if (!rest && !factor.operand && !spare) spare = factor.name;
+      missing = rest.value_or(missing);
+    }
+    if (spare)
+      return {Extent::symbol(*spare), missing * Extent::symbol(fmt::format("${}/{}", *spare, to_string(missing)))};
+  }
+  return {count, divisor * Extent::symbol(fmt::format("$({})/{}", to_string(count), to_string(divisor)))};
+}
 
 }  // namespace
 
@@ -40,7 +60,7 @@ Shape broadcast(const Shape& a, const Shape& b) {
     if (extent == 1) {
       extent = shorter[i];
     } else if (shorter[i] != 1 && shorter[i] != extent) {
-      throw BadInput("shapes {} and {} do not broadcast", to_string(a), to_string(b));
+      throw UnequalShapes({extent}, {shorter[i]}, "shapes {} and {} do not broadcast", to_string(a), to_string(b));
     }
   }
   return result;
@@ -50,10 +70,11 @@ Shape resolve_reshape(Shape asked, const Shape& operand) {
   if (std::ranges::count(asked, Extent(-1)) != 1) return asked;
   const Extent others = element_count(asked) * -1;
   const std::optional<Extent> rest = others == 0 ? std::nullopt : element_count(operand).divided_by(others);
-  if (!rest && !element_count(operand).is_static()) {
-    throw Unsupported("a reshape of {} to {} would divide a dynamic extent", to_string(operand), to_string(asked));
+  if (!rest) {
+    const auto [extent, multiple] = divisible_by(element_count(operand), others);
+    throw UnequalShapes({extent}, {multiple}, "{} does not divide into the shape {}", to_string(operand),
+                        to_string(asked));
   }
-  if (!rest) throw BadInput("{} does not divide into the shape {}", to_string(operand), to_string(asked));
   *std::ranges::find(asked, Extent(-1)) = *rest;
   return asked;
 }

@@ -7,12 +7,24 @@
 #include <vector>
 
 #include "ir/dtype.h"
+#include "ir/errors.h"
 #include "ir/extent.h"
 
 namespace gkfuse {
 
 using Shape = std::vector<Extent>;
 using Ints = std::vector<int64_t>;
+
+/// A rule needs two shapes to be equal. Where they hold symbols, that says how those must be tied.
+class UnequalShapes : public BadInput {
+ public:
+  template <typename... Args>
+  UnequalShapes(Shape first, Shape second, fmt::format_string<Args...> format, Args&&... args)
+      : BadInput(format, std::forward<Args>(args)...), first(std::move(first)), second(std::move(second)) {}
+
+  Shape first;
+  Shape second;
+};
 
 Extent element_count(const Shape& shape);
 /// Throws Unsupported for a symbolic shape.

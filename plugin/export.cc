@@ -38,7 +38,8 @@ extern "C" {{
 static inline size_t {name}_workspace_bytes({sizes}int threads);
 
 /* Returns 0, or -1 without running if `threads` is below 1, a tensor would be empty, a slice would not fit or a
- * kernel would have 2^31 or more rows or blocks to share out. Results do not depend on `threads`. */
+ * kernel would have 2^31 or more rows or blocks to share out. Returns -2 if an index is out of range; the outputs
+ * then hold nothing of use. Results do not depend on `threads`. */
 static inline int {name}_run({parameters}{sizes}void* workspace, int threads);
 
 /* The rest is how it is done. */
@@ -107,7 +108,7 @@ class HeaderWriter {
       plans[names_[kernel]] = &kernel->plan();
     }
     for (const Program::Launch& launch : program.launches()) {
-      if (launch.library != nullptr) {
+      if (launch.library != nullptr && launch.library->is(Op::kCholesky)) {
         throw Unsupported("{} runs in a library, which the object would lack", to_string(launch.library->source));
       }
     }
@@ -116,6 +117,7 @@ class HeaderWriter {
   std::string write(const Machine& machine) {
     std::string calls;
     for (const Program::Launch& launch : program_.launches()) {
+      if (launch.library != nullptr) calls += write_index_loop(launch);
       for (const Program::Call& call : launch.calls) calls += write_call(call);
     }
     std::string declarations;
@@ -156,7 +158,8 @@ class HeaderWriter {
     const auto quotient = [](const Formula& dividend, int64_t divisor) {
       return Formula{fmt::format("(({} + {}) / {})", dividend.text, divisor - 1, divisor)};
     };
-    return extent.fold(number, symbol, quotient).text;
+    const auto positive_part = [](const Formula& x) { return Formula{fmt::format("({0} > 0 ? {0} : 0)", x.text)}; };
+    return extent.fold(number, symbol, quotient, positive_part).text;
   }
 
   void add_port(std::string_view kind, const Port& port) {
@@ -228,6 +231,31 @@ class HeaderWriter {
       }
     }
     return fmt::to_string(fmt::join(conditions, ""));
+  }
+
+  std::string write_index_loop(const Program::Launch& launch) {
+    const TensorType& indices = graph_.type(launch.node->operands[0]);
+    const TensorType& result = graph_.type(launch.node->result());
+    std::string text = fmt::format(
+        "  {{\n    const {0}* next = (const {0}*)({2});\n    {1}* const made = ({1}*)({3});\n    int64_t i;\n",
+        element_of(indices.dtype), element_of(result.dtype), address_of(launch.ports[0]), address_of(launch.ports[1]));
+    const auto check = [&](const Extent& low, const Extent& high) {
+      const bool has_low = is_signed(indices.dtype) && low != INT64_MIN;
+      return fmt::format("      if ({}({}int64_t)*next >= ({}int64_t)({})) return -2;\n",
+                         has_low ? fmt::format("(int64_t)*next < {} || ", text_of(low)) : "",
+                         is_signed(indices.dtype) ? "" : "u", is_signed(indices.dtype) ? "" : "u", text_of(high));
+    };
+    text += fmt::format("    for (i = 0; i < {}; ++i) ", text_of(result.stored_count()));
+    if (launch.library->is(Op::kCheckedIndex)) {
+      const Shape& range = launch.library->attrs[attr::kRange];
+      return text + "{\n" + check(range[0], range[1]) + "      made[i] = *next++;\n    }\n  }\n";
+    }
+    text += fmt::format("made[i] = -1;\n    for (i = 0; i < {}; ++i) {{\n      int64_t named = 0;\n",
+                        text_of(indices.shape[0]));
+    for (const Extent& extent : result.shape) {
+      text += check(0, extent) + fmt::format("      named = named * ({}) + (int64_t)*next++;\n", text_of(extent));
+    }
+    return text + "      made[named] = i;\n    }\n  }\n";
   }
 
   std::string write_call(const Program::Call& call) {

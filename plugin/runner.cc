@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/cholesky.h"
+#include "backends/cpu/indices.h"
 #include "ir/errors.h"
 #include "ir/reference/interpreter.h"
 #include "plugin/float_mode.h"
@@ -87,6 +88,19 @@ class Runner {
   }
 
   void run_library(const Program::Launch& launch) const {
+    if (launch.library->is(Op::kCholesky)) return run_cholesky(launch);
+    const TensorType indices = sized_.type(launch.node->operands[0]);
+    const std::vector<void*> ports = addresses(launch.ports);
+    if (launch.library->is(Op::kLastPlaces)) {
+      return find_last_places(indices.dtype, indices.shape[0].value(),
+                              static_shape(sized_.type(launch.node->result()).shape), ports[0],
+                              static_cast<int64_t*>(ports[1]));
+    }
+    const Ints range = static_shape(substitute(launch.library->attrs[attr::kRange], sized_.bindings()));
+    copy_checked_indices(indices.dtype, indices.stored_count().value(), range[0], range[1], ports[0], ports[1]);
+  }
+
+  void run_cholesky(const Program::Launch& launch) const {
     const TensorType type = sized_.type(launch.node->result());
     const int64_t side = type.shape.back().value();
     const int64_t matrices = type.stored_count().value() / side / side;

@@ -55,8 +55,9 @@ Attributes refitted(const Node& node, const Values& operands, const Crop& crop) 
   const Shape given = operands[0].shape();
   Shape shape = crop.of(attrs[attr::kShape]);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (node.is(Op::kSlice) && attrs[attr::kStrides][axis] > 0 && given[axis].is_static()) {
-      const int64_t room = ceil_div(given[axis].value() - attrs[attr::kBegin][axis], attrs[attr::kStrides][axis]);
+    if (node.is(Op::kSlice) && attrs[attr::kStrides][axis] > 0 &&
+        (given[axis] - attrs[attr::kBegin][axis]).is_static()) {
+      const int64_t room = ceil_div((given[axis] - attrs[attr::kBegin][axis]).value(), attrs[attr::kStrides][axis]);
       shape[axis] = std::min(shape[axis].value(), room);
     } else if (node.is(Op::kReshape) && element_count(shape) != element_count(given) && element_count(shape) != 0) {
       shape[axis] = (element_count(given) * shape[axis]).divided_by(element_count(shape)).value_or(shape[axis]);

@@ -2,6 +2,7 @@
 
 #include "ir/builder.h"
 #include "ir/errors.h"
+#include "ir/extent_ties.h"
 #include "ir/verifier.h"
 
 namespace gkfuse {
@@ -52,6 +53,32 @@ Tensor fit_tensor(const Tensor& tensor, const TensorType& type) {
   if (!is_scalar && tensor.type() != expected)
     throw BadInput("expected {}, found {}", to_string(expected), to_string(tensor.type()));
   return tensor.reshaped(static_shape(expected.shape));
+}
+
+Graph with_input_shapes(const Graph& graph, const std::vector<Ints>& shapes) {
+  Builder builder(graph.name);
+  Values mapped(graph.value_count());
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const Port& input = graph.inputs()[i];
+    TensorType type{graph.type(input.value).dtype, {}};
+    for (const int64_t extent : shapes[i]) {
+      type.shape.push_back(extent == -1 ? Extent::symbol(fmt::format("${}.{}", i, type.shape.size())) : extent);
+    }
+    mapped[input.value] = builder.input(input.name, type);
+  }
+  for (const Node& node : graph.nodes()) {
+    Values operands;
+    for (const ValueId operand : node.operands) operands.push_back(mapped[operand]);
+    for (const Tie& tie : ties_needed(*node.op, types_of(operands), node.attrs)) builder.substitute({tie});
+    std::vector<TensorType> types =
+        in_context(to_string(node.source), [&] { return infer_types(*node.op, types_of(operands), node.attrs); });
+    for (size_t i = 0; i < types.size(); ++i) types[i].dtype = graph.type(node.results[i]).dtype;
+    builder.set_source(node.source);
+    const Values results = builder.emit_typed(*node.op, operands, node.attrs, std::move(types));
+    for (size_t i = 0; i < results.size(); ++i) mapped[node.results[i]] = results[i];
+  }
+  for (const Port& output : graph.outputs()) builder.output(output.name, mapped[output.value]);
+  return builder.finish();
 }
 
 Graph specialize(Graph graph, Bindings bindings) {

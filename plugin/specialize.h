@@ -21,6 +21,8 @@ InputShapes broadcast_axes(const Graph& graph, const InputShapes& shapes);
 /// fits any type of one element. Throws BadInput.
 Tensor fit_tensor(const Tensor& tensor, const TensorType& type);
 
+Graph with_input_shapes(const Graph& graph, const std::vector<Ints>& shapes);
+
 /// The graph with its symbols replaced. Those that `bindings` lacks get small arbitrary values, for generated inputs.
 /// Throws BadInput if an operator cannot take the shapes that result.
 Graph specialize(Graph graph, Bindings bindings);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "plugin/operators.h"
+#include "expanders/operators.h"
 #include "schedule/cpu/machine.h"
 
 namespace gkfuse {

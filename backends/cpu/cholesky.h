@@ -1,4 +1,4 @@
-// The one operator that a library runs.
+// The factorisation that a library runs.
 #pragma once
 
 #include "ir/dtype.h"

@@ -60,6 +60,35 @@ Bounded iota(const TensorType& type) {
   return Bounded::exact(counts);
 }
 
+void require_in_range(Scalar index, int64_t low, int64_t high) {
+  if (index.real() < low || index.real() >= high) throw BadIndex(to_string(index), high);
+}
+
+Bounded checked_index(const Bounded& indices, const Ints& range) {
+  for (int64_t i = 0; i < indices.value.size(); ++i) require_in_range(indices.value.at(i), range[0], range[1]);
+  return indices;
+}
+
+Bounded last_places(const Bounded& indices, const TensorType& type) {
+  const Ints shape = static_shape(type.shape);
+  const Ints strides = row_major_strides(shape);
+  const Tensor places = broadcast_tensor(Tensor(Scalar::of(type.dtype, -1)), shape);
+  Bounded result = Bounded::exact(places);
+  for (int64_t row = 0; row < indices.value.shape()[0]; ++row) {
+    int64_t named = 0;
+    for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+      const Scalar index = indices.value.at(row * std::ssize(shape) + axis);
+      require_in_range(index, 0, shape[axis]);
+      named += index.integer() * strides[axis];
+    }
+    result.value.set(named, Scalar::of(type.dtype, row));
+  }
+  if (indices.is_exact()) return result;
+  result = {places, places.clone(), places.clone()};
+  result.forget_bounds();
+  return result;
+}
+
 Bounded step(const Node& node, const Operands& operands, const TensorType& type) {
   const Op op = *node.op->basic;
   if (is_elementwise(op)) return elementwise(op, operands, type);
@@ -71,6 +100,8 @@ Bounded step(const Node& node, const Operands& operands, const TensorType& type)
   }
   if (op == Op::kContract) return reference_contraction(operands[0], operands[1], type);
   if (op == Op::kCholesky) return reference_cholesky(operands[0], node.attrs[attr::kInverse]);
+  if (op == Op::kCheckedIndex) return checked_index(operands[0], static_shape(node.attrs[attr::kRange]));
+  if (op == Op::kLastPlaces) return last_places(operands[0], type);
   if (op == Op::kSegmentSum) return reference_segment_sum(operands[0], operands[1], type);
   Bounded result = move_with_bounds(operands, [&](const auto& tensors) { return move_elements(node, tensors, type); });
   if (op == Op::kGather && !operands[1].is_exact()) result.forget_bounds();

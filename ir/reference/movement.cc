@@ -16,7 +16,7 @@ Tensor slice(const Tensor& x, const Attributes& attrs, const Ints& shape) {
   Ints strides = row_major_strides(x.shape());
   int64_t offset = 0;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    offset += attrs[attr::kBegin][axis] * strides[axis];
+    offset += attrs[attr::kBegin][axis].value() * strides[axis];
     strides[axis] *= attrs[attr::kStrides][axis];
   }
   return strided_copy(x, shape, strides, offset);

@@ -13,6 +13,8 @@ struct Domain {
   int64_t choices = 0;
   /// It leads to a factorisation.
   bool is_definite = false;
+
+  void limit_choices(int64_t valid) { choices = choices == 0 ? valid : std::min(choices, valid); }
 };
 
 /// Whether positive operands tend to give a positive result.
@@ -32,7 +34,7 @@ std::vector<Domain> find_domains(const Graph& graph) {
     for (const ValueId operand : node->operands) {
       domains[operand].is_positive |= wanted.is_positive && passes_sign(op) && !is_square;
       domains[operand].is_definite |= wanted.is_definite || op == Op::kCholesky;
-      if (wanted.choices != 0) domains[operand].choices = wanted.choices;
+      if (wanted.choices != 0) domains[operand].limit_choices(wanted.choices);
     }
     if (op == Op::kSqrt || op == Op::kLog || op == Op::kLog1p || op == Op::kACos || op == Op::kPow) {
       domains[first].is_positive = true;
@@ -40,9 +42,13 @@ std::vector<Domain> find_domains(const Graph& graph) {
       domains[last].is_positive = true;
     } else if (op == Op::kGather) {
       const Shape& shape = graph.type(first).shape;
-      domains[last].choices = shape[normalize_axis(node->attrs[attr::kAxis], shape.size())].value();
+      domains[last].limit_choices(shape[normalize_axis(node->attrs[attr::kAxis], shape.size())].value());
     } else if (op == Op::kSegmentSum) {
-      domains[last].choices = node->attrs[attr::kNumSegments];
+      domains[last].limit_choices(node->attrs[attr::kNumSegments]);
+    } else if (op == Op::kCheckedIndex) {
+      domains[last].limit_choices(node->attrs[attr::kRange][1].value());
+    } else if (op == Op::kLastPlaces) {
+      domains[last].limit_choices(std::ranges::min(static_shape(node->attrs[attr::kShape])));
     }
   }
   return domains;

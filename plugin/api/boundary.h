@@ -4,10 +4,10 @@
 #include <mutex>
 #include <string>
 
+#include "expanders/operators.h"
 #include "ir/errors.h"
 #include "plugin/api/gkfuse.h"
 #include "plugin/host/compiler.h"
-#include "plugin/operators.h"
 
 /// With the user's own.
 struct gkfuse_operators {

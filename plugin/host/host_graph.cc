@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "expanders/operators.h"
 #include "ir/errors.h"
-#include "plugin/operators.h"
 
 namespace gkfuse {
 namespace {

@@ -32,7 +32,9 @@ Value product_along(Value x, size_t axis) {
 }  // namespace
 
 std::optional<Graph> legalize(const Graph& basic) {
-  const auto is_missing = [](const Node& node) { return node.is(Op::kIota) || node.is(Op::kReduceProd); };
+  const auto is_missing = [](const Node& node) {
+    return node.is(Op::kIota) || node.is(Op::kReduceProd) || node.is(Op::kCheckedIndex);
+  };
   if (std::ranges::none_of(basic.nodes(), is_missing)) return std::nullopt;
   return rewrite(basic, [&](Builder& builder, const Node& node, const Values& operands) -> Values {
     const TensorType& type = basic.type(node.result());
@@ -40,6 +42,7 @@ std::optional<Graph> legalize(const Graph& basic) {
     if (node.is(Op::kCast) && basic.defined_by(node.operands[0], Op::kIota) != nullptr) {
       return {builder.constant(counting(type))};
     }
+    if (node.is(Op::kCheckedIndex)) return operands;  // A kernel there has no way to fail.
     if (!node.is(Op::kReduceProd)) return builder.copy(basic, node, operands);
     Value product = cast(operands[0], widened(type.dtype));
     for (const int64_t axis : reduced_axis_list(node.attrs, product.rank())) product = product_along(product, axis);

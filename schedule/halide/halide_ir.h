@@ -23,7 +23,8 @@ inline Expr position(const Extent& extent) {
       number, [](const std::string& symbol) { return hl::Variable::make(Halide::Int(64), symbol); },
       [&](const Expr& dividend, int64_t divisor) {
         return Halide::div_round_to_zero(dividend + number(divisor - 1), number(divisor));
-      });
+      },
+      [&](const Expr& operand) { return Halide::max(operand, number(0)); });
 }
 
 inline Expr splat(const Expr& scalar, int lanes) { return lanes == 1 ? scalar : hl::Broadcast::make(scalar, lanes); }

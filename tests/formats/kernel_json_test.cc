@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "expanders/operators.h"
 #include "ir/printer.h"
 #include "ir/verifier.h"
-#include "plugin/operators.h"
 #include "plugin/pipeline.h"
 #include "tests/support/testing.h"
 

@@ -1,6 +1,6 @@
 #include "formats/saved_graph.h"
 
-#include "plugin/operators.h"
+#include "expanders/operators.h"
 #include "tests/support/testing.h"
 
 namespace gkfuse {

@@ -8,8 +8,8 @@
 #include <deque>
 #include <memory>
 
+#include "expanders/operators.h"
 #include "plugin/api/gkfuse.h"
-#include "plugin/operators.h"
 
 namespace gkfuse {
 namespace {

@@ -1,6 +1,6 @@
+#include "expanders/operators.h"
 #include "formats/saved_graph.h"
 #include "plugin/host/compiler.h"
-#include "plugin/operators.h"
 #include "schedule/cpu/target.h"
 #include "tests/support/testing.h"
 

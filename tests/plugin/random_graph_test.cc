@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "expanders/operators.h"
 #include "ir/printer.h"
 #include "ir/reference/comparison.h"
 #include "plugin/execution.h"
-#include "plugin/operators.h"
 #include "plugin/pipeline.h"
 #include "plugin/shrink.h"
 #include "plugin/specialize.h"

@@ -2,12 +2,12 @@
 
 #include <cstdlib>
 
+#include "expanders/operators.h"
 #include "ir/printer.h"
 #include "ir/reference/comparison.h"
 #include "ir/reference/random_inputs.h"
 #include "ir/verifier.h"
 #include "plugin/execution.h"
-#include "plugin/operators.h"
 #include "plugin/pipeline.h"
 #include "plugin/specialize.h"
 #include "plugin/thread_pool.h"

@@ -1,4 +1,4 @@
-#include "formats/item.h"
+#include "dialects/item.h"
 
 #include <algorithm>
 #include <cmath>

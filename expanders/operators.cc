@@ -1,4 +1,4 @@
-#include "plugin/operators.h"
+#include "expanders/operators.h"
 
 #include "expanders/composites.h"
 
