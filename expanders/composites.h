@@ -11,6 +11,7 @@ std::vector<OpDef> activation_ops();
 std::vector<OpDef> arithmetic_ops();
 std::vector<OpDef> array_ops();
 std::vector<OpDef> convolution_ops();
+std::vector<OpDef> division_ops();
 std::vector<OpDef> factorisation_ops();
 std::vector<OpDef> im2col_ops();
 std::vector<OpDef> indexing_ops();

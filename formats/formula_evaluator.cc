@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "expanders/division.h"
 #include "ir/limits.h"
 #include "ir/notation.h"
 
@@ -44,6 +45,19 @@ Op operator_of(std::string_view sign, size_t operand_count) {
   return ops.at(sign);
 }
 
+/// What a sign applies to tensors.
+const OpDef& as_in_numpy(Op op) {
+  if (op == Op::kDiv) return true_divide_op();
+  if (op == Op::kFloorDiv) return floor_divide_op();
+  return op == Op::kFloorMod ? remainder_op() : definition(op);
+}
+
+Item fold_as_in_python(Op op, const Items& numbers) {
+  Item folded = fold_numbers(op, numbers);
+  if (op != Op::kFloorDiv || folded.as<double>() == nullptr) return folded;
+  return {floor_divide(numbers[0].real(), numbers[1].real())};
+}
+
 Item builtin(std::string_view name, const Item& x) {
   if (name == "shape") return Item::of(x.tensor().shape());
   if (name == "rank") return {Extent(std::ssize(x.tensor().shape()))};
@@ -63,8 +77,11 @@ Item part_of(const Items& list, const Items& bounds) {
 
 class Evaluator {
  public:
-  Evaluator(Builder& builder, const Callees& callees, bool widens)
-      : builder_(builder), callees_(callees), widens_(widens) {}
+  Evaluator(Builder& builder, const Callees& callees, const Definition& definition)
+      : builder_(builder),
+        callees_(callees),
+        widens_(!definition.is_stepwise),
+        has_basic_division_(definition.has_basic_division) {}
 
   NamedItems variables;
 
@@ -120,11 +137,15 @@ class Evaluator {
       return part_of(parts[0].list(), {parts.begin() + 1, parts.end()});
     }
     const Op op = operator_of(sign, parts.size());
-    if (op != Op::kContract && std::ranges::all_of(parts, &Item::is_number)) return fold_numbers(op, parts);
+    if (op != Op::kContract && std::ranges::all_of(parts, &Item::is_number)) {
+      return has_basic_division_ ? fold_numbers(op, parts) : fold_as_in_python(op, parts);
+    }
     const bool computes =
         std::ranges::all_of(parts, [](const Item& x) { return x.is_number() || x.as<Value>() != nullptr; });
     if (!computes && (op == Op::kEqual || op == Op::kNotEqual)) return {(parts[0] == parts[1]) == (op == Op::kEqual)};
-    if (op != Op::kAdd || parts[0].as<Items>() == nullptr) return apply(definition(op), parts, {});
+    if (op != Op::kAdd || parts[0].as<Items>() == nullptr) {
+      return apply(has_basic_division_ ? definition(op) : as_in_numpy(op), parts, {});
+    }
     Items whole = parts[0].list();
     std::ranges::copy(parts[1].list(), std::back_inserter(whole));
     return checked_list(std::move(whole));
@@ -144,8 +165,19 @@ class Evaluator {
     return apply(*callees_.at(expression.name), arguments, named);
   }
 
+  /// In `pixels / 256`, the number is no uint8.
+  void give_numbers_their_type(const OpDef& op, Items& arguments) {
+    const auto holds_floats = [](const Item& x) { return x.as<Value>() != nullptr && is_float(x.tensor().dtype()); };
+    if (std::ranges::any_of(arguments, holds_floats)) return;
+    for (Item& argument : arguments) {
+      const std::optional<DType> dtype = type_of_number_beside_integers(op, argument.as<double>() != nullptr);
+      if (dtype && argument.is_number()) argument = {to_tensor(builder_, argument, *dtype)};
+    }
+  }
+
   /// Half-precision values keep their types, and each step works on what they were before they were rounded.
-  Item apply(const OpDef& op, const Items& arguments, const NamedItems& named) {
+  Item apply(const OpDef& op, Items arguments, const NamedItems& named) {
+    give_numbers_their_type(op, arguments);
     BoundCall bound = bind_call(builder_, op, arguments, named);
     const bool widens = widens_ && std::ranges::any_of(bound.operands, is_half, &Value::dtype);
     // Only then are the types needed beforehand. Each inference runs the callee again, and so do those within it.
@@ -178,6 +210,7 @@ class Evaluator {
   Builder& builder_;
   const Callees& callees_;
   const bool widens_;
+  const bool has_basic_division_;
   std::map<ValueId, Value> unrounded_;
   const int64_t first_node_ = std::ssize(builder_.graph().nodes());
 };
@@ -188,14 +221,14 @@ bool is_builtin_function(std::string_view name) {
   return name == "shape" || name == "rank" || name == "dtype" || name == "len" || name == "prod";
 }
 
-Item evaluate_constant(const Expression& expression) {
+Item evaluate_constant(const Expression& expression, const Definition& definition) {
   Builder unused;
-  return Evaluator(unused, {}, /*widens=*/false).evaluate(expression);
+  return Evaluator(unused, {}, definition).evaluate(expression);
 }
 
 Values evaluate_formula(const Definition& definition, const Callees& callees, const Values& operands,
                         const Attributes& attrs) {
-  Evaluator evaluator(operands[0].builder(), callees, !definition.is_stepwise);
+  Evaluator evaluator(operands[0].builder(), callees, definition);
   for (size_t i = 0; i < definition.operands.size(); ++i) {
     Items rest;
     for (size_t k = i; k < operands.size(); ++k) rest.push_back({operands[k]});

@@ -9,8 +9,8 @@ using Callees = std::map<std::string, std::shared_ptr<const OpDef>, std::less<>>
 
 bool is_builtin_function(std::string_view name);
 
-/// For an expression that names nothing.
-Item evaluate_constant(const Expression& expression);
+/// For an expression of `definition` that names nothing.
+Item evaluate_constant(const Expression& expression, const Definition& definition);
 
 /// The new content of each operand that is written, then what the formula returns. All its nodes are basic.
 Values evaluate_formula(const Definition& definition, const Callees& callees, const Values& operands,

@@ -87,9 +87,14 @@ class Parser {
   Definition definition() {
     Definition result{.line = peek().line};
     const char* start = peek().text.data();
-    result.is_stepwise = accept("@");
-    if (result.is_stepwise) {
-      expect("stepwise");
+    while (accept("@")) {
+      if (accept("stepwise")) {
+        result.is_stepwise = true;
+      } else if (accept("basic_division")) {
+        result.has_basic_division = true;
+      } else {
+        fail("'stepwise' or 'basic_division'");
+      }
       end_line();
     }
     expect("def");
@@ -145,9 +150,9 @@ class Parser {
     do {
       result.targets.push_back(word());
     } while (accept(","));
-    for (const std::string_view sign : {"+=", "-=", "*=", "/="}) {
+    for (const std::string_view sign : {"+=", "-=", "*=", "/=", "//=", "%="}) {
       if (result.targets.size() > 1 || !accept(sign)) continue;
-      result.value = operation(sign.substr(0, 1), {{Kind::kName, result.targets[0]}, expression()});
+      result.value = operation(sign.substr(0, sign.size() - 1), {{Kind::kName, result.targets[0]}, expression()});
       return;
     }
     expect("=");

@@ -52,6 +52,8 @@ struct Definition {
   std::string text;
   std::string note;
   bool is_stepwise = false;
+  /// `/`, `//` and `%` are RealDiv, FloorDiv and FloorMod.
+  bool has_basic_division = false;
   std::vector<Parameter> operands;
   std::vector<Parameter> attributes;
   std::vector<Statement> body;

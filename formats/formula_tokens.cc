@@ -36,9 +36,10 @@ Token first_token(std::string_view rest, size_t line) {
     while (end < rest.size() && continues(end)) ++end;
     return {is_number ? Kind::kNumber : Kind::kWord, rest.substr(0, end), line};
   }
-  const auto pairs = {"**", "//", "==", "!=", "<=", ">=", "+=", "-=", "*=", "/="};
-  const bool is_pair = std::ranges::any_of(pairs, [&](const char* sign) { return rest.starts_with(sign); });
-  return {Kind::kSign, rest.substr(0, is_pair ? 2 : 1), line};
+  for (const std::string_view sign : {"//=", "**", "//", "==", "!=", "<=", ">=", "+=", "-=", "*=", "/=", "%="}) {
+    if (rest.starts_with(sign)) return {Kind::kSign, rest.substr(0, sign.size()), line};
+  }
+  return {Kind::kSign, rest.substr(0, 1), line};
 }
 
 }  // namespace

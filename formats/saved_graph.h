@@ -9,7 +9,7 @@
 
 namespace gkfuse {
 
-constexpr uint32_t kSavedGraphVersion = 1;
+constexpr uint32_t kSavedGraphVersion = 2;
 
 /// A graph, with the data of one run if that was recorded.
 struct Case {

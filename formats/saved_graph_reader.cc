@@ -10,6 +10,7 @@
 
 #include "formats/census.h"
 #include "formats/files.h"
+#include "formats/migration.h"
 #include "formats/user_operators.h"
 #include "ir/errors.h"
 #include "ir/limits.h"
@@ -193,6 +194,7 @@ Case read_saved_graph(const fs::path& path, const std::string& content, const Op
   }
   if (!problem.empty()) throw BadInput("not a saved graph, kernel JSON or MindIR: {}", problem);
   if (file.version() == 0 || !file.has_graph()) throw BadInput("not a saved graph: it lacks a version or a graph");
+  migrate(file, table);
   return Reader(path, table).read(file);
 }
 

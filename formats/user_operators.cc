@@ -25,10 +25,10 @@ void resolve(const Expression& expression, const OpTable& table, const std::set<
   callees[name] = op->shared();
 }
 
-void add_operand(const Parameter& operand, OpDef& op) {
+void add_operand(const Parameter& operand, const Definition& definition, OpDef& op) {
   const bool is_written = operand.annotation == "inout";
   if (!operand.annotation.empty() && !is_written) throw BadInput("an operand can only be marked inout");
-  if (operand.fallback && !evaluate_constant(*operand.fallback).is_none()) {
+  if (operand.fallback && !evaluate_constant(*operand.fallback, definition).is_none()) {
     throw BadInput("an operand's default can only be None; attributes follow a '*'");
   }
   if (is_written && (operand.fallback || operand.is_repeated)) throw BadInput("a written operand must always be there");
@@ -37,11 +37,11 @@ void add_operand(const Parameter& operand, OpDef& op) {
   op.operands.push_back(operand.name + (operand.fallback ? "?" : "") + (operand.is_repeated ? "..." : ""));
 }
 
-AttrDef attribute_of(const Parameter& attribute) {
+AttrDef attribute_of(const Parameter& attribute, const Definition& definition) {
   static const std::map<std::string, AttrValue> types = {
       {"bool", false}, {"int", int64_t{0}}, {"float", 0.0}, {"str", std::string()}, {"list", Ints{}}};
   if (Marks::is_name(attribute.name)) throw BadInput("its name is that of a mark");
-  const Item fallback = attribute.fallback ? evaluate_constant(*attribute.fallback) : Item{};
+  const Item fallback = attribute.fallback ? evaluate_constant(*attribute.fallback, definition) : Item{};
   constexpr std::array kTypeOfItem = {"", "bool", "int", "float", "str", "list", ""};
   const auto type =
       types.find(attribute.annotation.empty() ? kTypeOfItem[fallback.content.index()] : attribute.annotation);
@@ -58,7 +58,11 @@ OpDef operator_of(const std::shared_ptr<const Definition>& definition, const OpT
     for (const Parameter& parameter : *parameters) {
       in_context(fmt::format("line {}: '{}' of {}", definition->line, parameter.name, op.name), [&] {
         if (!names.insert(parameter.name).second) throw BadInput("it is named twice");
-        parameters == &definition->operands ? add_operand(parameter, op) : op.attrs.push_back(attribute_of(parameter));
+        if (parameters == &definition->operands) {
+          add_operand(parameter, *definition, op);
+        } else {
+          op.attrs.push_back(attribute_of(parameter, *definition));
+        }
       });
     }
   }

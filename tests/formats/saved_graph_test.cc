@@ -68,7 +68,7 @@ TEST_F(SavedGraph, ReadsVersionOneAsAPersonWouldTypeIt) {
 }
 
 TEST_F(SavedGraph, RefusesANewerVersion) {
-  EXPECT_THAT(loading("version: 2\nnovelty: 1"), throws<Unsupported>("format version 2"));
+  EXPECT_THAT(loading("version: 3\nnovelty: 1"), throws<Unsupported>("format version 3"));
 }
 
 TEST_F(SavedGraph, RejectsWhatIsNoGraph) {

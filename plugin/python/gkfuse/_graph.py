@@ -71,9 +71,9 @@ class Value:
     __add__, __radd__ = _binary("Add"), _binary("Add", is_mirrored=True)
     __sub__, __rsub__ = _binary("Sub"), _binary("Sub", is_mirrored=True)
     __mul__, __rmul__ = _binary("Mul"), _binary("Mul", is_mirrored=True)
-    __truediv__, __rtruediv__ = _binary("RealDiv"), _binary("RealDiv", is_mirrored=True)
-    __floordiv__, __rfloordiv__ = _binary("FloorDiv"), _binary("FloorDiv", is_mirrored=True)
-    __mod__, __rmod__ = _binary("FloorMod"), _binary("FloorMod", is_mirrored=True)
+    __truediv__, __rtruediv__ = _binary("TrueDivide"), _binary("TrueDivide", is_mirrored=True)
+    __floordiv__, __rfloordiv__ = _binary("FloorDivide"), _binary("FloorDivide", is_mirrored=True)
+    __mod__, __rmod__ = _binary("Remainder"), _binary("Remainder", is_mirrored=True)
     __pow__, __rpow__ = _binary("Pow"), _binary("Pow", is_mirrored=True)
     __matmul__, __rmatmul__ = _binary("BatchMatMul"), _binary("BatchMatMul", is_mirrored=True)
     __and__, __rand__ = _binary("LogicalAnd"), _binary("LogicalAnd", is_mirrored=True)
@@ -93,10 +93,11 @@ def _with_unknowns(items: Sequence[Any]) -> list[Any]:
     return [-1 if item is None else item for item in items]
 
 
-def _type_for_numbers(operands: Sequence[object]) -> str:
-    """The first floating-point type, or else the first that is not bool."""
+def _type_for_numbers(op: str, operands: Sequence[object]) -> str:
+    """The first floating-point type, or else the first that is not bool. In `pixels / 256`, the number is no uint8."""
     dtypes = [x.dtype if isinstance(x, Value) else x.dtype.name for x in operands if isinstance(x, Value | np.ndarray)]
-    dtypes += ["float32" for x in operands if isinstance(x, float)]
+    dtypes += ["float32"] if op == "TrueDivide" else []
+    dtypes += ["float64" if op in ("FloorDivide", "Remainder") else "float32" for x in operands if isinstance(x, float)]
     dtypes += ["int64" for x in operands if type(x) is int]
     return max(dtypes, key=lambda dtype: ("float" in dtype, dtype != "bool"), default="bool")
 
@@ -181,7 +182,7 @@ class Graph(Picture):
         raise TypeError(f"gkfuse: expected a tensor, found {operand!r}; attributes are given by name")
 
     def _apply(self, op: str, operands: Sequence[object], attributes: dict[str, object]) -> list[Value]:
-        dtype = _type_for_numbers(operands)
+        dtype = _type_for_numbers(op, operands)
         ids = array_of(c_int32, [self._number_of(operand, dtype) for operand in operands])
         settings = [_attribute(name, given) for name, given in attributes.items() if given is not None]
         node = NodeDescription(op.encode(), ids, len(ids), array_of(Attribute, settings), len(settings))
