@@ -51,8 +51,6 @@ Value leaky_relu(const Attributes& attrs, Value x) { return select(x < 0, x * at
 
 Value gelu_ext(const Attributes& attrs, Value x) {
   if (attrs[kApproximate] == "tanh") return gelu(x);
-  if (attrs[kApproximate] != "none")
-    throw BadInput("expected 'approximate' to be none or tanh, found '{}'", attrs[kApproximate]);
   return x * 0.5 * (1 + unary(Op::kErf, x * (std::numbers::sqrt2 / 2)));
 }
 

@@ -1,8 +1,24 @@
 #include "expanders/composites.h"
 
+#include <algorithm>
+
+#include "expanders/text_attributes.h"
 #include "ir/builder.h"
 
 namespace gkfuse {
+namespace {
+
+/// Checks the text attributes ahead of the formula, so that none can take an unknown text for its last case.
+OpDef guarded(OpDef op) {
+  const auto is_text = [](const AttrDef& attr) { return std::holds_alternative<std::string>(attr.fallback); };
+  if (op.kind != OpKind::kComposite || std::ranges::none_of(op.attrs, is_text)) return op;
+  op.formula = [formula = std::move(op.formula)](const Values& operands, const Attributes& attrs) {
+    return formula(operands, with_known_texts(attrs));
+  };
+  return op;
+}
+
+}  // namespace
 
 const OpDef& conversion_op() {
   static const OpDef op{.name = "TransData",
@@ -18,7 +34,7 @@ std::vector<OpDef> further_ops() {
   for (const auto family : {activation_ops, arithmetic_ops, array_ops, convolution_ops, division_ops, factorisation_ops,
                             im2col_ops, indexing_ops, loss_ops, mindspore_cpu_ops, normalization_ops, opaque_ops,
                             optimizer_ops, pooling_ops, product_ops, quantisation_ops, slice_ops, thor_ops}) {
-    for (OpDef& op : family()) all.push_back(std::move(op));
+    for (OpDef& op : family()) all.push_back(guarded(std::move(op)));
   }
   return all;
 }

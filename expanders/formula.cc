@@ -26,12 +26,7 @@ int64_t positive(const Attributes& attrs, const Attr<int64_t>& key) {
   return attrs[key];
 }
 
-bool has_channels_last(const Attributes& attrs) {
-  const std::string& format = attrs[kFormat];
-  if (format == "NHWC" || format == "NDHWC") return true;
-  if (format == "NCHW" || format == "NCDHW" || find_layout(format)) return false;
-  throw BadInput("expected the format NCHW, NHWC, NCDHW or NDHWC, found '{}'", format);
-}
+bool has_channels_last(const Attributes& attrs) { return attrs[kFormat].ends_with("HWC"); }
 
 Shape joined(std::initializer_list<Shape> shapes) {
   Shape whole;
@@ -118,7 +113,7 @@ Value as_vector(Value x) {
 
 Shape channel_shape(Value x, std::string_view format) {
   if (x.rank() < 2) throw BadInput("expected a rank of at least 2, found shape {}", to_string(x.shape()));
-  if (format.ends_with('C')) return {x.shape().back()};
+  if (format.ends_with("HWC")) return {x.shape().back()};
   Shape shape(x.rank() - 1, 1);
   shape[0] = x.shape()[1];
   return shape;

@@ -74,14 +74,10 @@ Shape Window::positions(const Shape& image) const {
   return counts;
 }
 
-Window Window::padded(const Shape& image, std::string mode, const Ints& list) const {
+Window Window::padded(const Shape& image, std::string_view mode, const Ints& list) const {
   if (image.size() != rank() + 2)
     throw BadInput("expected an image of rank {}, found {}", rank() + 2, to_string(image));
   if (std::ranges::min(size) < 1) throw BadInput("the window {} is empty", to_string(taps()));
-  std::ranges::transform(mode, mode.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (mode != "valid" && mode != "same" && mode != "pad") {
-    throw BadInput("expected the pad_mode valid, same or pad, found '{}'", mode);
-  }
   const auto is_padding = [](int64_t number) { return number >= 0 && number <= kLargestSetting; };
   if (mode == "pad" && ((list.size() != 1 && list.size() != 2 * rank()) || !std::ranges::all_of(list, is_padding))) {
     throw BadInput("expected {} paddings that are not negative, found [{}]", 2 * rank(), fmt::join(list, ","));

@@ -28,7 +28,7 @@ struct Window {
   Shape positions(const Shape& image) const;
 
   /// By `mode`: valid, same, or pad, for which `list` has one number or else the two ends of each axis in turn.
-  Window padded(const Shape& image, std::string mode, const Ints& list = {}) const;
+  Window padded(const Shape& image, std::string_view mode, const Ints& list = {}) const;
 };
 
 /// The last `rank` entries of a list whose others are 1. A single entry serves all axes.

@@ -10,7 +10,11 @@ namespace gkfuse {
 /// Turns the literal operands that stand for attributes, as version 2 of kernel JSON has them, into attributes.
 void absorb_attribute_operands(const OpDef& def, OpDescription& op);
 
-/// The attributes of `def` that `op` gives, in any spelling. Others are ignored. Throws BadInput.
+/// Throws BadInput for an attribute that is a slip or contradicts the declared result, and Unsupported for one that
+/// MindSpore would act on and `def` lacks.
+void check_attributes(const OpDef& def, const OpDescription& op, UnknownNames& unknown);
+
+/// The attributes of `def` that `op` gives, in any spelling. Throws BadInput.
 Attributes decode_attributes(const OpDef& def, const OpDescription& op);
 
 Marks decode_marks(const OpDescription& op);

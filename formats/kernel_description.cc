@@ -10,6 +10,7 @@
 #include "formats/census.h"
 #include "formats/reading.h"
 #include "ir/limits.h"
+#include "ir/spelling.h"
 
 namespace gkfuse {
 namespace {
@@ -49,11 +50,29 @@ class Document : public rapidjson::Document {
   }
 };
 
+std::string_view key_of(const Json::Member& member) { return {member.name.GetString(), member.name.GetStringLength()}; }
+
+const Json* find_or_null(const Json& object, const char* key) {
+  if (!object.IsObject()) throw BadInput("expected an object with '{}'", key);
+  for (const Json::Member& member : object.GetObject()) {
+    if (equal_ignoring_case(key_of(member), key)) return &member.value;
+  }
+  return nullptr;
+}
+
 /// Null counts as absent.
 const Json* find(const Json& object, const char* key) {
-  if (!object.IsObject()) throw BadInput("expected an object with '{}'", key);
-  const auto member = object.FindMember(key);
-  return member == object.MemberEnd() || member->value.IsNull() ? nullptr : &member->value;
+  const Json* value = find_or_null(object, key);
+  return value == nullptr || value->IsNull() ? nullptr : value;
+}
+
+/// What is no object is left for `find` to refuse.
+void check_object(KernelPart part, const Json& object, UnknownNames& unknown) {
+  if (!object.IsObject()) return;
+  std::vector<std::string_view> keys;
+  keys.reserve(object.MemberCount());
+  for (const Json::Member& member : object.GetObject()) keys.push_back(key_of(member));
+  check_keys(part, keys, unknown);
 }
 
 const Json& require(const Json& object, const char* key) {
@@ -107,21 +126,24 @@ Datum datum(const Json& value) {
   return numbers;
 }
 
-TensorDescription tensor(const Json& json) {
+TensorDescription tensor(const Json& json, UnknownNames& unknown) {
+  check_object(KernelPart::kTensor, json, unknown);
   TensorDescription result{.name = text_at(json, "tensor_name")};
   in_context("tensor '" + result.name + "'", [&] {
     result.dtype = parse_dtype(text_at(json, "data_type"));
-    for (const Json& extent : list(require(json, "shape"), "shape")) {
-      const int64_t least = json["shape"].Size() == 1 ? kUnknownRank : -1;
+    const Json::ConstArray shape = list(require(json, "shape"), "shape");
+    for (const Json& extent : shape) {
+      const int64_t least = shape.Size() == 1 ? kUnknownRank : -1;
       if (!extent.IsInt64() || extent.GetInt64() < least) throw BadInput("expected 'shape' to hold sizes, or -1");
       result.shape.push_back(extent.GetInt64());
     }
     if (result.shape.empty()) result.shape = {1};
-    if (const Json* format = find(json, "format")) result.format = text(*format, "format");
+    if (const Json* format = find(json, "format")) result.format = spell_format(text(*format, "format"));
     if (const Json* value = find(json, "value")) result.value = datum(*value);
-    if (const Json* logical = find(json, "ori_shape"); logical != nullptr && logical->IsArray()) {
-      for (const Json& extent : logical->GetArray()) {
-        if (extent.IsInt64() && extent.GetInt64() >= 0) result.logical_shape.push_back(extent.GetInt64());
+    if (const Json* logical = find(json, "ori_shape")) {
+      for (const Json& extent : list(*logical, "ori_shape")) {
+        if (!extent.IsInt64()) throw BadInput("expected 'ori_shape' to hold sizes");
+        if (extent.GetInt64() >= 0) result.logical_shape.push_back(extent.GetInt64());
       }
     }
     if (const Json* symbols = find(json, "symbolic_shape")) {
@@ -134,33 +156,50 @@ TensorDescription tensor(const Json& json) {
 }
 
 /// Operands come in groups whose boundaries mean nothing.
-std::vector<TensorDescription> tensors(const Json* groups, const char* key) {
+std::vector<TensorDescription> tensors(const Json* groups, const char* key, UnknownNames& unknown) {
   std::vector<TensorDescription> result;
   if (groups == nullptr) return result;
   for (const Json& group : list(*groups, key)) {
     if (!group.IsArray()) {
-      result.push_back(tensor(group));
+      result.push_back(tensor(group, unknown));
       continue;
     }
-    for (const Json& member : group.GetArray()) result.push_back(tensor(member));
+    for (const Json& member : group.GetArray()) result.push_back(tensor(member, unknown));
   }
   return result;
 }
 
-OpDescription operation(const Json& json) {
+/// An attribute whose value is null is absent, but one that lacks the key is there, with a value that nothing takes.
+void add_attribute(const Json& json, OpDescription& op, UnknownNames& unknown) {
+  check_object(KernelPart::kAttribute, json, unknown);
+  const Json* value = find_or_null(json, "value");
+  if (value != nullptr && value->IsNull()) return;
+  op.attrs.emplace_back(text_at(json, "name"), value != nullptr ? datum(*value) : Datum());
+}
+
+OpDescription operation(const Json& json, UnknownNames& unknown) {
+  check_object(KernelPart::kOperator, json, unknown);
   OpDescription op{.name = text_at(json, "name")};
   in_context(op.name, [&] {
-    op.inputs = tensors(find(json, "input_desc"), "input_desc");
-    op.outputs = tensors(find(json, "output_desc"), "output_desc");
+    op.inputs = tensors(find(json, "input_desc"), "input_desc", unknown);
+    op.outputs = tensors(find(json, "output_desc"), "output_desc", unknown);
     if (op.outputs.empty()) throw BadInput("it has no output");
     const Json* attrs = find(json, "attr");
     if (attrs != nullptr && !(attrs->IsObject() && attrs->ObjectEmpty())) {
-      for (const Json& attr : list(*attrs, "attr")) {
-        if (const Json* value = find(attr, "value")) op.attrs.emplace_back(text_at(attr, "name"), datum(*value));
-      }
+      for (const Json& attr : list(*attrs, "attr")) add_attribute(attr, op, unknown);
     }
   });
   return op;
+}
+
+/// The keys of JSON that is no kernel deserve no warnings, but one of them may be the cause.
+std::string slip_for_operators(const Json& document) {
+  if (!document.IsObject()) return "";
+  const std::vector<std::string> wanted = {"op_desc"};
+  for (const Json::Member& member : document.GetObject()) {
+    if (nearest_spelling(key_of(member), wanted)) return fmt::format(", only '{}'", key_of(member));
+  }
+  return "";
 }
 
 /// Each operator has this key, and so has the graph.
@@ -169,11 +208,12 @@ int64_t least_operators(std::string_view text) { return count_occurrences(text, 
 }  // namespace
 
 const Datum* OpDescription::find_attr(std::string_view key) const {
-  const auto attr = std::ranges::find_if(attrs, [&](const auto& entry) { return entry.first == key; });
+  const auto attr =
+      std::ranges::find_if(attrs, [&](const auto& entry) { return equal_ignoring_case(entry.first, key); });
   return attr == attrs.end() ? nullptr : &attr->second;
 }
 
-KernelDescription parse_kernel_description(std::string_view text) {
+KernelDescription parse_kernel_description(std::string_view text, UnknownNames& unknown) {
   limit::kOperators.check(least_operators(text));
   const auto document = std::make_shared<Document>();
   if (const rapidjson::ParseResult result = document->parse(text); result.IsError()) {
@@ -182,18 +222,19 @@ KernelDescription parse_kernel_description(std::string_view text) {
                    before.size() - before.rfind('\n'), rapidjson::GetParseError_En(result.Code()));
   }
   if (!document->IsObject() || find(*document, "op_desc") == nullptr) {
-    throw BadInput("this JSON does not describe a kernel: it has no 'op_desc'");
+    throw BadInput("this JSON does not describe a kernel: it has no 'op_desc'{}", slip_for_operators(*document));
   }
+  check_object(KernelPart::kKernel, *document, unknown);
   const Json::ConstArray ops = list(require(*document, "op_desc"), "op_desc");
   limit::kOperators.check(ops.Size());
   return {
       .name = find(*document, "op") != nullptr ? text_at(*document, "op") : "",
-      .inputs = tensors(find(*document, "input_desc"), "input_desc"),
-      .outputs = tensors(&require(*document, "output_desc"), "output_desc"),
+      .inputs = tensors(find(*document, "input_desc"), "input_desc", unknown),
+      .outputs = tensors(&require(*document, "output_desc"), "output_desc", unknown),
       .op_count = ops.Size(),
       .op =
-          [document, ops](size_t index) {
-            return in_context(fmt::format("op_desc[{}]", index), [&] { return operation(ops[index]); });
+          [document, ops, &unknown](size_t index) {
+            return in_context(fmt::format("op_desc[{}]", index), [&] { return operation(ops[index], unknown); });
           },
   };
 }

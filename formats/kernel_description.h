@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "formats/kernel_names.h"
 #include "ir/scalar.h"
 #include "ir/type.h"
 
@@ -37,6 +38,7 @@ struct OpDescription {
   std::vector<TensorDescription> outputs;
   std::vector<std::pair<std::string, Datum>> attrs;
 
+  /// In any letter case.
   const Datum* find_attr(std::string_view key) const;
 };
 
@@ -49,7 +51,7 @@ struct KernelDescription {
   std::function<OpDescription(size_t index)> op;
 };
 
-/// Throws BadInput, as `op` does.
-KernelDescription parse_kernel_description(std::string_view text);
+/// Throws BadInput, as `op` does. `unknown` must outlive the result.
+KernelDescription parse_kernel_description(std::string_view text, UnknownNames& unknown);
 
 }  // namespace gkfuse

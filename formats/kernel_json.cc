@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "expanders/text_attributes.h"
 #include "formats/kernel_attributes.h"
 #include "formats/kernel_description.h"
 #include "formats/kernel_layouts.h"
@@ -71,10 +72,18 @@ bool uses_stored_axes(const OpDef& def, const OpDescription& op) {
          (!is_elementwise(*def.basic) || broadcasts_stored_shapes(op));
 }
 
+/// A composite's attributes speak of logical axes, which cannot be found in blocks of an unknown kind.
+void check_formats(const OpDef& def, const OpDescription& op) {
+  if (def.kind != OpKind::kComposite || def.attrs.empty() || uses_stored_axes(def, op)) return;
+  for (const TensorDescription& input : op.inputs) {
+    if (is_foreign_format(input.format)) throw Unsupported("the format {} is not supported", input.format);
+  }
+}
+
 class Importer {
  public:
-  Importer(const KernelDescription& kernel, const OpTable& table)
-      : kernel_(kernel), table_(table), builder_(kernel.name) {}
+  Importer(const KernelDescription& kernel, const OpTable& table, UnknownNames& unknown)
+      : kernel_(kernel), table_(table), unknown_(unknown), builder_(kernel.name) {}
 
   Graph import() {
     for (const TensorDescription& input : kernel_.inputs) {
@@ -84,6 +93,7 @@ class Importer {
     }
     for (next_op_ = 0; next_op_ < kernel_.op_count; ++next_op_) {
       OpDescription op = kernel_.op(next_op_);
+      op.name = spell_operator(op.name, table_);
       const Source source{op.name, op.outputs[0].name, decode_marks(op)};
       builder_.set_source(source);
       in_context(to_string(source), [&] { import(op); });
@@ -104,6 +114,8 @@ class Importer {
     reveal_layouts(op);
     const OpDef& def = table_.at(op.name);
     absorb_attribute_operands(def, op);
+    check_attributes(def, op, unknown_);
+    check_formats(def, op);
     const bool is_stored = uses_stored_axes(def, op);
     Values operands;
     for (const TensorDescription& input : op.inputs) {
@@ -112,9 +124,6 @@ class Importer {
     }
     if (def.updates.empty()) share_padding(operands, stated_inputs(op));
     note_stated_outputs(op);
-    if (const Datum* batch = op.find_attr("batch_dims"); batch != nullptr && *batch != Datum(std::vector<Real>{0})) {
-      throw Unsupported("'batch_dims' other than 0 is not supported");
-    }
     if (operands.empty() && def.kind != OpKind::kOpaque) throw BadInput("it has no operands");
     if (def.basic == Op::kAssign && operands.size() == 2) operands[1] = assignable(operands[1], operands[0]);
     // Old Ascend files keep the result of a comparison in the type of its operands.
@@ -192,6 +201,7 @@ class Importer {
 
   Attributes attributes(const OpDef& def, const OpDescription& op, const Values& operands) const {
     Attributes attrs = decode_attributes(def, op);
+    if (def.kind == OpKind::kComposite && def.text.empty()) attrs = with_known_texts(attrs);
     const TensorDescription& output = op.outputs[0];
     if (const AttrDef* own = def.find_attr(attr::kDstType.name)) attrs.set({own->name, output.dtype});
     if (const AttrDef* own = def.find_attr(attr::kShape.name);
@@ -202,7 +212,7 @@ class Importer {
       attrs.set(attr::kLayout(type.layout));
     }
     // MindSpore leaves `format` at NCHW when it transposes an operator's tensors.
-    if (!op.inputs.empty() && op.inputs[0].format == "NHWC") attrs.set({"format", std::string("NHWC")});
+    if (!op.inputs.empty() && op.inputs[0].format.ends_with("HWC")) attrs.set({"format", op.inputs[0].format});
     return def.complete(attrs);
   }
 
@@ -316,6 +326,7 @@ class Importer {
 
   const KernelDescription& kernel_;
   const OpTable& table_;
+  UnknownNames& unknown_;
   Builder builder_;
   size_t next_op_ = 0;
   int symbols_ = 0;
@@ -330,12 +341,14 @@ class Importer {
 }  // namespace
 
 Graph read_kernel_json(std::string_view text, const OpTable& table, const InputHints& hints) {
-  KernelDescription kernel = parse_kernel_description(text);
+  // Extents are known only when the file is read again.
+  UnknownNames unknown(/*is_quiet=*/!hints.known.empty());
+  KernelDescription kernel = parse_kernel_description(text, unknown);
   for (size_t i = 0; i < kernel.inputs.size(); ++i) {
     TensorDescription& input = kernel.inputs[i];
     input.shape = hints.settle(i, input.name, input.dtype, input.shape);
   }
-  return Importer(kernel, table).import();
+  return Importer(kernel, table, unknown).import();
 }
 
 }  // namespace gkfuse

@@ -1,6 +1,7 @@
 #include "formats/kernel_layouts.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ir/blocking.h"
 #include "ir/errors.h"
@@ -25,12 +26,12 @@ Ints integers_of(const OpDescription& op, std::initializer_list<std::string_view
 void reveal_conversion(OpDescription& op) {
   TensorDescription& from = op.inputs[0];
   TensorDescription& to = op.outputs[0];
-  if (const auto* given = std::get_if<std::string>(op.find_attr("src_format"))) from.format = *given;
-  if (const auto* given = std::get_if<std::string>(op.find_attr("dst_format"))) to.format = *given;
+  if (const auto* given = std::get_if<std::string>(op.find_attr("src_format"))) from.format = spell_format(*given);
+  if (const auto* given = std::get_if<std::string>(op.find_attr("dst_format"))) to.format = spell_format(*given);
   if (from.format == to.format) return;
   const auto is_known = [](const TensorDescription& tensor) {
-    return label_of(tensor) != Layout::kRowMajor ||
-           !(tensor.format.ends_with("HWC") || tensor.format.starts_with("FRACTAL"));
+    const std::array keep_their_order = {"", "ND", "NC", "NCW", "NCHW", "NCDHW", "ChannelFirst"};
+    return find_layout(tensor.format) || std::ranges::count(keep_their_order, tensor.format) > 0;
   };
   if (!is_known(from) || !is_known(to))
     throw Unsupported("a conversion from {} to {} is not supported", from.format, to.format);

@@ -9,20 +9,28 @@
 namespace gkfuse {
 namespace {
 
+/// In a definition, an unknown operator is the user's mistake.
+const OpDef& find_callee(const OpTable& table, const std::string& name) {
+  try {
+    return table.at(name);
+  } catch (const Unsupported& error) {
+    throw BadInput("{}", error.what());
+  }
+}
+
 /// Finds the operators that an expression calls, and what is wrong with it whatever the operands are.
 void resolve(const Expression& expression, const OpTable& table, const std::set<std::string>& names, Callees& callees) {
   for (const Expression& part : expression.parts) resolve(part, table, names, callees);
   const std::string& name = expression.name;
   if (expression.kind == Expression::Kind::kName && !names.contains(name)) throw BadInput("'{}' is not defined", name);
   if (expression.kind != Expression::Kind::kCall || is_builtin_function(name)) return;
-  const OpDef* op = table.find(name);
-  if (op == nullptr) throw BadInput("the operator '{}' is not in the table (see `gkfuse ops`)", name);
-  if (op->kind == OpKind::kOpaque) throw BadInput("a formula cannot call {}: {}", name, op->note);
-  if (!op->updates.empty()) throw BadInput("a formula cannot call {}; assign to an operand that is marked inout", name);
+  const OpDef& op = find_callee(table, name);
+  if (op.kind == OpKind::kOpaque) throw BadInput("a formula cannot call {}: {}", name, op.note);
+  if (!op.updates.empty()) throw BadInput("a formula cannot call {}; assign to an operand that is marked inout", name);
   for (const std::string& keyword : expression.keywords) {
-    if (op->find_attr(keyword) == nullptr) throw BadInput("{} has no attribute '{}'", name, keyword);
+    if (op.find_attr(keyword) == nullptr) throw BadInput("{} has no attribute '{}'", name, keyword);
   }
-  callees[name] = op->shared();
+  callees[name] = op.shared();
 }
 
 void add_operand(const Parameter& operand, const Definition& definition, OpDef& op) {

@@ -1,9 +1,12 @@
 #include "ir/dtype.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <vector>
 
 #include "ir/errors.h"
+#include "ir/spelling.h"
 
 namespace gkfuse {
 namespace {
@@ -42,10 +45,12 @@ FloatFormat float_format(DType type) { return row(type).format; }
 
 DType parse_dtype(std::string_view name) {
   for (size_t i = 0; i < kRows.size(); ++i) {
-    if (kRows[i].name == name) return static_cast<DType>(i);
+    if (equal_ignoring_case(kRows[i].name, name)) return static_cast<DType>(i);
   }
-  if (name == "complex128") throw Unsupported("complex128 is not supported");
-  throw BadInput("unknown element type '{}'", name);
+  if (equal_ignoring_case(name, "complex128")) throw Unsupported("complex128 is not supported");
+  std::vector<std::string> names(kRows.size());
+  std::ranges::transform(kRows, names.begin(), [](const Row& known) { return std::string(known.name); });
+  throw BadInput("unknown element type '{}'{}", name, suggestion(name, names));
 }
 
 double FloatFormat::epsilon() const { return std::ldexp(1.0, -fraction_bits); }

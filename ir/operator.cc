@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/errors.h"
+#include "ir/spelling.h"
 
 namespace gkfuse {
 
@@ -69,7 +70,10 @@ const OpDef* OpTable::find(std::string_view name) const {
 
 const OpDef& OpTable::at(std::string_view name) const {
   if (const OpDef* op = find(name)) return *op;
-  throw Unsupported("the operator '{}' is not in the table (see `gkfuse ops`)", name);
+  std::vector<std::string> names;
+  names.reserve(by_name_.size());
+  for (const auto& [known, op] : by_name_) names.push_back(known);
+  throw Unsupported("the operator '{}' is not in the table (see `gkfuse ops`){}", name, suggestion(name, names));
 }
 
 std::vector<const OpDef*> OpTable::all() const {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "expanders/composites.h"
+#include "expanders/operators.h"
 #include "ir/marks.h"
 #include "ir/spelling.h"
 
@@ -46,6 +46,7 @@ const std::vector<Lacking>& lacking_attributes() {
       {{"NewIm2Col"}, {"pads"}, 0.0},
       {{"CholeskyTrsm"}, {"lower"}, 0.0},
       {{"CholeskyTrsm"}, {"clean"}, 1.0},
+      {{"TransData"}, {"groups", "fracz_group"}, 1.0},
       {{"CusImg2Col"}, {"mode"}, "NC1HWC0"},
       {convolutions, {"mode"}, 1.0},
       {depthwise, {"mode"}, 3.0},
@@ -83,8 +84,7 @@ Names meaningful_names() {
   // Those of MindSpore's operators that the table lacks, or has in another form.
   Names names = {"activation_type", "alpha",   "axes",     "beta",    "exclusive",
                  "has_bias",        "keepdim", "keepdims", "reverse", "rounding_mode"};
-  for (const OpDef* op : OpTable({}).all()) add_names(*op, names);
-  for (const OpDef& op : further_ops()) add_names(op, names);
+  for (const OpDef* op : builtin_operators().all()) add_names(*op, names);
   for (const Lacking& entry : lacking_attributes()) {
     if (entry.neutral.index() != 0) names.insert(names.end(), entry.names.begin(), entry.names.end());
   }

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,22 @@ def test_an_operator_agrees_with_its_reference_or_is_listed_as_refused(case, tar
         tolerance = 1e-3 if found.dtype == np.float16 else 1e-5
         scale = np.abs(np.nan_to_num(expected * 1.0, posinf=0, neginf=0)).max()
         np.testing.assert_allclose(found * 1.0, expected * 1.0, rtol=0, atol=tolerance * scale)
+
+
+def test_a_text_attribute_ignores_letter_case_and_takes_no_unknown_value():
+    defaults = re.findall(r"\| `(\w+)\(.*; (.*)\)` \|", gkfuse("ops", "--markdown").stdout)
+    texts = {op: re.findall(r"(\w*(?:format|mode|reduction|approximate))=([A-Za-z]+)", attrs) for op, attrs in defaults}
+    tried = set()
+    for case in CASES:
+        for name, default in texts.get(case.op, []):
+            if default in ("true", "false", "DefaultFormat"):
+                continue
+            name = "data_format" if name == "format" and "data_format" in case.attrs else name
+            save(replace(case, attrs=case.attrs | {name: case.attrs.get(name, default).swapcase()}))
+            with pytest.raises(ValueError, match="found 'other'"):
+                save(replace(case, attrs=case.attrs | {name: "other"}))
+            tried.add(case.op)
+    assert tried >= {"BiasAdd", "BinaryCrossEntropyWithLogitsBackward", "Conv2D", "GeluExt", "NewIm2Col", "PadV3"}
 
 
 def test_each_operator_with_an_operand_has_a_case():

@@ -84,8 +84,10 @@ TEST(KernelJson, TakesAxesInEverySpelling) {
   EXPECT_THAT(one_op("ReduceSum", {number("187665893962784", "0", "int64")}, "1"), ElementsAre(10));
 }
 
-TEST(KernelJson, TrustsTheDeclaredShapeOfAReshape) {
-  EXPECT_THAT(one_op("Reshape", {}, "4", {{"shape", "[-1,7]"}}), ElementsAre(1, 2, 3, 4));
+TEST(KernelJson, TakesTheDeclaredShapeOfAReshapeUnlessItIsContradicted) {
+  EXPECT_THAT(one_op("Reshape", {}, "4"), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(one_op("Reshape", {}, "4", {{"shape", "[-1]"}}), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT([] { one_op("Reshape", {}, "4", {{"shape", "[-1,7]"}}); }, throws<BadInput>("'y' is declared as [4]"));
 }
 
 TEST(KernelJson, TakesComparisonsThatKeepTheirOperandsType) {

@@ -80,7 +80,7 @@ def test_other_mixtures_have_the_types_of_numpy(evaluate, formula, x, y):
 
 def test_tensors_of_two_float_types_need_a_cast(evaluate):
     for sign in ("/", "//", "%"):
-        with pytest.raises(ValueError, match="float32.*float64"):
+        with pytest.raises(ValueError, match=r"float32.*float64"):
             evaluate(f"x {sign} y", np.ones(2, np.float32), np.ones(2))
 
 
