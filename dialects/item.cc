@@ -18,7 +18,8 @@ Item item_of(Scalar scalar) {
 /// A constant tensor as its number, or as the list of its numbers. All else stays.
 Item known(const Item& item) {
   const Value* value = item.as<Value>();
-  const Node* node = value != nullptr ? value->builder().graph().defined_by(value->id(), Op::kConstant) : nullptr;
+  const Node* node =
+      value != nullptr && *value != Value() ? value->builder().graph().defined_by(value->id(), Op::kConstant) : nullptr;
   if (node == nullptr || value->rank() > 1) return item;
   const Tensor& tensor = node->attrs[attr::kValue];
   Items numbers(tensor.size());
@@ -30,21 +31,6 @@ Item known(const Item& item) {
   throw BadInput("expected {}, found {}", kind, to_string(found));
 }
 
-/// The first floating-point type, or else the first that is not bool.
-DType type_for_numbers(const Items& operands) {
-  const auto weight = [](DType dtype) { return is_float(dtype) ? 2 : dtype != DType::kBool ? 1 : 0; };
-  DType best = DType::kBool;
-  for (const Item& operand : operands) {
-    const Value* tensor = operand.as<Value>();
-    if (tensor != nullptr && weight(tensor->dtype()) > weight(best)) best = tensor->dtype();
-  }
-  for (const Item& operand : operands) {
-    if (operand.as<double>() != nullptr && !is_float(best)) best = DType::kFloat32;
-  }
-  const bool has_integer = std::ranges::any_of(operands, [](const Item& item) { return item.as<Extent>() != nullptr; });
-  return best == DType::kBool && has_integer ? DType::kInt64 : best;
-}
-
 std::optional<Item> fold_extents(Op op, const Extent& a, const Extent& b) {
   if (op == Op::kAdd) return Item{a + b};
   if (op == Op::kSub) return Item{a - b};
@@ -52,9 +38,12 @@ std::optional<Item> fold_extents(Op op, const Extent& a, const Extent& b) {
   if (op == Op::kNeg) return Item{a * -1};
   if ((op == Op::kEqual || op == Op::kNotEqual) && a == b) return Item{op == Op::kEqual};
   if (op != Op::kFloorDiv && op != Op::kFloorMod) return std::nullopt;
-  const std::optional<Extent> quotient = a.divided_by(b);
+  std::optional<Extent> quotient = a.divided_by(b);
+  if (!quotient && !a.is_static() && a.is_never_negative() && b.is_static() && b.value() > 0) {
+    quotient = ceil_div(a + 1, b.value()) - 1;
+  }
   if (!quotient) return std::nullopt;
-  return Item{op == Op::kFloorDiv ? *quotient : 0};
+  return Item{op == Op::kFloorDiv ? *quotient : a - *quotient * b};
 }
 
 /// Those of inner lists count too.
@@ -84,6 +73,7 @@ Item Item::of(const AttrValue& value) {
   if (const auto* truth = std::get_if<bool>(&value)) return {*truth};
   if (const auto* integer = std::get_if<int64_t>(&value)) return {Extent(*integer)};
   if (const auto* number = std::get_if<double>(&value)) return {*number};
+  if (const auto* shape = std::get_if<Shape>(&value)) return of(*shape);
   if (const auto* integers = std::get_if<Ints>(&value)) return of(Shape(integers->begin(), integers->end()));
   return {to_string(value)};
 }
@@ -118,7 +108,7 @@ Shape Item::shape() const {
 }
 
 Value Item::tensor() const {
-  if (as<Value>() == nullptr) expected("a tensor", *this);
+  if (as<Value>() == nullptr || *as<Value>() == Value()) expected("a tensor", *this);
   return *as<Value>();
 }
 
@@ -127,7 +117,8 @@ std::string to_string(const Item& item) {
   if (const auto* number = item.as<double>()) return fmt::to_string(*number);
   if (item.is_number()) return to_string(item.extent());
   if (const auto* text = item.as<std::string>()) return *text;
-  if (const auto* tensor = item.as<Value>()) return "a tensor " + to_string(tensor->type());
+  if (const auto* tensor = item.as<Value>())
+    return *tensor == Value() ? "unknown" : "a tensor " + to_string(tensor->type());
   std::vector<std::string> parts;
   for (const Item& part : item.list()) parts.push_back(to_string(part));
   return fmt::format("({})", fmt::join(parts, ", "));
@@ -146,15 +137,28 @@ AttrValue to_attribute(const AttrValue& like, const Item& item) {
   return *text;
 }
 
+DType type_for_numbers(const Items& operands) {
+  const auto weight = [](DType dtype) { return is_float(dtype) ? 2 : dtype != DType::kBool ? 1 : 0; };
+  DType best = DType::kBool;
+  for (const Item& operand : operands) {
+    const Value* tensor = operand.as<Value>();
+    if (tensor != nullptr && weight(tensor->dtype()) > weight(best)) best = tensor->dtype();
+  }
+  for (const Item& operand : operands) {
+    if (operand.as<double>() != nullptr && !is_float(best)) best = DType::kFloat32;
+  }
+  const bool has_integer = std::ranges::any_of(operands, [](const Item& item) { return item.as<Extent>() != nullptr; });
+  return best == DType::kBool && has_integer ? DType::kInt64 : best;
+}
+
 Value to_tensor(Builder& builder, const Item& item, DType dtype) {
   if (!item.is_number()) return item.tensor();
   if (const auto* number = item.as<double>()) return builder.constant(dtype, *number);
   const Extent extent = item.extent();
-  if (!extent.is_static()) return cast(builder.emit(Op::kCount, {}, {attr::kShape({extent})}), dtype);
-  if (!is_float(dtype) && Scalar::of(dtype, extent.value()).real() != extent.value()) {
+  if (extent.is_static() && !is_float(dtype) && Scalar::of(dtype, extent.value()).real() != extent.value()) {
     throw BadInput("{} is no {}", extent.value(), to_string(dtype));
   }
-  return builder.constant(dtype, extent.value());
+  return number_of(builder, extent, dtype);
 }
 
 Item fold_numbers(Op op, const Items& numbers) {

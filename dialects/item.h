@@ -49,6 +49,9 @@ std::string to_string(const Item& item);
 
 AttrValue to_attribute(const AttrValue& like, const Item& item);
 
+/// The type that numbers take beside these: the first floating-point type, or else the first that is not bool.
+DType type_for_numbers(const Items& operands);
+
 /// A tensor as it is, and a number as one of `dtype`.
 Value to_tensor(Builder& builder, const Item& item, DType dtype);
 

@@ -44,9 +44,6 @@ Value squeeze(const Attributes& attrs, Value x) {
     if (is_named[axis] && shape[axis] != 1) {
       throw UnequalShapes({shape[axis]}, {1}, "axis {} of {} is not of extent 1", axis, to_string(shape));
     }
-    if (attrs[attr::kAxes].empty() && !shape[axis].is_static()) {
-      throw Unsupported("the rank of its result depends on a dynamic extent; name the axes");
-    }
     if (attrs[attr::kAxes].empty() ? shape[axis] != 1 : !is_named[axis]) kept.push_back(shape[axis]);
   }
   return reshape(x, kept);

@@ -38,7 +38,7 @@ Value checked(const Attributes& attrs, Value indices, const Extent& low, const E
   require_indices(indices);
   if (!attrs[kChecksIndices] || element_count(indices.shape()) == 0) return indices;
   if (high == 0 && low == 0 && element_count(indices.shape()).is_static()) {
-    throw BadInput("no index is in range for an empty axis");
+    throw BadIndex("no index is in range for an empty axis");
   }
   return indices.builder().emit(Op::kCheckedIndex, {indices}, {attr::kRange({low, high})});
 }

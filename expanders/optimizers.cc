@@ -33,6 +33,14 @@ Values adam_weight_decay(Value var, Value m, Value v, Value lr, Value beta1, Val
   return {var - lr * (first / (sqrt(second) + epsilon) + decay * var), first, second};
 }
 
+Values ada_max(Value var, Value m, Value v, Value beta1_power, Value lr, Value beta1, Value beta2, Value epsilon,
+               Value grad) {
+  for (Value* x : {&beta1_power, &lr, &beta1, &beta2, &epsilon}) *x = as_scalar(*x);
+  const Value first = beta1 * m + (1 - beta1) * grad;
+  const Value norm = select(beta2 * v > abs(grad), beta2 * v, abs(grad));
+  return {var - lr / (1 - beta1_power) * (first / (norm + epsilon)), first, norm};
+}
+
 Values apply_momentum(const Attributes& attrs, Value var, Value velocity, Value lr, Value grad, Value momentum) {
   const Value faster = velocity * as_scalar(momentum) + grad;
   const Value direction = attrs[kUseNesterov] ? grad + faster * as_scalar(momentum) : faster;
@@ -92,6 +100,10 @@ std::vector<OpDef> optimizer_ops() {
        .attrs = {kUseLocking.or_else(false)},
        .updates = {{0, 0}, {1, 1}, {2, 2}},
        .formula = formula(adam_weight_decay)},
+      {.name = "ApplyAdaMax",
+       .operands = {"var", "m", "v", "beta1_power", "lr", "beta1", "beta2", "epsilon", "grad"},
+       .updates = {{0, 0}, {1, 1}, {2, 2}},
+       .formula = formula(ada_max)},
       {.name = "ApplyMomentum",
        .operands = {"var", "accum", "lr", "grad", "momentum"},
        .attrs = {kUseNesterov.or_else(false)},

@@ -1,23 +1,26 @@
 // Walks the nodes in the file's order, in which effects already follow each other as their monads demand. So a monad
-// means nothing here: Load reads what a weight holds at that point, and Depend is its first argument.
+// means nothing here, and Load and Depend are their first argument.
 #include "formats/mindir.h"
 
+#include <spdlog/spdlog.h>
 #include <algorithm>
 #include <set>
 #include <unordered_map>
 
+#include "dialects/imperative/functionalize.h"
+#include "dialects/imperative/hazards.h"
+#include "dialects/mindspore/shape_arithmetic.h"
+#include "dialects/mindspore/translator.h"
 #include "formats/census.h"
-#include "formats/mindir_calls.h"
-#include "formats/mindir_folding.h"
 #include "formats/mindir_values.h"
-#include "ir/extent_ties.h"
 #include "ir/limits.h"
-#include "ir/notation.h"
 
 namespace gkfuse::mindir {
 namespace {
 
 namespace fs = std::filesystem;
+using mindspore::Call;
+using mindspore::Translator;
 
 constexpr int64_t kNewestVersion = 3;
 constexpr std::string_view kReference = "REF::";
@@ -30,14 +33,6 @@ bool has_header(std::string_view content) {
 /// The files of each cipher start with a number of its own, little-endian.
 bool is_encrypted(std::string_view content) { return content.size() > 4 && content.substr(1, 3) == "\x5E\x3A\x7F"; }
 
-bool fits(const Declared& declared, const TensorType& type) {
-  const auto agrees = [](int64_t said, const Extent& extent) {
-    return said == -1 || !extent.is_static() || extent == said;
-  };
-  return declared.dtype == type.dtype &&
-         (declared.shape == Ints{kUnknownRank} || std::ranges::equal(declared.shape, type.shape, agrees));
-}
-
 /// The type in which a number leaves the graph.
 DType dtype_for(const Item& number) {
   if (number.as<bool>() != nullptr) return DType::kBool;
@@ -49,25 +44,59 @@ void flatten(const Item& item, Items& leaves) {
   for (const Item& part : *item.as<Items>()) flatten(part, leaves);
 }
 
+void flatten(const Declared& declared, std::vector<mindspore::Result>& results) {
+  if (declared.items) {
+    for (const Declared& item : *declared.items) flatten(item, results);
+  } else {
+    results.push_back(
+        {declared.dtype, declared.shape == Ints{kUnknownRank} ? std::nullopt : std::optional(declared.shape)});
+  }
+}
+
+/// A constant, which can still serve as a setting. Empty unless the call makes a tensor of known integers.
+std::optional<Tensor> known_integers(const Call& call) {
+  const bool is_list = call.source.op == "TupleToTensor" || call.source.op == "tuple_to_array";
+  if ((!is_list && call.source.op != "ScalarToTensor") || call.arguments.empty() || call.results.size() != 1 ||
+      !call.results[0].dtype)
+    return std::nullopt;
+  Items numbers;
+  flatten(call.arguments[0], numbers);
+  Tensor known(*call.results[0].dtype, is_list ? Ints{std::ssize(numbers)} : Ints{});
+  for (int64_t i = 0; i < std::ssize(numbers); ++i) {
+    const Extent* number = numbers[i].as<Extent>();
+    if (number == nullptr || !number->is_static() || i >= known.size()) return std::nullopt;
+    known.set(i, Scalar::of(known.dtype(), number->value()));
+  }
+  return known;
+}
+
 class Importer {
  public:
-  Importer(const proto::Model& model, const fs::path& file, const OpTable& table)
-      : graph_(model.graph()), folder_(file.parent_path()), table_(table), builder_(file.stem().string()) {
+  Importer(const proto::Model& model, const fs::path& file, const OpTable& table, const InputHints& hints)
+      : graph_(model.graph()),
+        folder_(file.parent_path()),
+        table_(table),
+        hints_(hints),
+        program_(file.stem().string(), hints.device),
+        translator_(program_, table, Translator::Origin::kFile, [this](const std::string& warning) {
+          if (warnings_.insert(warning).second) spdlog::warn("{}", warning);
+        }) {
     for (const proto::Primitive& primitive : model.primitives()) primitives_[primitive.name()] = &primitive;
     for (const proto::Graph& function : model.functions())
       items_[std::string(kReference) + function.name()] = items_[function.name()] = {};
   }
 
-  Case import(const InputHints& hints) {
+  Case import() {
     require_specialised();
-    for (const proto::Port& input : graph_.inputs()) add_input(input, hints);
+    for (const proto::Port& input : graph_.inputs()) add_input(input);
     add_weights();
     for (const proto::Node& node : graph_.nodes()) {
       const Source source{op_of(node), node.scoped_name().substr(node.scoped_name().rfind('/') + 1)};
       in_context(to_string(source), [&] { add_node(node, source); });
     }
     add_outputs();
-    return {.graph = builder_.finish(), .weights = std::move(weights_)};
+    translator_.finish();
+    return {.graph = functionalize(program_, {hints_.device}).graph, .weights = std::move(weights_)};
   }
 
  private:
@@ -100,22 +129,12 @@ class Importer {
     }
   }
 
-  TensorType type_of(const Declared& declared) {
-    if (declared.shape == Ints{kUnknownRank}) throw Unsupported("the rank of its result is unknown");
-    TensorType type{*declared.dtype, {}};
-    for (const int64_t extent : declared.shape) {
-      if (extent < -1) throw BadInput("expected an extent or -1, found {}", extent);
-      type.shape.push_back(extent == -1 ? Extent::symbol(fmt::format("${}", symbols_++)) : extent);
-    }
-    return type;
-  }
-
-  void add_input(const proto::Port& input, const InputHints& hints) {
+  void add_input(const proto::Port& input) {
     const std::string name = short_name(input.name());
-    Declared declared = input.tensors().empty() ? declared_by(input.type()) : declared_by(input.tensors(0));
+    const Declared declared = input.tensors().empty() ? declared_by(input.type()) : declared_by(input.tensors(0));
     if (!declared.dtype) throw Unsupported("the input '{}' is no tensor of a type that gkfuse has", name);
-    declared.shape = hints.settle(builder_.graph().inputs().size(), name, *declared.dtype, declared.shape);
-    items_[input.name()] = {builder_.input(name, type_of(declared))};
+    const Ints shape = hints_.settle(program_.skeleton().inputs().size(), name, *declared.dtype, declared.shape);
+    items_[input.name()] = {program_.value(program_.add_input(name, program_.type_for(*declared.dtype, shape)))};
   }
 
   /// A weight that is only ever loaded is a constant.
@@ -127,9 +146,9 @@ class Importer {
     for (const proto::Tensor& weight : graph_.weights()) {
       const std::string name = short_name(weight.name());
       const Tensor data = in_context("the weight '" + name + "'", [&] { return read_tensor(weight, folder_); });
-      builder_.set_source({"Weight", name});
       if (exposed.contains(weight.name())) weights_[name] = data;
-      items_[weight.name()] = {weights_.contains(name) ? builder_.input(name, data.type()) : builder_.constant(data)};
+      items_[weight.name()] = {program_.value(weights_.contains(name) ? program_.add_input(name, data.type())
+                                                                      : program_.add_constant(data, {"Weight", name}))};
     }
   }
 
@@ -137,69 +156,41 @@ class Importer {
   void add_outputs() {
     Items outputs;
     for (const proto::Port& output : graph_.outputs()) flatten(lookup(output.name()), outputs);
-    builder_.set_source({});
+    for (Item& item : outputs) {
+      if (item.is_number()) item = add_call({{"ScalarToTensor"}, {item}}, {dtype_for(item)}, /*has_effect=*/false);
+    }
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const Item item = latest(outputs[i]);
-      if (!item.is_number() && item.as<Value>() == nullptr) continue;
-      builder_.output(fmt::format("output{}", i), to_tensor(builder_, item, dtype_for(item)));
+      if (const Value* tensor = outputs[i].as<Value>()) program_.add_output(tensor->id(), fmt::format("output{}", i));
     }
   }
 
   Item lookup(const std::string& name) const {
     const auto found = items_.find(name);
     if (found == items_.end()) throw BadInput("'{}' is not defined", short_name(name));
-    return with_ties(found->second);
+    return found->second;
   }
 
-  Item with_ties(Item item) const {
-    if (auto* extent = std::get_if<Extent>(&item.content)) {
-      for (const Tie& tie : ties_) *extent = extent->substitute({tie});
-    } else if (auto* parts = std::get_if<Items>(&item.content)) {
-      for (Item& part : *parts) part = with_ties(part);
-    }
-    return item;
-  }
-
-  /// What the memory behind the item holds now.
-  Item latest(const Item& item) const {
-    const Value* value = item.as<Value>();
-    const auto found = value != nullptr ? latest_.find(builder_.graph().storage(value->id())) : latest_.end();
-    return found == latest_.end() ? item : Item{found->second};
-  }
-
-  /// The same, as a value that later updates leave alone.
-  Item load(const Item& item) {
-    const Item now = latest(item);
-    const Value* value = now.as<Value>();
-    const bool may_change = value != nullptr && builder_.graph().is_in_input(value->id());
-    return may_change ? Item{builder_.emit(table_.at("Identity"), {*value})[0]} : now;
-  }
-
-  void add_node(const proto::Node& node, Source source) {
+  void add_node(const proto::Node& node, const Source& source) {
     if (node.outputs().size() != 1) throw BadInput("expected one output, found {}", node.outputs().size());
     const std::string& result = node.outputs(0);
-    builder_.set_source(source);
-    Call call{source.op};
+    const std::string& op = source.op;
+    Call call{source};
     Declared declared;
     const auto read = [&](const auto& attributes, bool has_type) {
       for (const proto::Attribute& attribute : attributes) {
         const bool is_type = attribute.structure().starts_with("shape:") ||
                              (has_type && attribute.name() == "shape" && attribute.structure().empty());
         if (is_type) declared = declared_by(attribute);
-        if (!is_type) call.attributes[attribute.name()] = read_item(attribute, builder_, folder_);
+        if (!is_type) call.attributes[attribute.name()] = read_item(attribute, program_, folder_);
         if (is_monad(attribute)) monads_.insert(result);
       }
     };
     if (const proto::Primitive* primitive = primitive_of(node)) read(primitive->attributes(), false);
     read(node.attributes(), true);
     read(node.marks(), false);
-    for (const auto& [name, item] : call.attributes) {
-      if (Marks::is_name(name) && !item.is_none()) source.marks.set(name, to_string(item));
-    }
-    builder_.set_source(source);
 
     bool has_effect = false;
-    if (call.op == "Call" && node.op().starts_with(kReference)) {
+    if (op == "Call" && node.op().starts_with(kReference)) {
       const std::string callee = node.op().substr(kReference.size());
       if (items_.contains(callee)) call.arguments = {lookup(callee)};
     }
@@ -207,14 +198,14 @@ class Importer {
       has_effect = has_effect || monads_.contains(input);
       if (!monads_.contains(input)) call.arguments.push_back(lookup(input));
     }
-    const bool passes_on = (call.op == "Depend" || call.op == "Load") && !node.inputs().empty();
-    if (call.op == "UpdateState" || (passes_on && monads_.contains(node.inputs(0)))) {
+    const bool passes_on = (op == "Depend" || op == "Load") && !node.inputs().empty();
+    if (op == "UpdateState" || (passes_on && monads_.contains(node.inputs(0)))) {
       monads_.insert(result);
       items_[result] = {};
     } else if (passes_on) {
-      items_[result] = call.op == "Load" ? load(call.arguments[0]) : call.arguments[0];
+      items_[result] = call.arguments[0];
     } else {
-      items_[result] = call.op == "Constant" ? call.attributes["value"] : add_call(call, declared, has_effect);
+      items_[result] = op == "Constant" ? call.attributes["value"] : add_call(std::move(call), declared, has_effect);
     }
   }
 
@@ -225,100 +216,52 @@ class Importer {
            attribute.structure().starts_with("Monad:");
   }
 
-  Item add_call(Call& call, const Declared& declared, bool has_effect) {
-    if (has_effect)
-      std::ranges::transform(call.arguments, call.arguments.begin(), [&](const Item& item) { return latest(item); });
+  Item add_call(Call call, const Declared& declared, bool has_effect) {
+    flatten(declared, call.results);
+    if (std::optional<Item> known = folded(call)) return *std::move(known);
+    const NodeId id = translator_.add(std::move(call));
+    // An effect that we do not know may be a write to any weight that it is given.
+    for (const ValueId operand : program_.statement(id).operands) {
+      const bool is_weight = !program_.skeleton().producer(program_.owner(operand));
+      if (has_effect && is_weight && !program_.statement(id).emit && !makes_views(program_, id))
+        program_.declare_write(id, operand);
+    }
+    std::span<const ValueId> results = program_.skeleton().nodes()[id].results;
+    return arranged(declared, results);
+  }
+
+  std::optional<Item> folded(const Call& call) {
+    if (const OpDef* op = table_.find(call.source.op); op != nullptr && !op->text.empty()) return std::nullopt;
+    if (const std::optional<Tensor> known = known_integers(call))
+      return Item{program_.value(program_.add_constant(*known))};
     try {
-      const Call plain = translate(call, table_, declared.dtype);
-      const OpDef& op = table_.at(plain.op);
-      if (std::optional<Item> known = fold(plain, op, builder_, declared.dtype)) return *known;
-      return add_operator(plain, op, declared);
-    } catch (const std::runtime_error& refusal) {  // MindSpore may well take operands that are bad input to us.
-      return add_opaque(call, declared, refusal.what(), has_effect);
+      return mindspore::fold(call, program_);
+    } catch (const Refusal&) {  // It becomes opaque.
+      return std::nullopt;
     }
   }
 
-  Item add_operator(const Call& call, const OpDef& op, const Declared& declared) {
-    if (op.kind == OpKind::kOpaque) throw Unsupported("{}", op.note);
-    BoundCall bound = bind_call(builder_, op, call.arguments, call.attributes);
-    const std::vector<Tie> ties =
-        symbols_ > 0 ? ties_needed(op, types_of(bound.operands), bound.attrs) : std::vector<Tie>{};
-    const std::vector<TensorType> types = infer_types(op, tied(types_of(bound.operands), ties), bound.attrs);
-    const std::vector<Declared> said = declared.items.value_or(std::vector{declared});
-    for (size_t i = 0; i < said.size(); ++i) {
-      if (i >= types.size()) throw Unsupported("it has more results than gkfuse's {}", op.name);
-      // An update's result is only there to be waited for, and old releases declare it as they please.
-      if (!fits(said[i], types[i]) && op.updates.empty()) {
-        throw Unsupported("its result is not the {} that gkfuse's {} gives", to_string(types[i]), op.name);
-      }
-    }
-    const Graph& graph = builder_.graph();
-    for (const Update& update : op.updates) {
-      if (!graph.is_in_input(bound.operands[update.operand].id()))
-        throw Unsupported("it updates a tensor that is no weight or input");
-      bound.operands[update.operand] = latest({bound.operands[update.operand]}).tensor();
-    }
-    const Values results = builder_.emit_typed(op, bound.operands, bound.attrs, types);
-    for (const Tie& tie : ties) builder_.substitute({ties_.emplace_back(tie)});
-    for (const Update& update : op.updates)
-      latest_[graph.storage(results[update.result].id())] = results[update.result];
-    Items items(said.size());
-    for (size_t i = 0; i < items.size(); ++i) items[i] = {results[i]};
-    return declared.items ? Item{items} : items[0];
-  }
-
-  Item add_opaque(const Call& call, const Declared& declared, const std::string& reason, bool has_effect) {
-    Items leaves;
-    flatten({call.arguments}, leaves);
-    Values operands;
-    for (const Item& leaf : leaves) {
-      if (leaf.as<Value>() != nullptr) operands.push_back(leaf.tensor());
-    }
-    std::vector<TensorType> types;
-    collect_types(declared, types);
-    if (types.empty()) types.push_back(kToken);
-    const OpDef* named = table_.find(call.op);
-    const OpDef& op = named != nullptr && named->kind == OpKind::kOpaque ? *named : table_.at("Opaque");
-    const Values results = builder_.emit_typed(op, operands, {attr::kReason(reason)}, types);
-    for (const Value operand : operands) {
-      // It may have written to a weight, so later readers must wait for it.
-      if (!has_effect || !builder_.graph().is_in_input(operand.id())) continue;
-      const ValueId storage = builder_.graph().storage(operand.id());
-      builder_.set_source({"Load", builder_.source().name});
-      latest_[storage] =
-          builder_.emit_typed(table_.at("Load"), {operand, results[0]}, {attr::kReason(reason)}, {operand.type()})[0];
-    }
-    auto next = results.begin();
-    return arranged(declared, next);
-  }
-
-  void collect_types(const Declared& declared, std::vector<TensorType>& types) {
-    if (!declared.items) return types.push_back(declared.dtype ? type_of(declared) : kToken);
-    for (const Declared& item : *declared.items) collect_types(item, types);
-  }
-
-  static Item arranged(const Declared& declared, Values::const_iterator& next) {
-    if (!declared.items) return {*next++};
+  /// Takes its values from the front of `results`.
+  Item arranged(const Declared& declared, std::span<const ValueId>& results) const {
     Items items;
-    for (const Declared& item : *declared.items) items.push_back(arranged(item, next));
-    return {items};
+    for (const Declared& item : declared.items.value_or(std::vector<Declared>{}))
+      items.push_back(arranged(item, results));
+    if (declared.items) return {items};
+    if (results.empty()) throw Unsupported("it has more results than gkfuse's operator");
+    return {program_.value(std::exchange(results, results.subspan(1)).front())};
   }
-
-  /// Stands for a result that is no tensor.
-  static inline const TensorType kToken = {DType::kBool, {0}};
 
   const proto::Graph& graph_;
   const fs::path folder_;
   const OpTable& table_;
-  Builder builder_;
+  const InputHints& hints_;
+  ImperativeGraph program_;
+  Translator translator_;
   std::map<std::string, const proto::Primitive*> primitives_;
   std::unordered_map<std::string, Item> items_;
   std::set<std::string> monads_;
+  std::set<std::string> warnings_;
   NamedTensors weights_;
-  /// By the input that was updated.
-  std::map<ValueId, Value> latest_;
-  int symbols_ = 0;
-  std::vector<Tie> ties_;
 };
 
 }  // namespace
@@ -346,7 +289,7 @@ Case read_mindir(const std::filesystem::path& path, std::string_view content, co
                       mindir::kNewestVersion);
   }
   if (!model.is_little_endian()) throw Unsupported("it was exported on a big-endian machine");
-  return mindir::Importer(model, path, table).import(hints);
+  return mindir::Importer(model, path, table, hints).import();
 }
 
 }  // namespace gkfuse

@@ -101,9 +101,9 @@ Tensor read_tensor(const proto::Tensor& message, const fs::path& folder) {
   return tensor;
 }
 
-Item read_item(const proto::Attribute& message, Builder& builder, const fs::path& folder) {
+Item read_item(const proto::Attribute& message, ImperativeGraph& graph, const fs::path& folder) {
   Items leaves;
-  for (const proto::Attribute& item : message.items()) leaves.push_back(read_item(item, builder, folder));
+  for (const proto::Attribute& item : message.items()) leaves.push_back(read_item(item, graph, folder));
   if (is_sequence(message)) return {leaves};
   const auto add_integer = [&](int64_t number) {
     leaves.push_back(message.code() == kBool ? Item{number != 0} : Item{Extent(number)});
@@ -112,7 +112,7 @@ Item read_item(const proto::Attribute& message, Builder& builder, const fs::path
     const bool is_type =
         !tensor.has_data() && !tensor.has_external() && tensor.shape().empty() && dtype_of(tensor.code());
     leaves.push_back(is_type ? Item{std::string(to_string(*dtype_of(tensor.code())))}
-                             : Item{builder.constant(read_tensor(tensor, folder))});
+                             : Item{graph.value(graph.add_constant(read_tensor(tensor, folder)))});
   };
   if (message.has_integer()) add_integer(message.integer());
   if (message.has_single()) leaves.push_back({double{message.single()}});

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "dialects/imperative/graph.h"
 #include "dialects/item.h"
 
 namespace gkfuse::mindir {
@@ -24,6 +25,6 @@ Declared declared_by(const proto::Attribute& type);
 Tensor read_tensor(const proto::Tensor& message, const std::filesystem::path& folder);
 
 /// A tensor becomes a constant of the graph, and a type its name. What has no meaning here is None.
-Item read_item(const proto::Attribute& message, Builder& builder, const std::filesystem::path& folder);
+Item read_item(const proto::Attribute& message, ImperativeGraph& graph, const std::filesystem::path& folder);
 
 }  // namespace gkfuse::mindir

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "dialects/imperative/body.h"
 #include "ir/errors.h"
 #include "ir/type.h"
 
@@ -20,6 +21,8 @@ struct InputHints {
   std::vector<Ints> known = {};
   /// The shape of an input whose rank the file does not give.
   std::function<Ints(const std::string& name, DType dtype)> shape_of = {};
+  /// Where a model's operators are to mean what they mean in MindSpore.
+  Device device = Device::kCpu;
 
   Ints settle(size_t input, const std::string& name, DType dtype, Ints shape) const {
     if (shape == Ints{kUnknownRank}) {

@@ -13,7 +13,7 @@ Value copy_of(Value x) {
 }
 
 bool is_given(const Graph& graph, ValueId value) {
-  return !graph.producer(value) || graph.defined_by(value, Op::kConstant) != nullptr;
+  return graph.is_in_input(value) || graph.defined_by(value, Op::kConstant) != nullptr;
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ bool may_need_copies(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node& node) { return !node.updates().empty(); });
 }
 
-Graph isolate_buffers(const Graph& graph) {
+Graph isolate_buffers(const Graph& graph, const Edge& source) {
   std::vector<size_t> last_read(graph.value_count());
   for (size_t id = 0; id < graph.nodes().size(); ++id) {
     for (const ValueId operand : graph.nodes()[id].operands) last_read[operand] = id;
@@ -51,11 +51,12 @@ Graph isolate_buffers(const Graph& graph) {
   }
 
   std::vector<bool> is_taken(builder.graph().value_count());
-  for (const Port& output : graph.outputs()) {
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    const Port& output = graph.outputs()[i];
     const ValueId value = mapped[output.value].id();
+    const bool is_shared = is_given(builder.graph(), value) || is_taken[value];
     builder.set_source({"Copy", output.name});
-    builder.output(output.name, is_given(builder.graph(), value) || is_taken[value] ? copy_of(mapped[output.value])
-                                                                                    : mapped[output.value]);
+    builder.output(output.name, is_shared && !source.left_in[i] ? copy_of(mapped[output.value]) : mapped[output.value]);
     is_taken[value] = true;
   }
   return builder.finish();

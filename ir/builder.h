@@ -56,6 +56,8 @@ class Builder {
   /// Repeats a node of `from` on other operands of the same types.
   Values copy(const Graph& from, const Node& node, const Values& operands);
 
+  void add_cut(Cut cut) { graph_.cuts.push_back(std::move(cut)); }
+
   const Graph& graph() const { return graph_; }
   void substitute(const Bindings& bindings) { graph_.substitute(bindings); }
   Graph finish() { return std::move(graph_); }

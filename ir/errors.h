@@ -31,8 +31,12 @@ class BadInput : public Refusal {
 /// The bad input that only a run can find.
 class BadIndex : public BadInput {
  public:
+  using BadInput::BadInput;
+
   template <typename Integer>
-  BadIndex(Integer index, int64_t size) : BadInput("the index {} is out of range for an axis of {}", index, size) {}
+  static BadIndex of(Integer index, int64_t size) {
+    return BadIndex("the index {} is out of range for an axis of {}", index, size);
+  }
 };
 
 /// The input is valid, but gkfuse cannot do what it asks.

@@ -38,6 +38,20 @@ std::optional<Tie> best_solution(const Extent& difference) {
   return best;
 }
 
+/// A slice such as `x[:1]` is meant to broadcast, and does so unless x is empty.
+std::optional<Tie> towards_one(const Extent& extent) {
+  constexpr int64_t kLong = 4096;
+  Bindings long_axes;
+  Bindings longer_axes;
+  for (const std::string& symbol : symbols_of(extent)) longer_axes[symbol] = (long_axes[symbol] = kLong) * 2;
+  const std::vector<Factor> factors = extent.factors();
+  const auto innermost =
+      std::ranges::find(factors.rbegin(), factors.rend(), Factor::Kind::kPositivePart, &Factor::kind);
+  if (innermost == factors.rend() || extent.substitute(long_axes) != 1 || extent.substitute(longer_axes) != 1)
+    return std::nullopt;
+  return Tie(innermost->name, innermost->operand->value_with(long_axes) > 0 ? *innermost->operand : 0);
+}
+
 /// For extents such as `b*s` and `b*t`, or the lengths of two slices, which are equal in the usual case.
 std::optional<Tie> likely_solution(const Extent& difference) {
   const auto solves = [&](const Tie& tie) { return difference.substitute({tie}) == 0; };
@@ -76,6 +90,9 @@ std::optional<Tie> tie_for(const UnequalShapes& unequal) {
   if (unequal.first.size() != unequal.second.size()) return std::nullopt;
   const auto [first, second] = std::ranges::mismatch(unequal.first, unequal.second);
   if (first == unequal.first.end()) return std::nullopt;
+  for (const Extent& extent : {*first, *second}) {
+    if (std::optional<Tie> tie = towards_one(extent)) return tie;
+  }
   if (std::optional<Tie> tie = best_solution(*first - *second)) return tie;
   return likely_solution(*first - *second);
 }
@@ -94,7 +111,7 @@ std::vector<Tie> ties_needed(const OpDef& op, Types operands, Attributes attrs) 
       return ties;
     } catch (const UnequalShapes& unequal) {
       const std::optional<Tie> tie = tie_for(unequal);
-      if (!tie) return {};
+      if (!tie || tied(operands, {*tie}) == operands) return {};
       operands = tied(std::move(operands), {ties.emplace_back(*tie)});
       attrs.substitute({*tie});
     } catch (const BadInput&) {

@@ -68,10 +68,16 @@ Shape broadcast(const Shape& a, const Shape& b) {
 
 Shape resolve_reshape(Shape asked, const Shape& operand) {
   if (std::ranges::count(asked, Extent(-1)) != 1) return asked;
-  const Extent others = element_count(asked) * -1;
-  const std::optional<Extent> rest = others == 0 ? std::nullopt : element_count(operand).divided_by(others);
+  // A sum divides only itself, so the dynamic extents that both have are set aside first.
+  Shape given = operand;
+  Extent others = -1;
+  for (const Extent& extent : asked) {
+    const auto same = extent.is_static() ? given.end() : std::ranges::find(given, extent);
+    same == given.end() ? others = others* extent : * same = 1;
+  }
+  const std::optional<Extent> rest = others == 0 ? std::nullopt : element_count(given).divided_by(others);
   if (!rest) {
-    const auto [extent, multiple] = divisible_by(element_count(operand), others);
+    const auto [extent, multiple] = divisible_by(element_count(given), others);
     throw UnequalShapes({extent}, {multiple}, "{} does not divide into the shape {}", to_string(operand),
                         to_string(asked));
   }

@@ -1,6 +1,7 @@
 #include "plugin/execution.h"
 
 #include "ir/errors.h"
+#include "plugin/poison.h"
 #include "plugin/ports.h"
 #include "plugin/specialize.h"
 
@@ -11,6 +12,7 @@ Execution::Execution(const std::shared_ptr<const Program>& program, const NamedT
     : program_(program, bind_symbols(program->graph(), shapes_of(program->graph(), inputs))),
       workspace_(allocate(program_.workspace_bytes(workers.size()))),
       environment_{workers, workspace_.get(), flushes_subnormals} {
+  poison_workspace({workspace_.get(), static_cast<size_t>(program_.workspace_bytes(workers.size()))});
   const Graph& graph = program->graph();
   for (const Port& input : graph.inputs()) {
     const Tensor& tensor = tensors_.emplace_back(inputs.at(input.name));
@@ -20,6 +22,7 @@ Execution::Execution(const std::shared_ptr<const Program>& program, const NamedT
   for (const Port& output : graph.outputs()) {
     const bool has_own_memory = graph.storage(output.value) == output.value;
     tensors_.push_back(has_own_memory ? Tensor(program_.type(output.value)) : Tensor());
+    poison_output(tensors_.back().bytes());
   }
   for (const Tensor& tensor : tensors_) ports_.push_back(tensor.bytes().data());
 }

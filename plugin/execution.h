@@ -8,7 +8,7 @@
 
 namespace gkfuse {
 
-/// A program bound to its inputs, with all its memory allocated. It may run many times.
+/// A program bound to its inputs, with all its memory allocated and poisoned. It may run many times.
 class Execution {
  public:
   /// `inputs` has a tensor that fits each input, each with memory of its own. Updates in place write there.

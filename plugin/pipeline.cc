@@ -37,6 +37,7 @@ bool is_fused_for(const Graph& graph, const Target& target) {
 
 Graph optimize(Graph graph, const Target& target, const PipelineOptions& options) {
   if (options.fuse && !options.fast_math && is_fused_for(graph, target)) return graph;
+  const Edge edge(graph);
   const auto run = [&](std::string_view name, const std::function<Graph(const Graph&)>& pass, bool has_work = true) {
     const spdlog::stopwatch watch;
     try {
@@ -56,11 +57,13 @@ Graph optimize(Graph graph, const Target& target, const PipelineOptions& options
   if (std::optional<Graph> legal = target.legalize(graph)) run("legalize", [&](const Graph&) { return *legal; });
   if (options.simplify) run("simplify", simplify);
   // After `simplify`, which moves reads past updates and would remove the copies.
-  run("isolate", isolate_buffers, may_need_copies(graph));
+  run(
+      "isolate", [&](const Graph& simple) { return isolate_buffers(simple, edge); }, may_need_copies(graph));
   target.admit(graph);
   run("cluster", [&](const Graph& basic) {
     return outline_kernels(basic, options.fuse ? cluster(basic, target) : one_kernel_each(basic, target), target);
   });
+  verify_edge(edge, graph);
   return graph;
 }
 

@@ -38,7 +38,7 @@ class Runner {
         if (launch.library != nullptr) return run_library(launch);
         launch.calls.empty() ? run_interpreter(launch) : run_code(launch, sized_.launches()[i]);
       };
-      environment_.watcher ? environment_.watcher(launch, addresses(launch.ports), run_launch) : run_launch();
+      environment_.watcher ? environment_.watcher(sized_, launch, addresses(launch.ports), run_launch) : run_launch();
     }
   }
 

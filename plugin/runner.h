@@ -10,8 +10,8 @@
 namespace gkfuse {
 
 /// Stands around a launch, and must call `run` once. `ports` holds the body's inputs, then its outputs.
-using Watcher =
-    std::function<void(const Program::Launch& launch, std::span<void* const> ports, const std::function<void()>& run)>;
+using Watcher = std::function<void(const SizedProgram& program, const Program::Launch& launch,
+                                   std::span<void* const> ports, const std::function<void()>& run)>;
 
 struct Environment {
   Workers& workers;

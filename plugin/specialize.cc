@@ -1,5 +1,7 @@
 #include "plugin/specialize.h"
 
+#include <algorithm>
+
 #include "ir/builder.h"
 #include "ir/errors.h"
 #include "ir/extent_ties.h"
@@ -20,14 +22,29 @@ InputShapes shapes_of(const Graph& graph, const NamedTensors& inputs) {
 }
 
 Bindings bind_symbols(const Graph& graph, const InputShapes& shapes) {
+  std::vector<Shape> stored;
+  for (const Port& input : graph.inputs()) stored.push_back(graph.type(input.value).stored_shape());
+  return bind_symbols(stored, shapes);
+}
+
+Bindings bind_symbols(const std::vector<Shape>& symbolic, const InputShapes& shapes) {
   Bindings bindings;
+  std::vector<std::pair<Extent, int64_t>> equations;
   for (size_t input = 0; input < shapes.size(); ++input) {
-    const Shape stored = graph.type(graph.inputs()[input].value).stored_shape();
-    for (size_t axis = 0; axis < stored.size() && stored.size() == shapes[input].size(); ++axis) {
-      const std::optional<std::string> symbol = stored[axis].as_symbol();
+    const Shape& shape = symbolic[input];
+    for (size_t axis = 0; axis < shape.size() && shape.size() == shapes[input].size(); ++axis) {
+      const std::optional<std::string> symbol = shape[axis].as_symbol();
       if (symbol && bindings.emplace(*symbol, 1).first->second == 1) bindings[*symbol] = shapes[input][axis];
+      if (!symbol && !shape[axis].is_static()) equations.emplace_back(shape[axis], shapes[input][axis]);
     }
   }
+  // Such as `4*n`, or `b*s` once b is known. A 1 may broadcast, so it is believed last.
+  std::ranges::stable_partition(equations, [](const auto& equation) { return equation.second != 1; });
+  const auto solve = [&](const std::pair<Extent, int64_t>& equation) {
+    const std::optional<Tie> solution = tie_of(equation.first.substitute(bindings), equation.second);
+    return solution && solution->second.is_static() && bindings.insert(*solution).second;
+  };
+  while (std::ranges::any_of(equations, solve)) continue;
   return bindings;
 }
 
@@ -53,32 +70,6 @@ Tensor fit_tensor(const Tensor& tensor, const TensorType& type) {
   if (!is_scalar && tensor.type() != expected)
     throw BadInput("expected {}, found {}", to_string(expected), to_string(tensor.type()));
   return tensor.reshaped(static_shape(expected.shape));
-}
-
-Graph with_input_shapes(const Graph& graph, const std::vector<Ints>& shapes) {
-  Builder builder(graph.name);
-  Values mapped(graph.value_count());
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    const Port& input = graph.inputs()[i];
-    TensorType type{graph.type(input.value).dtype, {}};
-    for (const int64_t extent : shapes[i]) {
-      type.shape.push_back(extent == -1 ? Extent::symbol(fmt::format("${}.{}", i, type.shape.size())) : extent);
-    }
-    mapped[input.value] = builder.input(input.name, type);
-  }
-  for (const Node& node : graph.nodes()) {
-    Values operands;
-    for (const ValueId operand : node.operands) operands.push_back(mapped[operand]);
-    for (const Tie& tie : ties_needed(*node.op, types_of(operands), node.attrs)) builder.substitute({tie});
-    std::vector<TensorType> types =
-        in_context(to_string(node.source), [&] { return infer_types(*node.op, types_of(operands), node.attrs); });
-    for (size_t i = 0; i < types.size(); ++i) types[i].dtype = graph.type(node.results[i]).dtype;
-    builder.set_source(node.source);
-    const Values results = builder.emit_typed(*node.op, operands, node.attrs, std::move(types));
-    for (size_t i = 0; i < results.size(); ++i) mapped[node.results[i]] = results[i];
-  }
-  for (const Port& output : graph.outputs()) builder.output(output.name, mapped[output.value]);
-  return builder.finish();
 }
 
 Graph specialize(Graph graph, Bindings bindings) {

@@ -10,8 +10,10 @@ using InputShapes = std::vector<Ints>;
 
 InputShapes shapes_of(const Graph& graph, const NamedTensors& inputs);
 
-/// A number for each symbol that is an input's extent. Where the shapes disagree, it prefers one that is not 1.
+/// A number for each symbol that follows from the inputs' extents. Where the shapes disagree, it prefers one that is
+/// not 1.
 Bindings bind_symbols(const Graph& graph, const InputShapes& shapes);
+Bindings bind_symbols(const std::vector<Shape>& symbolic, const InputShapes& shapes);
 
 /// Dynamic extents are taken to be equal where an operator could also broadcast a 1. This finds where it must: the
 /// result has 1 at those axes, and -1 at all others. It is empty if there are none.
@@ -20,8 +22,6 @@ InputShapes broadcast_axes(const Graph& graph, const InputShapes& shapes);
 /// Checks that `tensor` can be the value of the static `type`, and gives it the stored shape. A tensor of one element
 /// fits any type of one element. Throws BadInput.
 Tensor fit_tensor(const Tensor& tensor, const TensorType& type);
-
-Graph with_input_shapes(const Graph& graph, const std::vector<Ints>& shapes);
 
 /// The graph with its symbols replaced. Those that `bindings` lacks get small arbitrary values, for generated inputs.
 /// Throws BadInput if an operator cannot take the shapes that result.

@@ -12,8 +12,9 @@ namespace {
 Comparison check_each_kernel(const Workload& workload, const CommonOptions& common, ThreadPool& pool) {
   Execution execution = prepare(workload, common, pool);
   Comparison all;
-  execution.watch([&](const Program::Launch& launch, std::span<void* const> ports, const std::function<void()>& run) {
-    const Graph body = specialize(launch.node->kernel->body, execution.sized().bindings());
+  execution.watch([&](const SizedProgram& program, const Program::Launch& launch, std::span<void* const> ports,
+                      const std::function<void()>& run) {
+    const Graph body = specialize(launch.node->kernel->body, program.bindings());
     const BoundedResults reference = interpret(body, read_inputs(body, ports), workload.flushes_subnormals);
     run();
     Comparison one = compare(reference, read_results(body, ports));

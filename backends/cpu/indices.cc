@@ -22,7 +22,7 @@ void with_type(DType dtype, const void* indices, Action action) {
 
 template <typename Index>
 Index checked(Index index, int64_t low, int64_t high) {
-  if (std::cmp_less(index, low) || std::cmp_greater_equal(index, high)) throw BadIndex(+index, high);
+  if (std::cmp_less(index, low) || std::cmp_greater_equal(index, high)) throw BadIndex::of(+index, high);
   return index;
 }
 

@@ -61,7 +61,7 @@ Bounded iota(const TensorType& type) {
 }
 
 void require_in_range(Scalar index, int64_t low, int64_t high) {
-  if (index.real() < low || index.real() >= high) throw BadIndex(to_string(index), high);
+  if (index.real() < low || index.real() >= high) throw BadIndex::of(to_string(index), high);
 }
 
 Bounded checked_index(const Bounded& indices, const Ints& range) {

@@ -1,4 +1,4 @@
-add_library(gkfuse_api SHARED compiler_api.cc graph_api.cc region_api.cc)
+add_library(gkfuse_api SHARED call_api.cc compiler_api.cc graph_api.cc region_api.cc)
 target_compile_definitions(gkfuse_api PRIVATE GKFUSE_VERSION="${PROJECT_VERSION}")
 target_include_directories(gkfuse_api INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(gkfuse_api PRIVATE gkfuse_plugin)

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "dialects/mindspore/translator.h"
 #include "expanders/operators.h"
 #include "ir/errors.h"
 #include "plugin/api/gkfuse.h"
@@ -25,10 +26,12 @@ struct gkfuse_compiler {
 struct gkfuse_graph {
   std::shared_ptr<gkfuse::HostCompiler> compiler;
   std::shared_ptr<gkfuse_operators> operators;
-  gkfuse::HostGraph host;
+  gkfuse::HostOptions options;
+  gkfuse::ImperativeGraph host;
+  gkfuse::mindspore::Translator mindspore{host, gkfuse::builtin_operators(),
+                                          gkfuse::mindspore::Translator::Origin::kJob};
   std::exception_ptr first_error = {};
   gkfuse::HostCompiler::Regions regions = {};
-  int symbols = 0;
   /// What the latest `gkfuse_value_type` pointed at.
   gkfuse::Ints lent_shape = {};
 };
@@ -54,6 +57,21 @@ auto guarded(Action action) noexcept -> decltype(action()) {
       return status;
     }
   }
+}
+
+/// A step in building a graph, whose failure the graph remembers.
+template <typename Step>
+int32_t build(gkfuse_graph* graph, Step step) {
+  return guarded([&] {
+    if (graph == nullptr) throw BadInput("'graph' is NULL");
+    if (graph->first_error) std::rethrow_exception(graph->first_error);
+    try {
+      return static_cast<int32_t>(step());
+    } catch (...) {
+      graph->first_error = std::current_exception();
+      throw;
+    }
+  });
 }
 
 template <typename Pointer>

@@ -23,10 +23,14 @@ int fail(int status, const char* message) {
 int gkfuse::status_of_current_exception() noexcept {
   try {
     throw;
+  } catch (const BadIndex& error) {
+    return fail(GKFUSE_BAD_INDEX, error.what());
   } catch (const BadInput& error) {
     return fail(GKFUSE_BAD_INPUT, error.what());
   } catch (const Unsupported& error) {
     return fail(GKFUSE_UNSUPPORTED, error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(GKFUSE_UNSUPPORTED, "this machine has too little memory");
   } catch (const std::exception& error) {
     return fail(GKFUSE_FAULT, error.what());
   } catch (...) {

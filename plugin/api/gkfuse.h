@@ -34,8 +34,8 @@ typedef struct gkfuse_region gkfuse_region;
 typedef int32_t gkfuse_value;
 typedef int32_t gkfuse_node;
 
-/* The same numbers, negated, as the gkfuse command's exit statuses. */
-enum { GKFUSE_OK = 0, GKFUSE_BAD_INPUT = -2, GKFUSE_UNSUPPORTED = -3, GKFUSE_FAULT = -4 };
+/* The first four are the gkfuse command's exit statuses, negated. The last is an index that is out of range. */
+enum { GKFUSE_OK = 0, GKFUSE_BAD_INPUT = -2, GKFUSE_UNSUPPORTED = -3, GKFUSE_FAULT = -4, GKFUSE_BAD_INDEX = -5 };
 
 const char* gkfuse_version(void);
 /* The message and the status of this thread's latest failure. */
@@ -52,7 +52,7 @@ void gkfuse_compiler_destroy(gkfuse_compiler* compiler);
  *
  *   dump_dir            a folder for each graph before and after fusion, as dot and as a saved graph
  *   capture_dir         a folder for each distinct kernel with the data of its first run, for `gkfuse replay`
- *   check               N: compare each kernel with the interpreter on its first run and every Nth after; 0: never
+ *   check               N: compare a region and its kernels with the interpreter on its first run and every Nth after
  *   disabled_operators  a list of source operators that stay with the host
  *   disabled_passes     a list of some of expand, simplify and cluster
  *   threads             at most this many threads compile or run a kernel; 0: as many as there are
@@ -89,8 +89,9 @@ typedef struct gkfuse_type {
   size_t rank;
 } gkfuse_type;
 
-/* Set one of `text`, `real` and `integers`. A boolean or an integer is a list of one, and a type is its name.
- * Any node also takes the marks primitive_target, stage, ms_role, rank_id, in_strategy, out_strategy, recompute and
+/* Set one of `text`, `real` and `integers`. A boolean or an integer is a list of one, and a type is its name. A shape,
+ * or the bounds of a slice, may be text as in gkfuse_declare_shape, in which `%7.0` is the extent of value 7 along axis
+ * 0. Any node also takes the marks primitive_target, stage, ms_role, rank_id, in_strategy, out_strategy, recompute and
  * duplicated, which say where and when it runs. No region or kernel spans two places. */
 typedef struct gkfuse_attribute {
   const char* name;
@@ -122,17 +123,71 @@ gkfuse_graph* gkfuse_graph_create(gkfuse_compiler* compiler, const char* name);
 void gkfuse_graph_destroy(gkfuse_graph* graph);
 
 gkfuse_value gkfuse_add_input(gkfuse_graph* graph, const char* name, gkfuse_type type);
+/* The same, with a shape as in gkfuse_declare_shape. A failure leaves the graph usable. */
+gkfuse_value gkfuse_add_symbolic_input(gkfuse_graph* graph, const char* name, const char* dtype, const char* shape);
+/* Only what nobody can write to later is a constant. See gkfuse_declare_expected. */
 gkfuse_value gkfuse_add_constant(gkfuse_graph* graph, gkfuse_type type, const void* data);
 /* A constant of rank 0, converted as Cast does. */
 gkfuse_value gkfuse_add_number(gkfuse_graph* graph, const char* dtype, double number);
 
-/* Add nodes in an order in which they can run. `results` gets `result_count` values. An operator such as Assign updates
- * an input of the graph in place, and later nodes that name that input read its new content. */
+/* Add nodes in an order in which they can run. `results` gets `result_count` values. A value names memory: an
+ * operator such as Assign updates its operand in place, and later nodes that name it, or a view of it, read the new
+ * content. */
 gkfuse_node gkfuse_add_node(gkfuse_graph* graph, const gkfuse_node_description* description, gkfuse_value* results);
 /* Adds a node whose results gkfuse infers, and returns how many there are. They have the ids from `first_result` on. A
  * -1 in the shape of a Reshape or a BroadcastTo is as in MindSpore. A failure leaves the graph as it was, and usable.
  */
 int gkfuse_apply(gkfuse_graph* graph, const gkfuse_node_description* description, gkfuse_value* first_result);
+
+/* An argument or an attribute of a host's own operator. */
+typedef enum gkfuse_item_kind {
+  GKFUSE_ITEM_UNKNOWN,
+  GKFUSE_ITEM_NONE,
+  GKFUSE_ITEM_BOOLEAN,
+  GKFUSE_ITEM_INTEGER,
+  GKFUSE_ITEM_REAL,
+  GKFUSE_ITEM_TEXT,
+  GKFUSE_ITEM_VALUE,
+  GKFUSE_ITEM_LIST
+} gkfuse_item_kind;
+
+typedef struct gkfuse_item {
+  /* An attribute's. NULL for an argument, and within a list. */
+  const char* name;
+  gkfuse_item_kind kind;
+  /* Also a boolean, or the id of a value. */
+  int64_t integer;
+  double real;
+  const char* text;
+  const struct gkfuse_item* items;
+  size_t count;
+} gkfuse_item;
+
+typedef struct gkfuse_call {
+  const char* op;
+  const gkfuse_item* items;
+  size_t item_count;
+  const gkfuse_type* results;
+  size_t result_count;
+} gkfuse_call;
+
+/* As gkfuse_add_node, for a node in its host's own terms, with all the attributes that it has. The one dialect is
+ * "mindspore". A node that gkfuse does not understand in full stays with the host. */
+gkfuse_node gkfuse_add_call(gkfuse_graph* graph, const char* dialect, const gkfuse_call* call, gkfuse_value* results);
+/* 1 if gkfuse knows what the node does, and so what it writes to, and 0 if it must be told. */
+int gkfuse_node_is_understood(const gkfuse_graph* graph, gkfuse_node node);
+
+/* Names the unknown extents of an input, or of a result of a node without `op`, before another node uses it. An example
+ * is "b*s, 768". Extents are made of integers, names, +, - and *, and -1 leaves one without a name. */
+int gkfuse_declare_shape(gkfuse_graph* graph, gkfuse_value value, const char* shape);
+/* Says that a node's result lies in the memory of its operand `base`, so that a write to either changes both. */
+int gkfuse_declare_view(gkfuse_graph* graph, gkfuse_value result, gkfuse_value base);
+/* Says that a node which gkfuse does not understand writes to `target`. `result` is that very tensor again, or -1. */
+int gkfuse_declare_write(gkfuse_graph* graph, gkfuse_node node, gkfuse_value target, gkfuse_value result);
+/* Says what a small input will most likely hold. Kernels take it for a constant, and each run looks whether it still is
+ * one. If not, others are compiled. */
+int gkfuse_declare_expected(gkfuse_graph* graph, gkfuse_value input, const void* data);
+
 /* Keeps one node before a later one, for an effect that their operands do not show. */
 int gkfuse_add_order(gkfuse_graph* graph, gkfuse_node before, gkfuse_node after);
 int gkfuse_add_output(gkfuse_graph* graph, gkfuse_value value);
@@ -140,17 +195,24 @@ int gkfuse_add_named_output(gkfuse_graph* graph, const char* name, gkfuse_value 
 
 /* Its shape is valid until the next call on the graph. */
 int gkfuse_value_type(gkfuse_graph* graph, gkfuse_value value, gkfuse_type* type);
-/* The input whose memory a value shares through updates in place, or else the value itself. */
+/* Its extents as text, such as "[b*s,-1,768]", with -1 for one that has no name. Valid until this thread asks for the
+ * next text. */
+const char* gkfuse_value_shape(const gkfuse_graph* graph, gkfuse_value value);
+/* The tensor of which a value is the new content after updates in place, or else the value itself. */
 gkfuse_value gkfuse_value_storage(const gkfuse_graph* graph, gkfuse_value value);
 
 /* A picture in Graphviz's language, valid until this thread asks for the next. */
 const char* gkfuse_graph_dot(const gkfuse_graph* graph);
-/* As a saved graph, with the operators of your own that it needs. It does not keep the orders. */
+/* As a saved graph, with the operators of your own that it needs. Orders become operands of the host's nodes. */
 int gkfuse_graph_save(const gkfuse_graph* graph, const char* path);
 
 /* Finds and compiles the regions, and returns how many there are. They are numbered in an order in which they can run.
  * A region that fails to compile is left out, with a warning and a saved reproducer. */
 int gkfuse_fuse(gkfuse_graph* graph);
+/* Calls `visit` for each pair of nodes that touch the same memory, one of them by writing, and whose order follows from
+ * neither operands nor orders. A host that may reorder its nodes must keep these. */
+int gkfuse_unstated_orders(const gkfuse_graph* graph,
+                           void (*visit)(void* context, gkfuse_node before, gkfuse_node after), void* context);
 
 /* ---- Regions: whole nodes of a graph, with the kernels that replace them ---- */
 
@@ -202,9 +264,13 @@ int64_t gkfuse_region_workspace(const gkfuse_region* region, int thread_count);
 
 /* Runs the kernels, on the calling thread alone if `threads` is NULL. Results do not depend on the number of threads.
  * Subnormals are kept unless the calling thread flushes them. Outputs and the workspace overlap nothing. If an updated
- * input overlaps another, the nodes run one by one, slowly, with a warning. An empty tensor may be NULL. */
+ * input overlaps another, the nodes run one by one, slowly, with a warning. An empty tensor may be NULL. After
+ * GKFUSE_BAD_INDEX the outputs hold nothing of use, and no update that depends on the index has been made. */
 int gkfuse_region_run(const gkfuse_region* region, void* const* inputs, void* const* outputs, void* workspace,
                       const gkfuse_threads* threads);
+/* The same for inputs that need not be dense. Each has its strides in bytes, or NULL if it is dense. */
+int gkfuse_region_run_strided(const gkfuse_region* region, void* const* inputs, const int64_t* const* strides,
+                              void* const* outputs, void* workspace, const gkfuse_threads* threads);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

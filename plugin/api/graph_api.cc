@@ -1,7 +1,10 @@
 #include <algorithm>
 
+#include "dialects/imperative/functionalize.h"
+#include "dialects/imperative/table_call.h"
 #include "formats/dot.h"
 #include "formats/saved_graph.h"
+#include "ir/extent_parser.h"
 #include "ir/verifier.h"
 #include "plugin/api/boundary.h"
 
@@ -9,33 +12,14 @@ using namespace gkfuse;
 
 namespace {
 
-/// A step in building a graph, whose failure the graph remembers.
-template <typename Step>
-int32_t build(gkfuse_graph* graph, Step step) {
-  return guarded([&] {
-    if (not_null(graph, "graph")->first_error) std::rethrow_exception(graph->first_error);
-    try {
-      return static_cast<int32_t>(step());
-    } catch (...) {
-      graph->first_error = std::current_exception();
-      throw;
-    }
-  });
-}
-
 const char* or_else(const char* text, const char* fallback) {
   return text != nullptr && *text != '\0' ? text : fallback;
 }
 
 TensorType to_type(gkfuse_graph& graph, const gkfuse_type& type) {
   if (type.dtype == nullptr) return token_type();
-  TensorType result{parse_dtype(type.dtype), {}};
-  for (const int64_t extent : array_at(type.shape, type.rank, "shape")) {
-    if (extent < -1) throw BadInput("expected an extent or -1, found {}", extent);
-    result.shape.push_back(extent == -1 ? Extent::symbol(fmt::format("${}", graph.symbols++)) : extent);
-  }
-  result.bytes();  // Refuses a size that overflows.
-  return result;
+  const std::span<const int64_t> shape = array_at(type.shape, type.rank, "shape");
+  return graph.host.type_for(parse_dtype(type.dtype), {shape.begin(), shape.end()});
 }
 
 AttrValue to_value(const AttrDef& def, const gkfuse_attribute& given) {
@@ -43,6 +27,7 @@ AttrValue to_value(const AttrDef& def, const gkfuse_attribute& given) {
   if (given.text != nullptr) {
     if (wants(DType{})) return parse_dtype(given.text);
     if (wants(Layout{})) return parse_layout(given.text);
+    if (wants(Shape{})) return parse_shape(given.text);
     return std::string(given.text);
   }
   if (given.real != nullptr) return *given.real;
@@ -66,22 +51,32 @@ Attributes to_attributes(const OpDef& op, const gkfuse_node_description& descrip
   return attrs;
 }
 
-HostNode to_node(gkfuse_graph& graph, const gkfuse_node_description& description) {
-  HostNode node{
-      {or_else(description.source_op, or_else(description.op, "Opaque")), or_else(description.source_name, "")}};
+Source source_of(const gkfuse_graph& graph, const gkfuse_node_description& description) {
+  Source source{or_else(description.source_op, or_else(description.op, "Opaque")),
+                or_else(description.source_name, "")};
   // Clustering tells the pieces of one operator by their source.
-  if (node.source.name.empty()) node.source.name = std::to_string(graph.host.graph().nodes().size());
+  if (source.name.empty()) source.name = std::to_string(graph.host.skeleton().nodes().size());
   for (const gkfuse_attribute& given : array_at(description.attributes, description.attribute_count, "attributes")) {
     if (!Marks::is_name(not_null(given.name, "name"))) continue;
-    node.source.marks.set(given.name, to_string(to_value({.fallback = int64_t{0}}, given)));
+    source.marks.set(given.name, to_string(to_value({.fallback = int64_t{0}}, given)));
   }
+  return source;
+}
+
+std::vector<ValueId> operands_of(const gkfuse_graph& graph, const gkfuse_node_description& description) {
+  std::vector<ValueId> operands;
   for (const gkfuse_value operand : array_at(description.operands, description.operand_count, "operands")) {
-    node.operands.push_back(operand);
+    operands.push_back(graph.host.value(operand).id());
   }
+  return operands;
+}
+
+std::vector<TensorType> results_of(gkfuse_graph& graph, const gkfuse_node_description& description) {
+  std::vector<TensorType> types;
   for (const gkfuse_type& type : array_at(description.results, description.result_count, "results")) {
-    node.results.push_back(to_type(graph, type));
+    types.push_back(to_type(graph, type));
   }
-  return node;
+  return types;
 }
 
 /// An operator that was defined after the graph was created counts too.
@@ -90,23 +85,53 @@ std::shared_ptr<const OpDef> operator_named(const gkfuse_graph& graph, const cha
   return graph.operators->table.at(name).shared();
 }
 
-const Graph& graph_with(const gkfuse_graph* graph, gkfuse_value value) {
-  const Graph& whole = not_null(graph, "graph")->host.graph();
-  if (static_cast<ValueId>(value) >= whole.value_count()) throw BadInput("the graph has no value {}", value);
-  return whole;
+NodeId add_operator(gkfuse_graph& graph, const gkfuse_node_description& description,
+                    const std::vector<TensorType>& results) {
+  const std::shared_ptr<const OpDef> op = operator_named(graph, description.op);
+  std::vector<DType> dtypes;
+  dtypes.reserve(results.size());
+  for (const TensorType& type : results) dtypes.push_back(type.dtype);
+  Statement statement = table_call(graph.host, source_of(graph, description), op, operands_of(graph, description),
+                                   to_attributes(*op, description), dtypes);
+  statement.reason = or_else(description.reason, "");
+  return graph.host.add(std::move(statement), results);
 }
 
 NodeId add_node(gkfuse_graph& graph, const gkfuse_node_description& description) {
-  const HostNode node = to_node(graph, description);
-  const std::string reason = or_else(description.reason, "");
-  if (description.op == nullptr) return graph.host.add_opaque(node, reason.empty() ? "the host keeps it" : reason);
+  Statement opaque{source_of(graph, description),
+                   operands_of(graph, description),
+                   {},
+                   or_else(description.reason, "the host keeps it")};
+  std::vector<TensorType> results = results_of(graph, description);
+  if (description.op == nullptr) return graph.host.add_declared(std::move(opaque), std::move(results));
+  std::vector<ValueId> written;
   try {
-    const std::shared_ptr<const OpDef> op = operator_named(graph, description.op);
-    const Attributes attrs = to_attributes(*op, description);
-    return reason.empty() ? graph.host.add_operator(node, *op, attrs) : graph.host.add_kept(node, *op, attrs, reason);
-  } catch (const Unsupported& refusal) {
-    return graph.host.add_opaque(node, refusal.what());
+    for (const Update& update : operator_named(graph, description.op)->updates) {
+      if (update.operand < opaque.operands.size()) written.push_back(opaque.operands[update.operand]);
+    }
+    return add_operator(graph, description, results);
+  } catch (const Refusal& refusal) {  // The host may well take operands that are bad input to us.
+    opaque.reason = or_else(description.reason, refusal.what());
   }
+  const NodeId id = graph.host.add_declared(std::move(opaque), std::move(results));
+  for (const ValueId target : written) graph.host.declare_write(id, target);
+  return id;
+}
+
+Tensor tensor_at(const TensorType& type, const void* data) {
+  const Tensor tensor(type);
+  std::ranges::copy(array_at(static_cast<const std::byte*>(data), tensor.bytes().size(), "data"),
+                    tensor.bytes().data());
+  return tensor;
+}
+
+/// For a step that gives nothing.
+template <typename Step>
+int declare(gkfuse_graph* graph, Step step) {
+  return build(graph, [&] {
+    step(graph->host);
+    return GKFUSE_OK;
+  });
 }
 
 }  // namespace
@@ -114,7 +139,8 @@ NodeId add_node(gkfuse_graph& graph, const gkfuse_node_description& description)
 gkfuse_graph* gkfuse_graph_create(gkfuse_compiler* compiler, const char* name) {
   return guarded([&] {
     const std::scoped_lock lock(not_null(compiler, "compiler")->mutex);
-    return new gkfuse_graph{compiler->compiler, compiler->operators, {or_else(name, "graph"), compiler->options}};
+    return new gkfuse_graph{compiler->compiler, compiler->operators, compiler->options,
+                            ImperativeGraph(or_else(name, "graph"))};
   });
 }
 
@@ -125,12 +151,7 @@ gkfuse_value gkfuse_add_input(gkfuse_graph* graph, const char* name, gkfuse_type
 }
 
 gkfuse_value gkfuse_add_constant(gkfuse_graph* graph, gkfuse_type type, const void* data) {
-  return build(graph, [&] {
-    const Tensor tensor(to_type(*graph, type));
-    std::ranges::copy(array_at(static_cast<const std::byte*>(data), tensor.bytes().size(), "data"),
-                      tensor.bytes().data());
-    return graph->host.add_constant(tensor);
-  });
+  return build(graph, [&] { return graph->host.add_constant(tensor_at(to_type(*graph, type), data)); });
 }
 
 gkfuse_value gkfuse_add_number(gkfuse_graph* graph, const char* dtype, double number) {
@@ -144,7 +165,7 @@ gkfuse_node gkfuse_add_node(gkfuse_graph* graph, const gkfuse_node_description* 
     const std::span<gkfuse_value> ids =
         array_at(results, not_null(description, "description")->result_count, "results");
     const NodeId node = add_node(*graph, *description);
-    std::copy_n(graph->host.graph().nodes()[node].results.begin(), ids.size(), ids.begin());
+    std::copy_n(graph->host.skeleton().nodes()[node].results.begin(), ids.size(), ids.begin());
     return node;
   });
 }
@@ -153,43 +174,91 @@ int gkfuse_apply(gkfuse_graph* graph, const gkfuse_node_description* description
   return guarded([&] {
     const char* name = not_null(not_null(description, "description")->op, "op");
     not_null(first_result, "first_result");
-    const std::shared_ptr<const OpDef> op = operator_named(*not_null(graph, "graph"), name);
-    const NodeId id = in_context(
-        name, [&] { return graph->host.apply(to_node(*graph, *description), *op, to_attributes(*op, *description)); });
-    const Node& node = graph->host.graph().nodes()[id];
+    operator_named(*not_null(graph, "graph"), name);
+    const NodeId id =
+        in_context(name, [&] { return add_operator(*graph, *description, results_of(*graph, *description)); });
+    const Node& node = graph->host.skeleton().nodes()[id];
     *first_result = static_cast<gkfuse_value>(node.result());
     return static_cast<int>(node.results.size());
   });
 }
 
 int gkfuse_add_order(gkfuse_graph* graph, gkfuse_node before, gkfuse_node after) {
-  return build(graph, [&] {
-    graph->host.add_order(before, after);
-    return GKFUSE_OK;
-  });
+  return declare(graph, [&](ImperativeGraph& host) { host.add_order(before, after); });
 }
 
 int gkfuse_add_output(gkfuse_graph* graph, gkfuse_value value) {
-  return build(graph, [&] {
-    graph->host.add_output(value);
-    return GKFUSE_OK;
-  });
+  return declare(graph, [&](ImperativeGraph& host) { host.add_output(value); });
 }
 
 int gkfuse_add_named_output(gkfuse_graph* graph, const char* name, gkfuse_value value) {
-  return build(graph, [&] {
-    graph->host.add_output(value, not_null(name, "name"));
-    return GKFUSE_OK;
+  return declare(graph, [&](ImperativeGraph& host) { host.add_output(value, not_null(name, "name")); });
+}
+
+int gkfuse_declare_shape(gkfuse_graph* graph, gkfuse_value value, const char* shape) {
+  return declare(graph,
+                 [&](ImperativeGraph& host) { host.declare_shape(value, parse_shape(not_null(shape, "shape"))); });
+}
+
+gkfuse_value gkfuse_add_symbolic_input(gkfuse_graph* graph, const char* name, const char* dtype, const char* shape) {
+  return guarded([&] {
+    ImperativeGraph& host = not_null(graph, "graph")->host;
+    const Shape named = parse_shape(not_null(shape, "shape"));
+    Ints open;
+    for (const Extent& extent : named) open.push_back(extent.is_static() ? extent.value() : -1);
+    const ValueId input =
+        host.add_input(or_else(name, "input"), host.type_for(parse_dtype(not_null(dtype, "dtype")), open));
+    host.declare_shape(input, named);
+    return static_cast<gkfuse_value>(input);
+  });
+}
+
+int gkfuse_declare_view(gkfuse_graph* graph, gkfuse_value result, gkfuse_value base) {
+  return declare(graph, [&](ImperativeGraph& host) {
+    if (host.variable(result).sharing != Sharing::kAlias) host.declare_sharing(result, Sharing::kView, base);
+  });
+}
+
+int gkfuse_declare_write(gkfuse_graph* graph, gkfuse_node node, gkfuse_value target, gkfuse_value result) {
+  return declare(graph, [&](ImperativeGraph& host) {
+    host.declare_write(node, target);
+    if (result >= 0) host.declare_sharing(result, Sharing::kAlias, target);
+  });
+}
+
+int gkfuse_declare_expected(gkfuse_graph* graph, gkfuse_value input, const void* data) {
+  return declare(
+      graph, [&](ImperativeGraph& host) { host.declare_expected(input, tensor_at(host.value(input).type(), data)); });
+}
+
+int gkfuse_node_is_understood(const gkfuse_graph* graph, gkfuse_node node) {
+  return guarded([&] {
+    const ImperativeGraph& host = not_null(graph, "graph")->host;
+    if (static_cast<NodeId>(node) >= host.skeleton().nodes().size()) throw BadInput("the graph has no node {}", node);
+    return host.statement(node).emit || host.statement(node).is_folded ? 1 : 0;
   });
 }
 
 gkfuse_value gkfuse_value_storage(const gkfuse_graph* graph, gkfuse_value value) {
-  return guarded([&] { return static_cast<gkfuse_value>(graph_with(graph, value).storage(value)); });
+  return guarded([&] { return static_cast<gkfuse_value>(not_null(graph, "graph")->host.without_aliases(value)); });
+}
+
+const char* gkfuse_value_shape(const gkfuse_graph* graph, gkfuse_value value) {
+  return guarded([&] {
+    Shape shape = not_null(graph, "graph")->host.value(value).shape();
+    for (Extent& extent : shape) {
+      const auto is_unnamed = [](const Extent::Factor& factor) {
+        return factor.operand || factor.name.starts_with('$');
+      };
+      if (std::ranges::any_of(extent.factors(), is_unnamed)) extent = -1;
+    }
+    return lend(to_string(shape));
+  });
 }
 
 int gkfuse_value_type(gkfuse_graph* graph, gkfuse_value value, gkfuse_type* type) {
   return guarded([&]() -> int {
-    const TensorType& own = graph_with(graph, value).type(value);
+    const TensorType own = not_null(graph, "graph")->host.value(value).type();
     graph->lent_shape.clear();
     for (const Extent& extent : own.shape) graph->lent_shape.push_back(extent.is_static() ? extent.value() : -1);
     *not_null(type, "type") = {to_string(own.dtype).data(), graph->lent_shape.data(), own.shape.size()};
@@ -198,21 +267,34 @@ int gkfuse_value_type(gkfuse_graph* graph, gkfuse_value value, gkfuse_type* type
 }
 
 const char* gkfuse_graph_dot(const gkfuse_graph* graph) {
-  return guarded([&] { return lend(to_dot(not_null(graph, "graph")->host.graph())); });
+  return guarded([&] { return lend(to_dot(functionalize(not_null(graph, "graph")->host).graph)); });
 }
 
 int gkfuse_graph_save(const gkfuse_graph* graph, const char* path) {
   return guarded([&]() -> int {
     if (not_null(graph, "graph")->first_error) std::rethrow_exception(graph->first_error);
-    verify(graph->host.graph());
-    save_case(not_null(path, "path"), {graph->host.graph()});
+    const Case saved{functionalize(graph->host).graph};
+    verify(saved.graph);
+    save_case(not_null(path, "path"), saved);
     return GKFUSE_OK;
   });
 }
 
 int gkfuse_fuse(gkfuse_graph* graph) {
   return build(graph, [&] {
-    graph->regions = graph->compiler->fuse(graph->host);
+    graph->mindspore.finish();
+    graph->regions = graph->compiler->fuse(graph->host, graph->options);
     return graph->regions.size();
+  });
+}
+
+int gkfuse_unstated_orders(const gkfuse_graph* graph,
+                           void (*visit)(void* context, gkfuse_node before, gkfuse_node after), void* context) {
+  return guarded([&]() -> int {
+    const ImperativeGraph& host = not_null(graph, "graph")->host;
+    for (const auto& [before, after] : unstated_orders(host, find_hazards(host))) {
+      not_null(visit, "visit")(context, static_cast<gkfuse_node>(before), static_cast<gkfuse_node>(after));
+    }
+    return GKFUSE_OK;
   });
 }

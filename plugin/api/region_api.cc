@@ -9,7 +9,8 @@ struct gkfuse_region {
   /// Null until a dynamic region is bound.
   std::shared_ptr<const SizedProgram> program;
   std::vector<ValueId> updated = {};
-  std::vector<Ints> output_shapes = {};
+  /// Of the inputs, and then of the outputs.
+  std::vector<std::pair<DType, Ints>> port_shapes = {};
   std::vector<gkfuse_type> output_types = {};
   gkfuse_region_description description = {};
 };
@@ -52,14 +53,19 @@ gkfuse_region* make_handle(const std::shared_ptr<const HostRegion>& region,
                            std::shared_ptr<const SizedProgram> program) {
   auto handle = std::make_unique<gkfuse_region>(gkfuse_region{region, std::move(program)});
   const Subgraph& subgraph = region->subgraph();
-  for (const size_t input : region->updated()) handle->updated.push_back(subgraph.inputs[input]);
-  // The last one only gives a region without outputs something to point at.
-  handle->output_types.resize(subgraph.outputs.size() + 1);
-  for (size_t i = 0; handle->program && i < subgraph.outputs.size(); ++i) {
-    const TensorType type = handle->program->type(handle->program->program().graph().outputs()[i].value);
-    const Ints& shape = handle->output_shapes.emplace_back(static_shape(type.shape));
-    handle->output_types[i] = {to_string(type.dtype).data(), shape.data(), shape.size()};
+  for (size_t i = 0; i < subgraph.inputs.size(); ++i) {
+    if (region->is_updated()[i]) handle->updated.push_back(subgraph.inputs[i]);
   }
+  for (size_t i = 0; handle->program && i < subgraph.inputs.size() + subgraph.outputs.size(); ++i) {
+    const Graph& own = handle->program->program().graph();
+    const bool is_input = i < own.inputs().size();
+    const TensorType type =
+        handle->program->type((is_input ? own.inputs()[i] : own.outputs()[i - own.inputs().size()]).value);
+    const Ints& shape = handle->port_shapes.emplace_back(type.dtype, static_shape(type.shape)).second;
+    if (!is_input) handle->output_types.push_back({to_string(type.dtype).data(), shape.data(), shape.size()});
+  }
+  // It only gives a region without outputs something to point at.
+  handle->output_types.emplace_back();
   handle->description = {.name = region->name().c_str(),
                          .nodes = ids_of(subgraph.replaced),
                          .predecessors = ids_of(subgraph.predecessors),
@@ -73,7 +79,7 @@ gkfuse_region* make_handle(const std::shared_ptr<const HostRegion>& region,
 
 gkfuse_region* make_handle(const std::shared_ptr<const HostRegion>& region) {
   const Variants& variants = region->variants();
-  return make_handle(region, variants.is_dynamic() ? nullptr : variants.sized_for(region->subgraph().input_shapes));
+  return make_handle(region, variants.is_dynamic() ? nullptr : variants.sized_for(variants.declared()));
 }
 
 const SizedProgram& program_of(const gkfuse_region* region) {
@@ -95,7 +101,7 @@ gkfuse_region* gkfuse_region_create(const gkfuse_graph* graph, int index) {
 gkfuse_region* gkfuse_compile(const gkfuse_graph* graph) {
   return guarded([&] {
     if (not_null(graph, "graph")->first_error) std::rethrow_exception(graph->first_error);
-    return make_handle(graph->compiler->compile(graph->host));
+    return make_handle(graph->compiler->compile(graph->host, graph->options));
   });
 }
 
@@ -131,22 +137,26 @@ int64_t gkfuse_region_workspace(const gkfuse_region* region, int thread_count) {
 
 int gkfuse_region_run(const gkfuse_region* region, void* const* inputs, void* const* outputs, void* workspace,
                       const gkfuse_threads* threads) {
+  return gkfuse_region_run_strided(region, inputs, nullptr, outputs, workspace, threads);
+}
+
+int gkfuse_region_run_strided(const gkfuse_region* region, void* const* inputs, const int64_t* const* strides,
+                              void* const* outputs, void* workspace, const gkfuse_threads* threads) {
   return guarded([&]() -> int {
     const SizedProgram& program = program_of(region);
-    const Graph& graph = program.program().graph();
-    std::vector<void*> ports;
-    ports.reserve(graph.inputs().size() + graph.outputs().size());
-    const auto add = [&](const std::vector<Port>& described, void* const* given, const char* argument) {
-      auto port = described.begin();
-      for (void* address : array_at(given, described.size(), argument)) {
-        const ValueId value = port++->value;
-        if (address == nullptr && program.type(value).stored_count() != 0)
-          throw BadInput("one of '{}' is NULL", argument);
-        ports.push_back(address);
-      }
-    };
-    add(graph.inputs(), inputs, "inputs");
-    add(graph.outputs(), outputs, "outputs");
+    const size_t input_count = region->description.inputs.count;
+    array_at(inputs, input_count, "inputs");
+    array_at(outputs, region->description.outputs.count, "outputs");
+    std::vector<HostTensor> ports;
+    ports.reserve(region->port_shapes.size());
+    for (const auto& [dtype, shape] : region->port_shapes) {
+      const size_t i = ports.size();
+      const bool is_input = i < input_count;
+      const HostTensor& port = ports.emplace_back(dtype, shape, is_input ? inputs[i] : outputs[i - input_count],
+                                                  is_input && strides != nullptr ? strides[i] : nullptr);
+      if (port.address() == nullptr && !port.reach().empty())
+        throw BadInput("one of '{}' is NULL", is_input ? "inputs" : "outputs");
+    }
     HostWorkers workers(threads, region->region->options());
     if (program.workspace_bytes(workers.size()) > 0) not_null(workspace, "workspace");
     region->region->run(program, ports, workspace, workers);

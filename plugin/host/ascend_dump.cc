@@ -1,7 +1,7 @@
 #include "plugin/host/ascend_dump.h"
 
+#include "dialects/imperative/functionalize.h"
 #include "formats/saved_graph.h"
-#include "fusion/outline.h"
 #include "plugin/ascend/export.h"
 #include "plugin/host/subgraph.h"
 #include "plugin/identifier.h"
@@ -10,27 +10,28 @@
 namespace gkfuse {
 namespace {
 
-/// Throws Unsupported if the NPU cannot run the operator by itself.
-void admit(const Graph& graph, const Node& node) {
-  Builder alone;
+/// Throws a Refusal if the NPU cannot run the statement by itself.
+void admit(const ImperativeGraph& host, const Statement& statement) {
+  if (!statement.emit) throw Unsupported("{}", statement.reason);
+  Builder scratch;
   Values operands;
-  for (const ValueId operand : node.operands) {
-    const Node* constant = graph.defined_by(operand, Op::kConstant);
-    operands.push_back(constant != nullptr ? alone.copy(graph, *constant, {})[0]
-                                           : alone.input(fmt::format("in{}", operands.size()), graph.type(operand)));
+  for (const ValueId operand : statement.operands) {
+    const std::optional<Tensor>& expected = host.variable(operand).expected;
+    operands.push_back(expected && statement.written.empty() ? scratch.constant(*expected) : host.value(operand));
   }
-  for (const Value result : alone.copy(graph, node, operands)) alone.output(fmt::format("out{}", result.id()), result);
-  optimize(alone.finish(), ascend::AscendTarget(), {.fuse = false});
+  optimize(infer_body(statement.emit, operands, Device::kAscend).graph, ascend::AscendTarget(), {.fuse = false});
 }
 
-std::map<NodeId, std::string> refusals_in(const HostGraph& host) {
-  std::map<NodeId, std::string> reasons;
-  for (NodeId id = 0; id < host.graph().nodes().size(); ++id) {
-    const Node& node = host.graph().nodes()[id];
+Reasons refusals_in(const ImperativeGraph& host, const HostOptions& options) {
+  Reasons reasons = reasons_to_keep(host, options);
+  for (NodeId id = 0; id < host.skeleton().nodes().size(); ++id) {
+    const Statement& statement = host.statement(id);
+    if (statement.is_folded || host.skeleton().nodes()[id].is(Op::kConstant)) continue;
+    // Why the host keeps an operator on the CPU is nothing to the NPU.
+    if (!statement.reason.empty() && !options.disabled_operators.contains(statement.source.op)) reasons.erase(id);
     try {
-      if (node.op->kind == OpKind::kOpaque) throw Unsupported("{}", host.reasons().at(id));
-      if (!node.is(Op::kConstant)) admit(host.graph(), node);
-    } catch (const Unsupported& refusal) {
+      if (!reasons.contains(id)) admit(host, statement);
+    } catch (const Refusal& refusal) {
       reasons[id] = refusal.what();
     }
   }
@@ -52,22 +53,23 @@ std::string names_of(const std::vector<ValueId>& values) {
 
 }  // namespace
 
-void dump_for_ascend(const HostGraph& host, const PipelineOptions& pipeline, const std::filesystem::path& folder,
-                     Journal& journal) {
-  const HostGraph whole(host, refusals_in(host));
-  const Graph& graph = whole.graph();
-  const std::vector<Group> groups = group_operators(whole);
-  std::vector<std::optional<Subgraph>> subgraphs = extract_subgraphs(whole, groups);
+void dump_for_ascend(const ImperativeGraph& host, const HostOptions& options, const PipelineOptions& pipeline,
+                     const std::filesystem::path& folder, Journal& journal) {
+  const Selection whole(host, refusals_in(host, options));
+  const Graph& graph = whole.skeleton();
+  const std::vector<Group> groups = group_operators(whole, options);
+  const std::vector<std::optional<Subgraph>> subgraphs =
+      extract_subgraphs(whole, groups, [regions = size_t{0}]() mutable { return regions++; });
+
   std::string listing;
   const auto line = std::back_inserter(listing);
   for (const Port& input : graph.inputs()) fmt::format_to(line, "%{} = input {}\n", input.value, input.name);
-  size_t regions = 0;
   for (size_t i = 0; i < groups.size(); ++i) {
     std::vector<NodeId> left = groups[i].nodes;
-    if (std::optional<Subgraph>& region = subgraphs[i]) {
-      const std::string& name = region->graph.name =
-          prefix_of("Fused_" + name_after_sources(Region::of_body(region->graph), regions++));
-      write_region(region->graph, pipeline, folder / name);
+    if (const std::optional<Subgraph>& region = subgraphs[i]) {
+      Graph source = functionalize(*region->source, {Device::kAscend}).graph;
+      const std::string& name = source.name = prefix_of(source.name);
+      write_region(source, pipeline, folder / name);
       fmt::format_to(line, "{} = region {} of {}\n", names_of(region->outputs), name, names_of(region->inputs));
       std::erase_if(left, [&](NodeId id) { return std::ranges::binary_search(region->replaced, id); });
     }
@@ -75,8 +77,8 @@ void dump_for_ascend(const HostGraph& host, const PipelineOptions& pipeline, con
       const Node& node = graph.nodes()[id];
       if (node.is(Op::kConstant)) continue;
       const std::string reason = whole.is_taken(id) ? "it needs no kernel" : whole.reasons().at(id);
-      fmt::format_to(line, "{} = {} of {}: {}\n", names_of(node.results), node.source.op, names_of(node.operands),
-                     reason);
+      fmt::format_to(line, "{} = {} of {}: {}\n", names_of(node.results), node.source.op,
+                     names_of(host.statement(id).operands), reason);
       if (!whole.is_taken(id) && journal.is_news("ascend " + node.source.op)) {
         journal.warn(fmt::format("{} has no Ascend kernel: {}", node.source.op, reason));
       }

@@ -5,11 +5,12 @@
 #include <algorithm>
 
 #include "formats/dot.h"
-#include "fusion/outline.h"
 #include "ir/errors.h"
 #include "ir/verifier.h"
 #include "plugin/float_mode.h"
 #include "plugin/host/ascend_dump.h"
+#include "plugin/host/fork_guard.h"
+#include "plugin/host/fused_dump.h"
 #include "plugin/pipeline.h"
 #include "plugin/processors.h"
 
@@ -20,11 +21,12 @@ constexpr std::string_view kFreeView = "it only changes a shape, which costs the
 constexpr std::string_view kOverLimit = "the option max_kernels leaves it out";
 constexpr std::string_view kFailed = "its region failed to compile";
 
-int64_t traffic_of(const Graph& graph, const Node& node) {
+Journal::Tally tally_of(const Graph& graph, NodeId id, std::string_view reason) {
+  const Node& node = graph.nodes()[id];
   int64_t bytes = 0;
   for (const ValueId operand : node.operands) bytes += graph.type(operand).bytes().estimate();
   for (const ValueId result : node.results) bytes += graph.type(result).bytes().estimate();
-  return bytes;
+  return {node.source.op, std::string(reason), 1, reason == kFreeView ? 0 : bytes};
 }
 
 PipelineOptions pipeline_options(const HostOptions& options) {
@@ -56,43 +58,52 @@ struct HostCompiler::Plan {
     }
     return all;
   }
+
+  std::vector<const Graph*> graphs() const {
+    std::vector<const Graph*> all;
+    all.reserve(programs.size());
+    for (const auto& program : programs) all.push_back(program ? &program->graph() : nullptr);
+    return all;
+  }
 };
 
-HostCompiler::Regions HostCompiler::fuse(const HostGraph& host) {
+HostCompiler::Regions HostCompiler::fuse(const ImperativeGraph& graph, const HostOptions& options) {
+  const ForkGuard guard;
   const FloatMode strict;
   const spdlog::stopwatch watch;
-  const HostOptions& options = host.options();
-  const std::string stem = fmt::format("{}-{}", journal_->graphs++, encode_file_name(host.graph().name));
-  if (!options.dump_dir.empty()) dump(host.graph(), options.dump_dir / (stem + ".before"));
-  if (options.exports_for_ascend) export_for_ascend(host, stem);
+  const std::string stem = fmt::format("{}-{}", journal_->graphs++, encode_file_name(graph.skeleton().name));
+  if (!options.dump_dir.empty())
+    dump([&] { return functionalize(graph).graph; }, options.dump_dir / (stem + ".before"));
+  if (options.exports_for_ascend) export_for_ascend(graph, options, stem);
 
-  const std::vector<Group> groups = group_operators(host);
-  Plan plan = plan_programs(host, groups);
+  const Selection host(graph, reasons_to_keep(graph, options));
+  const std::vector<Group> groups = group_operators(host, options);
+  Plan plan = plan_programs(host, groups, options);
   load_together(plan.kernels(), compile_threads(options));
-  Regions regions = make_regions(plan, options);
+  Regions regions = make_regions(graph, plan, options);
 
   journal_->regions += std::ssize(regions);
   journal_->compile_seconds += watch.elapsed().count();
   record(host, plan.fates);
-  if (!options.dump_dir.empty())
-    dump(splice_subgraphs(host, groups, plan.subgraphs), options.dump_dir / (stem + ".after"));
+  if (!options.dump_dir.empty()) {
+    dump([&] { return with_regions_fused(graph, groups, plan.subgraphs, plan.graphs()); },
+         options.dump_dir / (stem + ".after"));
+  }
   return regions;
 }
 
-HostCompiler::Plan HostCompiler::plan_programs(const HostGraph& host, const std::vector<Group>& groups) {
-  const HostOptions& options = host.options();
-  Plan plan{.subgraphs = extract_subgraphs(host, groups),
+HostCompiler::Plan HostCompiler::plan_programs(const Selection& host, const std::vector<Group>& groups,
+                                               const HostOptions& options) {
+  Plan plan{.subgraphs = extract_subgraphs(host, groups, [&] { return named_regions_++; }),
             .programs = std::vector<std::shared_ptr<const Program>>(groups.size()),
-            .fates = std::vector(host.graph().nodes().size(), kFreeView)};
+            .fates = std::vector(host.skeleton().nodes().size(), kFreeView)};
   for (size_t i = 0; i < groups.size(); ++i) {
     std::optional<Subgraph>& subgraph = plan.subgraphs[i];
     if (!subgraph) continue;
     plan.set_fate(i, kFailed);  // Until its region exists.
-    Graph& source = subgraph->graph;
-    source.name = "Fused_" + name_after_sources(Region::of_body(source), named_regions_++);
     attempt(subgraph, options, [&] {
-      plan.programs[i] = std::make_shared<const Program>(optimize(source, *target_, pipeline_options(options)), *cache_,
-                                                         /*allows_fallback=*/false);
+      Graph fused = optimize(functionalize(*subgraph->source).graph, *target_, pipeline_options(options));
+      plan.programs[i] = std::make_shared<const Program>(std::move(fused), *cache_, /*allows_fallback=*/false);
     });
     if (subgraph && !admits(*plan.programs[i], options)) {
       plan.set_fate(i, kOverLimit);
@@ -102,34 +113,36 @@ HostCompiler::Plan HostCompiler::plan_programs(const HostGraph& host, const std:
   return plan;
 }
 
-HostCompiler::Regions HostCompiler::make_regions(Plan& plan, const HostOptions& options) {
+HostCompiler::Regions HostCompiler::make_regions(const ImperativeGraph& graph, Plan& plan, const HostOptions& options) {
   Regions regions;
   for (size_t i = 0; i < plan.subgraphs.size(); ++i) {
     std::optional<Subgraph>& subgraph = plan.subgraphs[i];
     if (!subgraph) continue;
     const std::shared_ptr<const Program>& program = plan.programs[i];
+    std::vector<Journal::Tally> operators;
+    for (const NodeId id : subgraph->replaced) operators.push_back(tally_of(graph.skeleton(), id, ""));
     attempt(subgraph, options, [&] {
       for (const CpuKernel* kernel : program->kernels()) kernel->entries();
-      regions.push_back(std::make_shared<HostRegion>(*subgraph, program, compile_later(options), options, journal_));
+      regions.push_back(
+          std::make_shared<HostRegion>(*subgraph, program, compile_later(options), options, journal_, operators));
       plan.set_fate(i, "");
       journal_->kernels += std::ssize(program->launches());
-      subgraph->graph = program->graph();
     });
   }
   return regions;
 }
 
-std::shared_ptr<const HostRegion> HostCompiler::compile(const HostGraph& host) {
-  const Graph& graph = host.graph();
-  if (!host.reasons().empty()) {
-    const auto& [id, reason] = *host.reasons().begin();
-    throw Unsupported("{}: {}", to_string(graph.nodes()[id].source), reason);
+std::shared_ptr<const HostRegion> HostCompiler::compile(const ImperativeGraph& graph, const HostOptions& options) {
+  const ForkGuard guard;
+  for (NodeId id = 0; id < graph.skeleton().nodes().size(); ++id) {
+    const Statement& statement = graph.statement(id);
+    if (!statement.reason.empty()) throw Unsupported("{}: {}", to_string(statement.source), statement.reason);
   }
-  verify(graph);
-  Subgraph whole = extract_whole(host);
-  const Variants::Compile compile = compile_later(host.options());
-  const std::shared_ptr<const Program> program = compile(whole.graph);
-  return std::make_shared<HostRegion>(std::move(whole), program, compile, host.options(), journal_);
+  verify(functionalize(graph).graph);
+  Subgraph whole = extract_whole(graph);
+  const Variants::Compile compile = compile_later(options);
+  const std::shared_ptr<const Program> program = compile(functionalize(*whole.source).graph);
+  return std::make_shared<HostRegion>(std::move(whole), program, compile, options, journal_);
 }
 
 Variants::Compile HostCompiler::compile_later(const HostOptions& options) const {
@@ -161,44 +174,45 @@ void HostCompiler::attempt(std::optional<Subgraph>& subgraph, const HostOptions&
   try {
     step();
   } catch (const std::exception& error) {
-    const Graph source = std::move(subgraph->graph);
-    subgraph.reset();
+    const Subgraph failed = *std::exchange(subgraph, std::nullopt);
     ++journal_->failed_regions;
     // Networks repeat their layers, and a processor that cannot run one kernel can run none.
     const std::string_view message = error.what();
     if (!journal_->is_news(fmt::format("failure {}", message.substr(message.rfind(':') + 1)))) return;
-    journal_->warn_with_reproducer(fmt::format("{} stays unfused: {}", source.name, message), {source},
-                                   options.dump_dir);
+    const std::string warning = fmt::format("{} stays unfused: {}", failed.name(), message);
+    try {
+      journal_->warn_with_reproducer(warning, {functionalize(*failed.source).graph}, options.dump_dir);
+    } catch (const std::exception&) {  // It failed before there was a graph to save.
+      journal_->warn(warning);
+    }
   }
 }
 
-void HostCompiler::record(const HostGraph& host, const std::vector<std::string_view>& fates) {
-  const Graph& graph = host.graph();
-  for (NodeId id = 0; id < graph.nodes().size(); ++id) {
-    const Node& node = graph.nodes()[id];
-    if (node.is(Op::kConstant)) continue;
-    const std::string reason = host.is_taken(id) ? std::string(fates[id]) : host.reasons().at(id);
-    journal_->count_operator(node.source.op, reason, reason == kFreeView ? 0 : traffic_of(graph, node));
+void HostCompiler::record(const Selection& host, const std::vector<std::string_view>& fates) {
+  for (NodeId id = 0; id < fates.size(); ++id) {
+    if (host.skeleton().nodes()[id].is(Op::kConstant)) continue;
+    journal_->count(tally_of(host.skeleton(), id, host.is_taken(id) ? fates[id] : host.reasons().at(id)));
   }
 }
 
-void HostCompiler::export_for_ascend(const HostGraph& host, const std::string& stem) {
-  const HostOptions& options = host.options();
+void HostCompiler::export_for_ascend(const ImperativeGraph& graph, const HostOptions& options,
+                                     const std::string& stem) {
   try {
     if (options.dump_dir.empty()) throw BadInput("the target ascend needs a dump_dir");
-    dump_for_ascend(host, pipeline_options(options), options.dump_dir / "ascend" / stem, *journal_);
+    dump_for_ascend(graph, options, pipeline_options(options), options.dump_dir / "ascend" / stem, *journal_);
   } catch (const std::exception& error) {
     journal_->warn(fmt::format("the Ascend kernels of {} are not all written: {}", stem, error.what()));
   }
 }
 
-void HostCompiler::dump(const Graph& graph, const std::filesystem::path& stem) {
+void HostCompiler::dump(const std::function<Graph()>& make, const std::filesystem::path& stem) {
   try {
+    const Graph graph = make();
     FileBatch files;
     files.add(stem.string() + ".dot", {to_dot(graph)});
     add_case(files, stem.string() + ".gkf", {graph});
     files.commit();
-  } catch (const BadInput& error) {
+  } catch (const std::exception& error) {
     journal_->warn(fmt::format("a graph could not be dumped: {}", error.what()));
   }
 }

@@ -20,23 +20,23 @@ class HostCompiler {
       : target_(std::move(target)), cache_(std::move(cache)), journal_(std::make_shared<Journal>(std::move(sink))) {}
 
   /// In an order in which they can run. One that fails is left out, with a warning and a reproducer.
-  Regions fuse(const HostGraph& host);
+  Regions fuse(const ImperativeGraph& graph, const HostOptions& options);
   /// All of the graph as one region. Throws if a node stays with the host.
-  std::shared_ptr<const HostRegion> compile(const HostGraph& host);
+  std::shared_ptr<const HostRegion> compile(const ImperativeGraph& graph, const HostOptions& options);
 
   Journal& journal() const { return *journal_; }
 
  private:
   struct Plan;
 
-  Plan plan_programs(const HostGraph& host, const std::vector<Group>& groups);
-  Regions make_regions(Plan& plan, const HostOptions& options);
+  Plan plan_programs(const Selection& host, const std::vector<Group>& groups, const HostOptions& options);
+  Regions make_regions(const ImperativeGraph& graph, Plan& plan, const HostOptions& options);
   Variants::Compile compile_later(const HostOptions& options) const;
   bool admits(const Program& program, const HostOptions& options);
   void attempt(std::optional<Subgraph>& subgraph, const HostOptions& options, const std::function<void()>& step);
-  void record(const HostGraph& host, const std::vector<std::string_view>& fates);
-  void export_for_ascend(const HostGraph& host, const std::string& stem);
-  void dump(const Graph& graph, const std::filesystem::path& stem);
+  void record(const Selection& host, const std::vector<std::string_view>& fates);
+  void export_for_ascend(const ImperativeGraph& graph, const HostOptions& options, const std::string& stem);
+  void dump(const std::function<Graph()>& make, const std::filesystem::path& stem);
 
   // A region keeps these three for as long as it lives.
   std::shared_ptr<const Target> target_;

@@ -27,8 +27,8 @@ struct Pair {
   int64_t saved_bytes;
 };
 
-std::vector<Pair> find_pairs(const HostGraph& host, const ClusterGraph& clusters) {
-  const Graph& graph = host.graph();
+std::vector<Pair> find_pairs(const Selection& host, const ClusterGraph& clusters) {
+  const Graph& graph = host.skeleton();
   std::vector<Pair> pairs;
   std::vector<Pair> siblings;
   for (ValueId value = 0; value < graph.value_count(); ++value) {
@@ -50,6 +50,14 @@ std::vector<Pair> find_pairs(const HostGraph& host, const ClusterGraph& clusters
       }
       readers.push_back(user);
     }
+  }
+  for (const Hazard& hazard : host.hazards()) {
+    if (!hazard.follows_write || !host.is_taken(hazard.before) || !host.is_taken(hazard.after)) continue;
+    // A step counter would join all the updates, as a learning rate would.
+    const bool is_scalar = graph.type(hazard.owner).stored_count() == 1;
+    const bool is_broadcast = graph.type(graph.nodes()[hazard.after].result()).stored_count() != 1;
+    if (!is_scalar || !is_broadcast)
+      pairs.push_back({hazard.before, hazard.after, graph.type(hazard.owner).bytes().estimate()});
   }
   pairs.insert(pairs.end(), siblings.begin(), siblings.end());
   std::ranges::stable_sort(pairs, std::greater(), &Pair::saved_bytes);
@@ -85,8 +93,8 @@ void merge_all(const Graph& graph, ClusterGraph& clusters, const std::vector<Pai
 
 /// Joins the small groups that read one scalar, such as the updates of an optimizer's biases, so that they can share a
 /// launch.
-void merge_small_groups(const HostGraph& host, ClusterGraph& clusters) {
-  const Graph& graph = host.graph();
+void merge_small_groups(const Selection& host, ClusterGraph& clusters) {
+  const Graph& graph = host.skeleton();
   const auto is_small_value = [&](ValueId value) { return at_most(graph.type(value).bytes()) <= kSmallBytes; };
   const auto is_small = [&](NodeId id) {
     const Node& node = graph.nodes()[id];
@@ -104,34 +112,27 @@ void merge_small_groups(const HostGraph& host, ClusterGraph& clusters) {
   }
 }
 
-/// By node: those that come first because of an order, an update of what it reads, or a read of what it updates.
-std::vector<std::vector<NodeId>> hidden_predecessors(const HostGraph& host, const ClusterGraph& clusters) {
-  const Graph& graph = host.graph();
-  std::vector<std::vector<NodeId>> found(graph.nodes().size());
-  for (const auto& [before, after] : host.orders()) found[after].push_back(before);
-  for (NodeId id = 0; id < graph.nodes().size(); ++id) {
-    const Node& node = graph.nodes()[id];
-    for (const ValueId operand : node.operands) {
-      if (graph.storage(operand) != operand) found[id].push_back(*graph.producer(operand));
-    }
-    for (const Update& update : node.updates()) {
-      std::ranges::copy(clusters.users(node.operands[update.operand]), std::back_inserter(found[id]));
-    }
-  }
+/// By node: those that come first because of an order or of the memory that both touch.
+std::vector<std::vector<NodeId>> hidden_predecessors(const Selection& host) {
+  std::vector<std::vector<NodeId>> found(host.skeleton().nodes().size());
+  for (const auto& [before, after] : host.graph().orders()) found[after].push_back(before);
+  for (const Hazard& hazard : host.hazards()) found[hazard.after].push_back(hazard.before);
   return found;
 }
 
 }  // namespace
 
-std::vector<Group> group_operators(const HostGraph& host) {
-  ClusterGraph clusters(host.graph());
-  for (const auto& [before, after] : host.orders()) clusters.add_edge(before, after);
-  if (!host.options().disabled_passes.contains("cluster")) {
-    merge_all(host.graph(), clusters, find_pairs(host, clusters));
+std::vector<Group> group_operators(const Selection& host, const HostOptions& options) {
+  ClusterGraph clusters(host.skeleton());
+  const std::vector<std::vector<NodeId>> hidden = hidden_predecessors(host);
+  for (NodeId id = 0; id < hidden.size(); ++id) {
+    for (const NodeId earlier : hidden[id]) clusters.add_edge(earlier, id);
+  }
+  if (!options.disabled_passes.contains("cluster")) {
+    merge_all(host.skeleton(), clusters, find_pairs(host, clusters));
     merge_small_groups(host, clusters);
   }
 
-  const std::vector<std::vector<NodeId>> hidden = hidden_predecessors(host, clusters);
   std::vector<Group> groups;
   for (const ClusterId id : clusters.in_order()) {
     std::set<NodeId> predecessors;

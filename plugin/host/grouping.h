@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "plugin/host/host_graph.h"
+#include "plugin/host/selection.h"
 
 namespace gkfuse {
 
@@ -17,6 +17,6 @@ struct Group {
 
 /// Groups every node, in an order in which the groups can run. Which of a group's operators then share a kernel is for
 /// `cluster` to say.
-std::vector<Group> group_operators(const HostGraph& host);
+std::vector<Group> group_operators(const Selection& host, const HostOptions& options);
 
 }  // namespace gkfuse

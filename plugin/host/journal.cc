@@ -6,11 +6,19 @@
 
 namespace gkfuse {
 
-void Journal::count_operator(const std::string& op, const std::string& reason, int64_t bytes) {
+void Journal::count(const Tally& operators) {
   const std::scoped_lock lock(mutex_);
-  Tally& tally = tallies_.try_emplace({op, reason}, Tally{op, reason}).first->second;
-  ++tally.count;
-  tally.bytes += bytes;
+  const auto entry =
+      tallies_.try_emplace({operators.op, operators.reason}, Tally{operators.op, operators.reason}).first;
+  entry->second.bytes += operators.bytes;
+  if ((entry->second.count += operators.count) == 0) tallies_.erase(entry);
+}
+
+void Journal::recount(const std::vector<Tally>& fused, const std::string& reason) {
+  for (const Tally& tally : fused) {
+    count({tally.op, "", -tally.count, -tally.bytes});
+    count({tally.op, reason, tally.count, tally.bytes});
+  }
 }
 
 std::vector<Journal::Tally> Journal::tallies() const {

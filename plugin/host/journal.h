@@ -40,7 +40,9 @@ class Journal {
 
   explicit Journal(Sink sink) : sink_(std::move(sink)) {}
 
-  void count_operator(const std::string& op, const std::string& reason, int64_t bytes);
+  void count(const Tally& operators);
+  /// For operators that were counted as fused, and then did not run so.
+  void recount(const std::vector<Tally>& fused, const std::string& reason);
   /// The most bytes first.
   std::vector<Tally> tallies() const;
   /// Throws BadInput for an unknown name.

@@ -2,129 +2,108 @@
 
 #include <algorithm>
 
-#include "ir/errors.h"
-#include "ir/reference/comparison.h"
+#include "fusion/edge.h"
 #include "plugin/float_mode.h"
-#include "plugin/ports.h"
+#include "plugin/host/fork_guard.h"
+#include "plugin/host/inspector.h"
+#include "plugin/poison.h"
 
 namespace gkfuse {
-
 namespace {
 
-/// Equal for launches of the same code. The address alone would not do, since the cache frees kernels.
-std::string code_of(const Program::Launch& launch) {
-  std::string text;
-  for (const Program::Call& call : launch.calls)
-    text += fmt::format(" {} {:x}", fmt::ptr(call.code), std::hash<std::string>()(to_string(call.code->plan())));
-  return text;
+InputShapes input_shapes_of(const SizedProgram& program) {
+  InputShapes shapes;
+  for (const Port& input : program.program().graph().inputs())
+    shapes.push_back(static_shape(program.type(input.value).shape));
+  return shapes;
 }
 
 }  // namespace
 
 HostRegion::HostRegion(Subgraph subgraph, const std::shared_ptr<const Program>& program, Variants::Compile compile,
-                       HostOptions options, std::shared_ptr<Journal> journal)
+                       HostOptions options, std::shared_ptr<Journal> journal, std::vector<Journal::Tally> operators)
     : subgraph_(std::move(subgraph)),
       program_(program),
       compile_(std::move(compile)),
-      variants_(subgraph_.graph, program, subgraph_.input_shapes, compile_),
+      variants_(subgraph_.source, /*trusts_expectations=*/true, compile_, program),
+      unassuming_variants_(subgraph_.source, /*trusts_expectations=*/false, compile_),
       options_(std::move(options)),
-      journal_(std::move(journal)) {
-  const Graph& graph = subgraph_.graph;
-  const std::vector<Port> results = graph.results();
-  for (size_t i = graph.outputs().size(); i < results.size(); ++i) updated_.push_back(port_of(graph, results[i].value));
+      journal_(std::move(journal)),
+      is_updated_(Edge(program->graph()).is_updated),
+      fused_operators_(std::move(operators)) {
+  const std::vector<Port>& inputs = subgraph_.source->skeleton().inputs();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::optional<Tensor>& expected = subgraph_.source->variable(inputs[i].value).expected;
+    if (expected && !is_updated_[i]) expectations_.emplace_back(i, *expected);
+  }
 }
 
-void HostRegion::run(const SizedProgram& program, std::span<void* const> ports, void* workspace,
+void HostRegion::run(const SizedProgram& program, std::span<const HostTensor> ports, void* workspace,
                      Workers& workers) const {
   Environment environment{workers, workspace, FloatMode::this_thread_flushes()};
-  if (updates_shared_memory(program, ports)) {
-    journal_->warn(
-        "a tensor that is updated shares memory with another, so the operators around it run one by one, slowly");
-    return stepwise_for(program)->run(ports, workers, environment.flushes_subnormals);
-  }
-  const bool checks = options_.check > 0 && runs_++ % options_.check == 0;
-  if (checks || !options_.capture_dir.empty()) {
-    environment.watcher = [&](const auto& launch, auto addresses, const auto& run_launch) {
-      watch(program, launch, addresses, run_launch, checks);
-    };
-  }
-  run_program(program, ports, environment);
-  journal_->launches += std::ssize(program.launches());
-}
-
-bool HostRegion::updates_shared_memory(const SizedProgram& program, std::span<void* const> ports) const {
-  if (updated_.empty()) return false;
-  const std::vector<Port>& inputs = program.program().graph().inputs();
-  std::vector<std::tuple<uintptr_t, int64_t, bool>> ranges;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const int64_t bytes = program.type(inputs[i].value).bytes().value();
-    if (bytes > 0)
-      ranges.emplace_back(reinterpret_cast<uintptr_t>(ports[i]), bytes, std::ranges::binary_search(updated_, i));
-  }
-  std::ranges::sort(ranges);
-  uintptr_t end_of_any = 0;
-  uintptr_t end_of_updated = 0;
-  for (const auto& [begin, bytes, is_updated] : ranges) {
-    if (begin < (is_updated ? end_of_any : end_of_updated)) return true;
-    end_of_any = std::max(end_of_any, begin + bytes);
-    if (is_updated) end_of_updated = begin + bytes;
-  }
-  return false;
-}
-
-std::shared_ptr<const Stepwise> HostRegion::stepwise_for(const SizedProgram& program) const {
-  InputShapes shapes;
-  for (const Port& input : program.program().graph().inputs())
-    shapes.push_back(static_shape(program.type(input.value).shape));
-  const std::scoped_lock lock(mutex_);
-  if (shapes != stepwise_.first)
-    stepwise_ = {shapes, std::make_shared<const Stepwise>(with_input_shapes(subgraph_.graph, shapes), compile_)};
-  return stepwise_.second;
-}
-
-/// Whatever goes wrong with a capture or a check, the kernel runs.
-void HostRegion::watch(const SizedProgram& program, const Program::Launch& launch, std::span<void* const> ports,
-                       const std::function<void()>& run_launch, bool checks) const {
-  const bool captures =
-      !options_.capture_dir.empty() && journal_->is_news(options_.capture_dir.string() + code_of(launch));
-  if (!captures && !checks) return run_launch();
-  const auto or_warn = [&](const std::function<void()>& action) {
-    try {
-      action();
-      return true;
-    } catch (const std::exception& error) {
-      journal_->warn(fmt::format("a kernel of {} could not be captured or checked: {}", name(), error.what()));
-      return false;
-    }
+  const bool updates = std::ranges::find(is_updated_, true) != is_updated_.end();
+  const auto overlap = updates ? find_overlap(ports.first(is_updated_.size()), is_updated_) : std::nullopt;
+  const auto run_somehow = [&] {
+    overlap ? run_stepwise(input_shapes_of(program), ports, *overlap, environment)
+            : run_fused(program, ports, environment);
   };
-  Case live{.graph = specialize(launch.node->kernel->body, program.bindings()),
-            .flushes_subnormals = FloatMode::this_thread_flushes()};
-  live.graph.name = name() + "." + launch.node->kernel->name;
-  const bool has_inputs = or_warn([&] { live.inputs = read_inputs(live.graph, ports); });
-  run_launch();
-  if (!has_inputs) return;
-  or_warn([&] {
-    const FloatMode strict;
-    live.expected = read_results(live.graph, ports);
-    if (checks) check(live, code_of(launch));
-    if (!captures) return;
-    const std::string stem = options_.capture_dir / encode_file_name(live.graph.name);
-    std::string file = stem + ".gkf";
-    for (int variant = 2; !journal_->is_news(file); ++variant) file = fmt::format("{}.{}.gkf", stem, variant);
-    save_case(file, live);
+  const bool checks = options_.check > 0 && runs_++ % options_.check == 0;
+  if (!checks && options_.capture_dir.empty()) return run_somehow();
+
+  Inspector inspector(*subgraph_.source, options_, *journal_, checks);
+  environment.watcher = std::bind_front(&Inspector::watch_kernel, &inspector);
+  if (checks)
+    poison_workspace(
+        {static_cast<std::byte*>(workspace), static_cast<size_t>(program.workspace_bytes(workers.size()))});
+  inspector.watch_region(input_shapes_of(program), ports, !overlap, run_somehow);
+}
+
+void HostRegion::run_fused(const SizedProgram& program, std::span<const HostTensor> ports,
+                           Environment environment) const {
+  std::shared_ptr<const SizedProgram> other;
+  std::shared_ptr<std::byte> other_workspace;
+  if (!meets_expectations(ports)) {
+    other = unassuming_variants_.sized_for(input_shapes_of(program));
+    environment.workspace = (other_workspace = allocate(other->workspace_bytes(environment.workers.size()))).get();
+  }
+  std::vector<void*> addresses;
+  addresses.reserve(ports.size());
+  std::vector<std::pair<size_t, Tensor>> dense_copies;
+  for (const HostTensor& port : ports) {
+    if (!port.is_dense()) dense_copies.emplace_back(addresses.size(), port.read());
+    addresses.push_back(port.is_dense() ? port.address() : dense_copies.back().second.bytes().data());
+  }
+  run_program(other ? *other : program, addresses, environment);
+  for (const auto& [input, copy] : dense_copies) {
+    if (is_updated_[input]) ports[input].write(copy);
+  }
+  journal_->launches += std::ssize((other ? *other : program).launches());
+}
+
+bool HostRegion::meets_expectations(std::span<const HostTensor> ports) const {
+  return std::ranges::all_of(expectations_, [&](const std::pair<size_t, Tensor>& expectation) {
+    const HostTensor& input = ports[expectation.first];
+    return input.is_dense() && std::ranges::equal(input.reach(), expectation.second.bytes());
   });
 }
 
-void HostRegion::check(const Case& live, const std::string& code) const {
-  const Comparison comparison = compare(interpret(live.graph, live.inputs, live.flushes_subnormals), live.expected);
-  ++journal_->checks;
-  if (comparison.ok()) return;
-  ++journal_->mismatches;
-  if (!journal_->is_news("mismatch" + code)) return;
-  journal_->warn_with_reproducer(
-      fmt::format("kernel {} differs from the interpreter in {} of {} elements: {}", live.graph.name,
-                  comparison.mismatches, comparison.elements, comparison.problem),
-      {live.graph, live.inputs, {}, live.flushes_subnormals}, options_.dump_dir);
+void HostRegion::run_stepwise(const InputShapes& shapes, std::span<const HostTensor> ports,
+                              std::pair<size_t, size_t> overlap, const Environment& environment) const {
+  const std::string cause = fmt::format("{} is updated and shares memory with {}", subgraph_.labels[overlap.first],
+                                        subgraph_.labels[overlap.second]);
+  journal_->warn(fmt::format("{}, so the operators of {} run one by one, slowly", cause, name()));
+  std::shared_ptr<const Stepwise> stepwise;
+  {
+    const ForkGuard guard;
+    const std::scoped_lock lock(mutex_);
+    journal_->recount(std::exchange(fused_operators_, {}), "it runs by itself, since " + cause);
+    if (!stepwise_.second || shapes != stepwise_.first) {
+      Graph source = functionalize(*subgraph_.source, {.shapes = shapes, .trusts_expectations = false}).graph;
+      stepwise_ = {shapes, std::make_shared<const Stepwise>(std::move(source), compile_)};
+    }
+    stepwise = stepwise_.second;
+  }
+  stepwise->run(ports, environment);
 }
 
 }  // namespace gkfuse

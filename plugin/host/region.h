@@ -5,8 +5,6 @@
 #include <memory>
 #include <mutex>
 #include <span>
-#include <string>
-#include <vector>
 
 #include "plugin/host/journal.h"
 #include "plugin/host/stepwise.h"
@@ -18,39 +16,45 @@ namespace gkfuse {
 
 class HostRegion {
  public:
-  /// `program` was compiled from `subgraph.graph`, and `compile` makes those that other shapes may need.
+  /// `program` is for the declared shapes, and `compile` makes those that other shapes or contents may need.
+  /// `operators` are what the journal has counted as fused for it.
   HostRegion(Subgraph subgraph, const std::shared_ptr<const Program>& program, Variants::Compile compile,
-             HostOptions options, std::shared_ptr<Journal> journal);
+             HostOptions options, std::shared_ptr<Journal> journal, std::vector<Journal::Tally> operators = {});
 
-  const std::string& name() const { return subgraph_.graph.name; }
+  const std::string& name() const { return subgraph_.name(); }
   const Subgraph& subgraph() const { return subgraph_; }
   /// For the shapes that the host declared.
   const Program& program() const { return *program_; }
   const Variants& variants() const { return variants_; }
   const HostOptions& options() const { return options_; }
-  /// Which of the inputs it updates in place.
-  const std::vector<size_t>& updated() const { return updated_; }
+  /// By input.
+  const std::vector<bool>& is_updated() const { return is_updated_; }
 
-  /// `program` is one of the variants. `ports` holds the inputs, then the outputs. It takes subnormals as the calling
-  /// thread does.
-  void run(const SizedProgram& program, std::span<void* const> ports, void* workspace, Workers& workers) const;
+  /// `program` is one of the variants. `ports` holds the inputs, then the outputs, which are dense. It takes subnormals
+  /// as the calling thread does. Throws BadIndex.
+  void run(const SizedProgram& program, std::span<const HostTensor> ports, void* workspace, Workers& workers) const;
 
  private:
-  bool updates_shared_memory(const SizedProgram& program, std::span<void* const> ports) const;
-  std::shared_ptr<const Stepwise> stepwise_for(const SizedProgram& program) const;
-  void watch(const SizedProgram& program, const Program::Launch& launch, std::span<void* const> ports,
-             const std::function<void()>& run_launch, bool checks) const;
-  void check(const Case& live, const std::string& code) const;
+  void run_fused(const SizedProgram& program, std::span<const HostTensor> ports, Environment environment) const;
+  void run_stepwise(const InputShapes& shapes, std::span<const HostTensor> ports, std::pair<size_t, size_t> overlap,
+                    const Environment& environment) const;
+  bool meets_expectations(std::span<const HostTensor> ports) const;
 
   Subgraph subgraph_;
   std::shared_ptr<const Program> program_;
   Variants::Compile compile_;
   Variants variants_;
+  /// For when an input does not hold what it was expected to.
+  Variants unassuming_variants_;
   HostOptions options_;
   std::shared_ptr<Journal> journal_;
-  std::vector<size_t> updated_;
+  std::vector<bool> is_updated_;
+  /// By input.
+  std::vector<std::pair<size_t, Tensor>> expectations_;
   mutable std::atomic<int64_t> runs_ = 0;
   mutable std::mutex mutex_;
+  /// Until it first runs stepwise.
+  mutable std::vector<Journal::Tally> fused_operators_;
   /// The latest that was needed.
   mutable std::pair<InputShapes, std::shared_ptr<const Stepwise>> stepwise_;
 };

@@ -27,34 +27,35 @@ Graph graph_of(const Graph& source, const Node& node) {
 }  // namespace
 
 Stepwise::Stepwise(Graph source, const Variants::Compile& compile) : source_(std::move(source)) {
-  for (const Node& node : source_.nodes()) steps_.push_back(compile(graph_of(source_, node)));
+  for (const Node& node : source_.nodes())
+    steps_.push_back(node.is(Op::kConstant) ? nullptr : compile(graph_of(source_, node)));
 }
 
-void Stepwise::run(std::span<void* const> ports, Workers& workers, bool flushes_subnormals) const {
-  const auto memory_of = [&](ValueId value) { return static_cast<std::byte*>(ports[port_of(source_, value)]); };
-  const auto is_input = [&](ValueId value) { return !source_.producer(source_.storage(value)); };
+void Stepwise::run(std::span<const HostTensor> ports, const Environment& environment) const {
   std::vector<Tensor> values(source_.value_count());
+  const auto read = [&](ValueId value) {
+    return source_.is_in_input(value) ? ports[port_of(source_, value)].read() : values[value];
+  };
   for (size_t step = 0; step < steps_.size(); ++step) {
     const Node& node = source_.nodes()[step];
-    NamedTensors operands;
-    for (const ValueId operand : node.operands) {
-      operands.emplace(operand_name(operands.size()),
-                       is_input(operand) ? read_tensor(source_.type(operand), memory_of(operand)) : values[operand]);
+    if (node.is(Op::kConstant)) {
+      values[node.result()] = node.attrs[attr::kValue];
+      continue;
     }
-    Execution execution(steps_[step], operands, workers, flushes_subnormals);
+    NamedTensors operands;
+    for (const ValueId operand : node.operands) operands.emplace(operand_name(operands.size()), read(operand));
+    Execution execution(steps_[step], operands, environment.workers, environment.flushes_subnormals);
+    execution.watch(environment.watcher);
     execution.run();
     const NamedTensors results = execution.results();
     for (size_t i = 0; i < node.results.size(); ++i) {
       const ValueId result = node.results[i];
-      const Tensor& tensor = results.at(result_name(i));
-      if (is_input(result)) {
-        std::ranges::copy(tensor.bytes(), memory_of(result));
-      } else {
-        values[result] = tensor;
-      }
+      values[result] = results.at(result_name(i));
+      if (source_.is_in_input(result)) ports[port_of(source_, result)].write(std::exchange(values[result], {}));
     }
   }
-  for (const Port& output : source_.outputs()) std::ranges::copy(values[output.value].bytes(), memory_of(output.value));
+  for (size_t i = 0; i < source_.outputs().size(); ++i)
+    ports[source_.inputs().size() + i].write(read(source_.outputs()[i].value));
 }
 
 }  // namespace gkfuse

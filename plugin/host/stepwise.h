@@ -4,8 +4,9 @@
 
 #include <span>
 
+#include "plugin/host/host_tensor.h"
 #include "plugin/host/variants.h"
-#include "plugin/workers.h"
+#include "plugin/runner.h"
 
 namespace gkfuse {
 
@@ -15,11 +16,11 @@ class Stepwise {
   Stepwise(Graph source, const Variants::Compile& compile);
 
   /// `ports` holds the inputs, then the outputs. Each operator reads an input as it is by then.
-  void run(std::span<void* const> ports, Workers& workers, bool flushes_subnormals) const;
+  void run(std::span<const HostTensor> ports, const Environment& environment) const;
 
  private:
   Graph source_;
-  /// By node. Its ports are named after the places of the node's operands and results.
+  /// By node, and null for a constant. Its ports are named after the places of the node's operands and results.
   std::vector<std::shared_ptr<const Program>> steps_;
 };
 

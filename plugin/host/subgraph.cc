@@ -1,215 +1,188 @@
 #include "plugin/host/subgraph.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <unordered_set>
 
-#include "ir/errors.h"
+#include "fusion/outline.h"
 
 namespace gkfuse {
 namespace {
 
+std::string label_of(const ImperativeGraph& host, ValueId value) {
+  if (const std::optional<NodeId> producer = host.skeleton().producer(value)) {
+    return "the result of " + host.statement(*producer).source.op;
+  }
+  return fmt::format("'{}'", std::ranges::find(host.skeleton().inputs(), value, &Port::value)->name);
+}
+
+/// Copies statements into a graph of their own, with an input for each tensor that they need from outside.
+class Copier {
+ public:
+  Copier(const Selection& host, std::string name, Subgraph& subgraph)
+      : host_(host), from_(host.graph()), to_(std::move(name)), subgraph_(subgraph) {}
+
+  void copy(NodeId id) {
+    for (const ValueId operand : from_.statement(id).operands) provide(operand);
+    to_.copy(from_, id, mapped_);
+  }
+
+  std::shared_ptr<const ImperativeGraph> finish() {
+    for (const ValueId output : subgraph_.outputs) {
+      to_.add_output(mapped_.at(output), fmt::format("out{}", to_.skeleton().outputs().size()));
+    }
+    return std::make_shared<const ImperativeGraph>(std::move(to_));
+  }
+
+ private:
+  void provide(ValueId value) {
+    if (mapped_.contains(value)) return;
+    const Variable& variable = from_.variable(value);
+    const std::optional<NodeId> producer = from_.skeleton().producer(value);
+    if (variable.sharing == Sharing::kAlias) {
+      provide(variable.base);
+      mapped_[value] = mapped_[variable.base];
+    } else if (const Node* constant = from_.skeleton().defined_by(value, Op::kConstant);
+               constant != nullptr && !host_.is_written(value)) {
+      mapped_[value] = to_.add_constant(constant->attrs[attr::kValue]);
+    } else if (producer && host_.is_repeated(*producer)) {
+      copy(*producer);
+    } else {
+      const TensorType type = to_.type_for(from_.skeleton().type(value).dtype, from_.declared_shape(value));
+      mapped_[value] = to_.add_input(fmt::format("in{}", subgraph_.inputs.size()), type);
+      if (variable.expected && !host_.is_written(value)) to_.declare_expected(mapped_[value], *variable.expected);
+      subgraph_.inputs.push_back(value);
+      subgraph_.labels.push_back(label_of(from_, value));
+    }
+  }
+
+  const Selection& host_;
+  const ImperativeGraph& from_;
+  ImperativeGraph to_;
+  Subgraph& subgraph_;
+  std::map<ValueId, ValueId> mapped_;
+};
+
 class Extractor {
  public:
-  Extractor(const HostGraph& host, const std::vector<Group>& groups)
+  Extractor(const Selection& host, const std::vector<Group>& groups)
       : host_(host),
         graph_(host.graph()),
-        is_exported_(graph_.value_count()),
-        is_updated_(graph_.value_count()),
-        is_awaited_(graph_.nodes().size()) {
-    std::vector<const Group*> group_of(graph_.nodes().size());
+        skeleton_(host.skeleton()),
+        is_exported_(skeleton_.value_count()),
+        is_awaited_(skeleton_.nodes().size()) {
+    std::vector<const Group*> group_of(skeleton_.nodes().size());
     for (const Group& group : groups) {
       for (const NodeId id : group.nodes) group_of[id] = &group;
     }
     for (NodeId id = 0; id < group_of.size(); ++id) {
-      for (const ValueId operand : graph_.nodes()[id].operands) {
-        if (graph_.producer(operand) && group_of[*graph_.producer(operand)] != group_of[id])
-          is_exported_[operand] = true;
+      for (const ValueId operand : skeleton_.nodes()[id].operands) {
+        const std::optional<NodeId> producer = skeleton_.producer(operand);
+        if (producer && group_of[*producer] != group_of[id]) is_exported_[operand] = true;
       }
     }
-    for (const Port& output : graph_.outputs()) is_exported_[output.value] = true;
-    for (ValueId value = 0; value < graph_.value_count(); ++value) {
-      if (graph_.storage(value) != value) is_updated_[graph_.storage(value)] = true;
-    }
-    for (const auto& order : host.orders()) is_awaited_[order.first] = true;
+    for (const Port& output : skeleton_.outputs()) is_exported_[output.value] = true;
+    for (const Order& order : graph_.orders()) is_awaited_[order.first] = true;
   }
 
-  std::optional<Subgraph> extract(const Group& group) {
+  std::optional<Subgraph> extract(const Group& group, const std::function<size_t()>& next_number) {
     Subgraph subgraph{.predecessors = group.predecessors};
+    const std::vector<NodeId> computed = sort_out(group, subgraph);
+    const auto writes_outside = [&](NodeId id) {
+      return std::ranges::any_of(graph_.statement(id).written, [&](ValueId target) {
+        const std::optional<NodeId> producer = skeleton_.producer(graph_.owner(target));
+        return !producer || !std::ranges::binary_search(group.nodes, *producer);
+      });
+    };
+    if (subgraph.outputs.empty() && std::ranges::none_of(computed, writes_outside)) return std::nullopt;
+    if (std::ranges::all_of(computed, [&](NodeId id) { return graph_.statement(id).only_reshapes; }))
+      return std::nullopt;
+
+    Copier copier(host_, "Fused_" + name_after_sources({skeleton_, computed, {}}, next_number()), subgraph);
+    for (const NodeId id : computed) copier.copy(id);
+    subgraph.source = copier.finish();
+    return subgraph;
+  }
+
+ private:
+  /// Finds the nodes that the subgraph replaces and its outputs, and returns the nodes that it computes.
+  std::vector<NodeId> sort_out(const Group& group, Subgraph& subgraph) {
     std::vector<NodeId> computed;
     std::unordered_set<ValueId> read;
     for (auto id = group.nodes.rbegin(); id != group.nodes.rend(); ++id) {
-      const Node& node = graph_.nodes()[*id];
-      const bool stays = stays_as_view(*id);
-      if (stays) is_exported_[node.operands[0]] = true;
+      const Node& node = skeleton_.nodes()[*id];
+      const Statement& statement = graph_.statement(*id);
+      const bool stays = stays_with_host(*id);
       if (!stays) subgraph.replaced.push_back(*id);
-      bool is_needed = !node.updates().empty();
+      for (size_t i = 0; i < node.operands.size() && stays; ++i) is_exported_[node.operands[i]] = true;
+      bool is_needed = !statement.written.empty();
       for (const ValueId result : node.results) {
-        const bool is_output = !stays && is_exported_[result] && graph_.storage(result) == result;
+        const Variable& variable = graph_.variable(result);
+        const bool is_alias = variable.sharing == Sharing::kAlias;
+        if (is_alias && is_exported_[result]) is_exported_[variable.base] = true;
+        const bool is_output = !stays && !is_alias && is_exported_[result];
         if (is_output) subgraph.outputs.push_back(result);
         is_needed = is_needed || is_output || read.contains(result);
       }
       if (!is_needed) continue;
       computed.push_back(*id);
-      read.insert(node.operands.begin(), node.operands.end());
+      read.insert(statement.operands.begin(), statement.operands.end());
     }
-    if (std::ranges::all_of(computed, [&](NodeId id) { return graph_.nodes()[id].is(Op::kReshape); })) return {};
     std::ranges::reverse(computed);
     std::ranges::sort(subgraph.replaced);
     std::ranges::sort(subgraph.outputs);
-    copy_nodes(computed, subgraph);
-    return subgraph;
+    return computed;
   }
 
- private:
   /// The host then runs it after the group, so nothing may depend on when it reads.
-  bool stays_as_view(NodeId id) const {
-    const Node& node = graph_.nodes()[id];
-    return node.is(Op::kReshape) && is_exported_[node.result()] && !is_awaited_[id] &&
-           !is_updated_[graph_.storage(node.operands[0])];
+  bool stays_with_host(NodeId id) const {
+    const Node& node = skeleton_.nodes()[id];
+    if (std::ranges::none_of(node.results, [&](ValueId result) { return is_exported_[result]; })) return false;
+    return host_.is_repeated(id) || (graph_.statement(id).only_reshapes && !is_awaited_[id] &&
+                                     !host_.is_written(node.operands[0]) && !host_.is_written(node.result()));
   }
 
-  void copy_nodes(const std::vector<NodeId>& nodes, Subgraph& subgraph) const {
-    Builder builder;
-    std::unordered_map<ValueId, Value> mapped;
-    for (const NodeId id : nodes) {
-      for (const ValueId operand : graph_.nodes()[id].operands) {
-        const std::optional<NodeId> producer = graph_.producer(operand);
-        const bool is_inner =
-            producer && (std::ranges::binary_search(nodes, *producer) || graph_.nodes()[*producer].is(Op::kConstant));
-        if (is_inner || mapped.contains(operand)) continue;
-        mapped[operand] = builder.input(fmt::format("in{}", subgraph.inputs.size()), graph_.type(operand));
-        subgraph.inputs.push_back(graph_.storage(operand));
-        subgraph.input_shapes.push_back(host_.declared_shape(operand));
-      }
-    }
-    for (const NodeId id : nodes) {
-      const Node& node = graph_.nodes()[id];
-      Values operands;
-      for (const ValueId operand : node.operands) {
-        if (!mapped.contains(operand)) {
-          mapped[operand] = builder.copy(graph_, *graph_.defined_by(operand, Op::kConstant), {})[0];
-        }
-        operands.push_back(mapped[operand]);
-      }
-      const Values results = builder.copy(graph_, node, operands);
-      for (size_t i = 0; i < results.size(); ++i) mapped[node.results[i]] = results[i];
-    }
-    for (size_t i = 0; i < subgraph.outputs.size(); ++i) {
-      builder.output(fmt::format("out{}", i), mapped[subgraph.outputs[i]]);
-    }
-    subgraph.graph = builder.finish();
-  }
-
-  const HostGraph& host_;
-  const Graph& graph_;
-  /// By value.
+  const Selection& host_;
+  const ImperativeGraph& graph_;
+  const Graph& skeleton_;
+  /// By variable: whether the host must have it.
   std::vector<bool> is_exported_;
-  std::vector<bool> is_updated_;
   /// By node: whether an order starts from it.
   std::vector<bool> is_awaited_;
 };
 
-class Splicer {
- public:
-  explicit Splicer(const Graph& graph) : graph_(graph), builder_(graph.name), mapped_(graph.value_count()) {
-    for (const Port& input : graph.inputs()) mapped_[input.value] = builder_.input(input.name, graph.type(input.value));
-  }
-
-  void copy(const Node& node) {
-    if (node.is(Op::kConstant)) return;
-    Values operands;
-    for (const ValueId operand : node.operands) operands.push_back(value_of(operand));
-    const Values results = builder_.copy(graph_, node, operands);
-    for (size_t i = 0; i < results.size(); ++i) mapped_[graph_.storage(node.results[i])] = results[i];
-  }
-
-  void splice(const Subgraph& subgraph) {
-    const Graph& fused = subgraph.graph;
-    Values inner(fused.value_count());
-    for (size_t i = 0; i < subgraph.inputs.size(); ++i) inner[fused.inputs()[i].value] = value_of(subgraph.inputs[i]);
-    const auto first = static_cast<NodeId>(builder_.graph().nodes().size());
-    for (const Node& node : fused.nodes()) {
-      Values operands;
-      for (const ValueId operand : node.operands) operands.push_back(inner[operand]);
-      const Values results = builder_.copy(fused, node, operands);
-      for (size_t i = 0; i < results.size(); ++i)
-        inner[node.results[i]] = inner[fused.storage(node.results[i])] = results[i];
-    }
-    for (const Cut& cut : fused.cuts) cuts_.push_back({inner[cut.value].id(), first + cut.consumer, cut.reason});
-    for (size_t i = 0; i < subgraph.inputs.size(); ++i) mapped_[subgraph.inputs[i]] = inner[fused.inputs()[i].value];
-    for (size_t i = 0; i < subgraph.outputs.size(); ++i) mapped_[subgraph.outputs[i]] = inner[fused.outputs()[i].value];
-  }
-
-  Graph finish() {
-    for (const Port& output : graph_.outputs()) builder_.output(output.name, value_of(output.value));
-    Graph spliced = builder_.finish();
-    spliced.cuts = std::move(cuts_);
-    return spliced;
-  }
-
- private:
-  Value value_of(ValueId value) {
-    Value& known = mapped_[graph_.storage(value)];
-    if (known == Value()) known = builder_.copy(graph_, graph_.nodes()[*graph_.producer(value)], {})[0];
-    return known;
-  }
-
-  const Graph& graph_;
-  Builder builder_;
-  /// By the value that owns the memory: its latest version. Constants are copied when they are first read.
-  Values mapped_;
-  std::vector<Cut> cuts_;
-};
-
 }  // namespace
 
-std::vector<std::optional<Subgraph>> extract_subgraphs(const HostGraph& host, const std::vector<Group>& groups) {
+std::vector<std::optional<Subgraph>> extract_subgraphs(const Selection& host, const std::vector<Group>& groups,
+                                                       const std::function<size_t()>& next_number) {
   Extractor extractor(host, groups);
   std::vector<std::optional<Subgraph>> subgraphs;
   subgraphs.reserve(groups.size());
   for (const Group& group : groups) {
-    subgraphs.push_back(host.is_taken(group.nodes[0]) ? extractor.extract(group) : std::nullopt);
+    subgraphs.push_back(host.is_taken(group.nodes[0]) ? extractor.extract(group, next_number) : std::nullopt);
   }
   return subgraphs;
 }
 
-Subgraph extract_whole(const HostGraph& host) {
-  const Graph& graph = host.graph();
+Subgraph extract_whole(const ImperativeGraph& host) {
+  const Graph& skeleton = host.skeleton();
   Subgraph whole;
-  Builder builder(graph.name);
-  Values mapped(graph.value_count());
-  for (const Port& input : graph.inputs()) {
-    mapped[input.value] = builder.input(input.name, graph.type(input.value));
+  std::map<ValueId, ValueId> mapped;
+  ImperativeGraph copy = host.with_inputs_only(mapped);
+  for (const Port& input : skeleton.inputs()) {
     whole.inputs.push_back(input.value);
-    whole.input_shapes.push_back(host.declared_shape(input.value));
+    whole.labels.push_back(label_of(host, input.value));
   }
-  for (const Node& node : graph.nodes()) {
-    Values operands(node.operands.size());
-    std::ranges::transform(node.operands, operands.begin(), [&](ValueId operand) { return mapped[operand]; });
-    const Values results = builder.copy(graph, node, operands);
-    for (size_t i = 0; i < results.size(); ++i) mapped[node.results[i]] = results[i];
-    whole.replaced.push_back(whole.replaced.size());
-  }
-  for (const Port& output : graph.outputs()) {
-    if (graph.storage(output.value) != output.value) continue;
-    builder.output(output.name, mapped[output.value]);
-    whole.outputs.push_back(output.value);
-  }
-  whole.graph = builder.finish();
-  return whole;
-}
-
-Graph splice_subgraphs(const HostGraph& host, const std::vector<Group>& groups,
-                       const std::vector<std::optional<Subgraph>>& subgraphs) {
-  Splicer splicer(host.graph());
-  for (size_t i = 0; i < groups.size(); ++i) {
-    if (subgraphs[i]) splicer.splice(*subgraphs[i]);
-    for (const NodeId id : groups[i].nodes) {
-      if (!subgraphs[i] || !std::ranges::binary_search(subgraphs[i]->replaced, id))
-        splicer.copy(host.graph().nodes()[id]);
+  size_t output = 0;
+  for (NodeId id = 0; id <= skeleton.nodes().size(); ++id) {
+    for (; output < skeleton.outputs().size() && host.output_places()[output] == id; ++output) {
+      if (host.is_left_in_input(output)) continue;
+      const Port& port = skeleton.outputs()[output];
+      copy.add_output(mapped.at(whole.outputs.emplace_back(port.value)), port.name);
     }
+    if (id < skeleton.nodes().size()) copy.copy(host, whole.replaced.emplace_back(id), mapped);
   }
-  return splicer.finish();
+  whole.source = std::make_shared<const ImperativeGraph>(std::move(copy));
+  return whole;
 }
 
 }  // namespace gkfuse

@@ -1,7 +1,10 @@
-// Cuts groups of operators out of a host's graph, and puts their fused forms back.
+// Cuts groups of statements out of a host's graph.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "plugin/host/grouping.h"
@@ -9,25 +12,24 @@
 namespace gkfuse {
 
 struct Subgraph {
-  /// The nodes that the host drops. It keeps a reshape that is read outside the group, which costs it nothing.
+  /// The nodes that the host drops. It keeps a view or a reshape that is used outside the group, at no cost.
   std::vector<NodeId> replaced;
   std::vector<NodeId> predecessors;
-  /// Values of the host's graph, in the order of `graph`'s ports. An updated input goes by its first version.
+  /// Variables of the host's graph, in the order of `source`'s ports.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
-  /// What the host said of the inputs, with -1 for an unknown extent.
-  std::vector<Ints> input_shapes;
-  Graph graph;
+  /// What a user would call the inputs.
+  std::vector<std::string> labels;
+  std::shared_ptr<const ImperativeGraph> source;
+
+  const std::string& name() const { return source->skeleton().name; }
 };
 
-/// By group. Empty for one that has nothing to compute.
-std::vector<std::optional<Subgraph>> extract_subgraphs(const HostGraph& host, const std::vector<Group>& groups);
+/// By group. Empty for one that has nothing to compute. `next_number` numbers their names.
+std::vector<std::optional<Subgraph>> extract_subgraphs(const Selection& host, const std::vector<Group>& groups,
+                                                       const std::function<size_t()>& next_number);
 
-/// With all the graph's inputs, and those of its outputs that do not share an input's memory.
-Subgraph extract_whole(const HostGraph& host);
-
-/// The host's graph as it will run, with the nodes of each subgraph's `graph` in place of those that it replaces.
-Graph splice_subgraphs(const HostGraph& host, const std::vector<Group>& groups,
-                       const std::vector<std::optional<Subgraph>>& subgraphs);
+/// With all the graph's inputs, and those of its outputs that are not left in an input.
+Subgraph extract_whole(const ImperativeGraph& host);
 
 }  // namespace gkfuse

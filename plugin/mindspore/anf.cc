@@ -5,7 +5,6 @@
 #include "ops/op_def.h"
 
 namespace gkfuse::adapter {
-namespace {
 
 using namespace mindspore;
 
@@ -19,8 +18,6 @@ const char* name_of(TypeId type) {
   const auto found = names.find(type);
   return found != names.end() ? found->second : nullptr;
 }
-
-}  // namespace
 
 std::string op_of(const AnfNodePtr& node) {
   if (!node->isa<CNode>()) return "";
@@ -51,32 +48,30 @@ Type type_of(const AbstractBasePtr& abstract) {
   return {name_of(tensor->element()->GetType()->type_id()), tensor->GetShape()->GetShapeVector()};
 }
 
-Argument argument_of(const ValuePtr& value) {
-  if (value == nullptr) return Unknown{};
-  if (value->isa<mindspore::None>()) return None{};
-  if (value->isa<BoolImm>()) return int64_t{GetValue<bool>(value)};
-  if (value->isa<Int32Imm>()) return int64_t{GetValue<int32_t>(value)};
-  if (value->isa<Int64Imm>()) return GetValue<int64_t>(value);
-  if (value->isa<FP32Imm>()) return double{GetValue<float>(value)};
-  if (value->isa<FP64Imm>()) return GetValue<double>(value);
-  if (value->isa<StringImm>()) return GetValue<std::string>(value);
-  if (!value->isa<ValueSequence>()) return Unknown{};
-  Ints list;
-  for (const ValuePtr& item : value->cast<ValueSequencePtr>()->value()) {
-    const Argument number = argument_of(item);
-    if (!std::holds_alternative<int64_t>(number)) return Unknown{};
-    list.push_back(std::get<int64_t>(number));
-  }
-  return list;
-}
-
-bool is_plumbing(const std::string& op) {
-  return op == "Load" || op == "Depend" || op == "UpdateState" || op == "MakeTuple" || op == "TupleGetItem";
+bool is_reference(const AnfNodePtr& node) {
+  return node->abstract() != nullptr && node->abstract()->isa<abstract::AbstractRefTensor>();
 }
 
 bool is_view(const CNodePtr& node) {
   const ops::OpDefPtr definition = ops::GetOpDef(op_of(node));
   return definition != nullptr && definition->is_graph_view_;
+}
+
+bool works_in_place(const AnfNodePtr& node) { return op_of(node).rfind("Inplace", 0) == 0 && is_reference(node); }
+
+std::vector<size_t> written_inputs(const CNodePtr& node) {
+  const PrimitivePtr primitive = GetCNodePrimitive(node);
+  const bool calls = primitive == nullptr || primitive->name() == "Partial" || primitive->name() == "PyExecute";
+  if (!calls && !primitive->rw_write_input_indexes().empty() && !is_view(node))
+    return primitive->rw_write_input_indexes();
+  if (!calls && (!GetPrimitiveFlag(primitive, "side_effect_mem") || is_view(node))) return {};
+  // An older primitive does not say, so it may be any that is not read-only.
+  std::vector<size_t> places;
+  const AnfNodePtrList inputs = inputs_of(node);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (calls || i == 0 || is_reference(inputs[i])) places.push_back(i);
+  }
+  return places;
 }
 
 }  // namespace gkfuse::adapter

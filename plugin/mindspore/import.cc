@@ -4,75 +4,60 @@
 #include "import.h"
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 
-#include "aliases.h"
 #include "ir/graph_utils.h"
-#include "translate.h"
+#include "items.h"
 
 namespace gkfuse::adapter {
 namespace {
 
 using namespace mindspore;
 
-/// What a node gives its users: a value, a tuple, or for a monad neither.
+/// What a node gives its users: a value, a tuple, a constant that is no tensor, or for a monad none of them.
 struct Meaning {
-  std::optional<Operand> value;
+  std::optional<gkfuse_value> value;
   std::vector<Meaning> items;
   std::set<gkfuse_node> after;
+  ValuePtr constant = {};
 
   void wait_for(const Meaning& other) { after.insert(other.after.begin(), other.after.end()); }
-
   void flatten(std::vector<gkfuse_value>& values) const {
-    if (value) values.push_back(value->id);
+    if (value) values.push_back(*value);
     for (const Meaning& item : items) item.flatten(values);
   }
 };
 
-/// Such a constant costs a kernel no memory traffic.
-bool is_uniform(const tensor::Tensor& tensor) {
-  const auto* bytes = static_cast<const char*>(tensor.data_c());
-  const auto element = static_cast<size_t>(tensor.DataItemSize());
-  return tensor.Size() > 0 && std::memcmp(bytes, bytes + element, tensor.Size() - element) == 0;
+int checked(int status) {
+  if (status < 0) throw std::runtime_error(gkfuse_last_error());
+  return status;
 }
 
-/// MindSpore has made the copies that a recompute mark asks for by now.
-void add_marks(const CNodePtr& node, Translation& translation) {
-  const PrimitivePtr primitive = GetCNodePrimitive(node);
-  for (const char* name : {"primitive_target", "stage", "ms_role", "rank_id", "in_strategy", "out_strategy"}) {
-    const ValuePtr mark = primitive->GetAttr(name);
-    // Unmarked operators are on the CPU too.
-    if (mark != nullptr && !mark->isa<mindspore::None>() && mark->ToString() != "CPU")
-      translation.attributes[name] = mark->ToString();
+/// MindSpore leaves some reads and writes of one tensor to the order in which it runs its kernels.
+AnfNodePtrList in_running_order(const KernelGraphPtr& graph) {
+  graph->SetExecOrderByDefault();
+  AnfNodePtrList roots(graph->execution_order().begin(), graph->execution_order().end());
+  roots.push_back(graph->output());
+  std::set<AnfNodePtr> seen;
+  const auto include = [&](const AnfNodePtr& node) {
+    return node->isa<CNode>() && seen.count(node) == 0 ? FOLLOW : EXCLUDE;
+  };
+  AnfNodePtrList sorted;
+  for (const AnfNodePtr& root : roots) {
+    const AnfNodePtrList fresh = TopoSort(root, SuccIncoming, include);
+    seen.insert(fresh.begin(), fresh.end());
+    sorted.insert(sorted.end(), fresh.begin(), fresh.end());
   }
-  if (node->HasAttr("duplicated")) translation.attributes["duplicated"] = int64_t{1};
-}
-
-/// It points into the translation.
-std::vector<gkfuse_attribute> attributes_of(const Translation& translation) {
-  std::vector<gkfuse_attribute> attributes;
-  for (const auto& [name, value] : translation.attributes) {
-    gkfuse_attribute attribute{name.c_str(), nullptr, std::get_if<double>(&value), std::get_if<int64_t>(&value), 1};
-    if (const auto* text = std::get_if<std::string>(&value)) attribute.text = text->c_str();
-    if (const auto* list = std::get_if<Ints>(&value)) {
-      attribute.integers = list->data();
-      attribute.integer_count = list->size();
-    }
-    attributes.push_back(attribute);
-  }
-  return attributes;
+  return sorted;
 }
 
 class Importer {
  public:
   explicit Importer(gkfuse_graph* graph) : graph_(graph) {}
 
-  Imported import(const FuncGraphPtr& source) {
-    const AnfNodePtrList sorted = TopoSort(source->get_return());
-    aliasing_ = find_aliasing_nodes(sorted);
-    for (const AnfNodePtr& node : sorted) {
-      if (node->isa<CNode>() && node != source->get_return()) meanings_[node] = read_call(node->cast<CNodePtr>());
+  Imported import(const KernelGraphPtr& source) {
+    for (const AnfNodePtr& node : in_running_order(source)) {
+      if (node != source->get_return()) meanings_[node] = read_call(node->cast<CNodePtr>());
     }
     std::vector<gkfuse_value> outputs;
     meaning_of(source->output()).flatten(outputs);
@@ -83,26 +68,23 @@ class Importer {
  private:
   const Meaning& meaning_of(const AnfNodePtr& node) {
     const auto [entry, is_new] = meanings_.try_emplace(node);
-    if (is_new && !is_monad(node)) entry->second.value = read_leaf(node);
+    if (is_new && !is_monad(node)) entry->second = read_leaf(node);
     return entry->second;
   }
 
-  /// Nothing for a constant that is no tensor.
-  std::optional<Operand> read_leaf(const AnfNodePtr& node) {
-    const auto constant = GetValueNode<tensor::TensorPtr>(node);
-    if (node->isa<ValueNode>() && constant == nullptr) return std::nullopt;
+  /// A tensor in the graph may be one that the program has captured, and changes between calls. So it is an input.
+  Meaning read_leaf(const AnfNodePtr& node) {
+    const auto tensor = GetValueNode<tensor::TensorPtr>(node);
+    if (node->isa<ValueNode>() && tensor == nullptr) return {{}, {}, {}, GetValueNode(node)};
     const Type type = type_of(node->abstract());
-    // A reference may be updated, whatever it holds now.
-    if (constant != nullptr && type.dtype != nullptr && !node->abstract()->isa<abstract::AbstractRefTensor>()) {
-      const tensor::TensorPtr data = constant->cpu();
-      if (data->is_contiguous() && is_uniform(*data))
-        return Operand{gkfuse_add_constant(graph_, type.view(), data->data_c()), type};
-    }
     const auto parameter = node->cast<ParameterPtr>();
     const gkfuse_value id =
-        gkfuse_add_input(graph_, parameter != nullptr ? parameter->name().c_str() : "constant", type.view());
+        checked(gkfuse_add_input(graph_, parameter != nullptr ? parameter->name().c_str() : "constant", type.view()));
+    if (tensor != nullptr && type.dtype != nullptr && tensor->DataSize() == 1 && tensor->storage_info() == nullptr) {
+      gkfuse_declare_expected(graph_, id, tensor->cpu()->data_c());
+    }
     imported_.outlets[id] = {node};
-    return Operand{id, type};
+    return {id};
   }
 
   Meaning read_call(const CNodePtr& node) {
@@ -133,73 +115,58 @@ class Importer {
     return state;
   }
 
-  Argument argument_at(const AnfNodePtr& input) {
-    const Meaning& meaning = meaning_of(input);
-    const auto is_tensor = [](const Meaning& some) { return some.value && some.value->type.dtype != nullptr; };
-    if (is_tensor(meaning)) return *meaning.value;
-    if (meaning.items.empty() || !std::all_of(meaning.items.begin(), meaning.items.end(), is_tensor)) {
-      return argument_of(GetValueNode(input));
-    }
-    Operands list;
-    for (const Meaning& item : meaning.items) list.push_back(*item.value);
-    return list;
+  static gkfuse_item argument_of(const Meaning& meaning, ItemStore& store) {
+    if (meaning.value) return item_of(GKFUSE_ITEM_VALUE, *meaning.value);
+    if (meaning.items.empty()) return store.constant(meaning.constant);
+    std::vector<gkfuse_item> items;
+    items.reserve(meaning.items.size());
+    for (const Meaning& item : meaning.items) items.push_back(argument_of(item, store));
+    return store.list(std::move(items));
   }
 
-  Call call_of(const CNodePtr& node, const AnfNodePtrList& inputs) {
-    Call call{op_of(node), {}, {}, {}};
+  gkfuse_node describe(const CNodePtr& node, const AnfNodePtrList& inputs, std::vector<gkfuse_value>& results) {
+    ItemStore store;
+    std::vector<gkfuse_item> items = store.attributes(node);
     for (const AnfNodePtr& input : inputs) {
-      if (!is_monad(input)) call.arguments.push_back(argument_at(input));
+      if (!is_monad(input)) items.push_back(argument_of(meaning_of(input), store));
     }
-    if (const PrimitivePtr primitive = GetCNodePrimitive(node)) {
-      for (const auto& attribute : primitive->attrs()) call.attributes[attribute.first] = argument_of(attribute.second);
-    }
-    for (const AbstractBasePtr& result : items_of(node->abstract())) call.results.push_back(type_of(result));
-    return call;
+    std::vector<Type> types;
+    for (const AbstractBasePtr& result : items_of(node->abstract())) types.push_back(type_of(result));
+    std::vector<gkfuse_type> views(types.size());
+    std::transform(types.begin(), types.end(), views.begin(), std::mem_fn(&Type::view));
+    const std::string op = op_of(node);
+    const gkfuse_call call{op.c_str(), items.data(), items.size(), views.data(), views.size()};
+    results.resize(views.size());
+    return checked(gkfuse_add_call(graph_, "mindspore", &call, results.data()));
   }
 
-  gkfuse_node describe(const CNodePtr& node, const AnfNodePtrList& inputs, const Call& call,
-                       std::vector<gkfuse_value>& operands, std::vector<gkfuse_value>& results) {
-    Translation translation;
-    std::string reason;
-    try {
-      if (aliasing_.count(node) != 0) throw Declined("it shares memory with a view that is updated or returned");
-      if (common::AnfAlgo::IsCommunicationOp(node)) throw Declined("it communicates with other workers");
-      translation = translate(call, graph_);
-      add_marks(node, translation);
-      reason = translation.kept;
-      for (const Operand& operand : translation.operands) operands.push_back(operand.id);
-    } catch (const Declined& refusal) {
-      reason = refusal.what();
-      for (const AnfNodePtr& input : inputs) meaning_of(input).flatten(operands);
+  /// For a node that gkfuse does not understand.
+  void declare_memory(const CNodePtr& node, const AnfNodePtrList& inputs, gkfuse_node id,
+                      const std::vector<gkfuse_value>& results) {
+    const std::optional<gkfuse_value> first = inputs.empty() ? std::nullopt : meaning_of(inputs[0]).value;
+    for (size_t i = 0; first && is_view(node) && i < results.size(); ++i)
+      gkfuse_declare_view(graph_, results[i], *first);
+    for (const size_t place : written_inputs(node)) {
+      std::vector<gkfuse_value> targets;
+      meaning_of(inputs.at(place)).flatten(targets);
+      const bool gives_it_back = place == 0 && first && is_reference(node) && GetCNodePrimitive(node) != nullptr;
+      for (const gkfuse_value target : targets)
+        gkfuse_declare_write(graph_, id, target, gives_it_back ? results[0] : -1);
     }
-    const std::vector<gkfuse_attribute> attributes = attributes_of(translation);
-    std::vector<gkfuse_type> types;
-    std::transform(call.results.begin(), call.results.end(), std::back_inserter(types), std::mem_fn(&Type::view));
-    const gkfuse_node_description description{translation.op.empty() ? nullptr : translation.op.c_str(),
-                                              operands.data(),
-                                              operands.size(),
-                                              attributes.data(),
-                                              attributes.size(),
-                                              types.data(),
-                                              types.size(),
-                                              call.op.c_str(),
-                                              nullptr,
-                                              reason.c_str()};
-    results.resize(types.size());
-    const gkfuse_node id = gkfuse_add_node(graph_, &description, results.data());
-    if (id < 0) throw std::runtime_error(gkfuse_last_error());
-    return id;
   }
 
   Meaning add_node(const CNodePtr& node, const AnfNodePtrList& inputs) {
-    const Call call = call_of(node, inputs);
-    std::vector<gkfuse_value> operands;
     std::vector<gkfuse_value> results;
-    const gkfuse_node id = describe(node, inputs, call, operands, results);
+    const gkfuse_node id = describe(node, inputs, results);
     imported_.nodes[id] = {node, results};
+    if (checked(gkfuse_node_is_understood(graph_, id)) == 0) declare_memory(node, inputs, id, results);
 
     std::set<gkfuse_node>& waits = waits_[id];
-    for (const AnfNodePtr& input : inputs) waits.merge(std::set(meaning_of(input).after));
+    std::vector<gkfuse_value> operands;
+    for (const AnfNodePtr& input : inputs) {
+      waits.merge(std::set(meaning_of(input).after));
+      meaning_of(input).flatten(operands);
+    }
     // Workers must meet in their collectives in one order, whatever each has fused.
     if (common::AnfAlgo::IsCommunicationOp(node)) {
       if (last_collective_) waits.insert(*last_collective_);
@@ -213,14 +180,13 @@ class Importer {
 
     Meaning whole{{}, {}, {id}};
     for (size_t i = 0; i < results.size(); ++i) {
-      whole.items.push_back({Operand{results[i], call.results[i]}, {}, {id}});
+      whole.items.push_back({results[i], {}, {id}});
       imported_.outlets[results[i]] = {node, is_tuple(node->abstract()) ? std::optional(i) : std::nullopt};
     }
     return is_tuple(node->abstract()) ? whole : whole.items[0];
   }
 
   gkfuse_graph* graph_;
-  std::set<AnfNodePtr> aliasing_;
   std::map<AnfNodePtr, Meaning> meanings_;
   std::map<gkfuse_node, std::set<gkfuse_node>> waits_;
   std::optional<gkfuse_node> last_collective_;
@@ -229,6 +195,6 @@ class Importer {
 
 }  // namespace
 
-Imported import_graph(const FuncGraphPtr& source, gkfuse_graph* graph) { return Importer(graph).import(source); }
+Imported import_graph(const KernelGraphPtr& source, gkfuse_graph* graph) { return Importer(graph).import(source); }
 
 }  // namespace gkfuse::adapter

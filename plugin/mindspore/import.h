@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "anf.h"
 
@@ -24,7 +25,7 @@ struct Imported {
   std::map<gkfuse_value, Outlet> outlets;
 };
 
-/// Describes the whole of `source` in `graph`, and changes nothing.
-Imported import_graph(const mindspore::FuncGraphPtr& source, gkfuse_graph* graph);
+/// Describes the whole of `source` in `graph`, in the order in which MindSpore would run it.
+Imported import_graph(const mindspore::KernelGraphPtr& source, gkfuse_graph* graph);
 
 }  // namespace gkfuse::adapter

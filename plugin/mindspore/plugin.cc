@@ -1,6 +1,8 @@
 // The pass, and the symbols that MindSpore and the Python package look for.
 #include <atomic>
+#include <set>
 
+#include "ir/graph_utils.h"
 #include "replace.h"
 
 namespace gkfuse::adapter {
@@ -13,6 +15,24 @@ constexpr const char* kName = "gkfuse";
 /// MindSpore's plugins take no options, so the Python package leaves them here. Null while gkfuse is disabled.
 std::atomic<gkfuse_compiler*> current_compiler = nullptr;
 std::atomic<int64_t> graphs_seen = 0;
+std::atomic<int64_t> optimizers_seen = 0;
+
+/// Whether the graph updates weights, and is given nothing else but scalars and what can be their gradients.
+bool is_only_an_optimizer(const FuncGraphPtr& graph) {
+  std::set<Ints> updated;
+  for (const AnfNodePtr& node : TopoSort(graph->get_return())) {
+    if (!node->isa<CNode>() || node == graph->get_return()) continue;
+    const AnfNodePtrList inputs = inputs_of(node->cast<CNodePtr>());
+    for (const size_t place : written_inputs(node->cast<CNodePtr>())) {
+      if (is_reference(inputs.at(place))) updated.insert(type_of(inputs[place]->abstract()).shape);
+    }
+  }
+  const auto is_data = [&](const AnfNodePtr& parameter) {
+    const Ints shape = type_of(parameter->abstract()).shape;
+    return !is_reference(parameter) && !shape.empty() && updated.count(shape) == 0;
+  };
+  return !updated.empty() && std::none_of(graph->parameters().begin(), graph->parameters().end(), is_data);
+}
 
 void fuse(const KernelGraphPtr& target, gkfuse_compiler* compiler) {
   const std::shared_ptr<gkfuse_graph> graph(gkfuse_graph_create(compiler, target->ToString().c_str()),
@@ -38,7 +58,9 @@ class FusionPass : public opt::Pass {
     ++graphs_seen;
     try {
       const std::string device = MsContext::GetInstance()->get_param<std::string>(MS_CTX_DEVICE_TARGET);
-      if (device != "CPU") throw Declined("this job runs on " + device + ", and gkfuse runs kernels only on the CPU");
+      if (device != "CPU")
+        throw std::runtime_error("this job runs on " + device + ", and gkfuse runs kernels only on the CPU");
+      if (is_only_an_optimizer(graph)) ++optimizers_seen;
       fuse(graph->cast<KernelGraphPtr>(), compiler);
       return true;
     } catch (const std::exception& error) {
@@ -65,4 +87,5 @@ EXPORT_CUSTOM_PASS_PLUGIN(gkfuse::adapter::Plugin)
 
 extern "C" void gkfuse_mindspore_use(gkfuse_compiler* compiler) { gkfuse::adapter::current_compiler = compiler; }
 extern "C" int64_t gkfuse_mindspore_graphs_seen() { return gkfuse::adapter::graphs_seen; }
+extern "C" int64_t gkfuse_mindspore_optimizers_seen() { return gkfuse::adapter::optimizers_seen; }
 #pragma GCC visibility pop

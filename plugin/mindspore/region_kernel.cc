@@ -112,6 +112,11 @@ PrimitivePtr register_operator(const RegionPtr& region) {
   auto primitive = std::make_shared<Primitive>(name);
   // The graph owns the region, so that it goes when the graph does. The factory lives for ever.
   primitive->set_user_data("gkfuse", std::make_shared<RegionPtr>(region));
+  // So MindSpore refuses a weight that is a view, as it does for its own kernels, and does not update a copy of it.
+  const gkfuse_region_description& about = *gkfuse_region_describe(region.get());
+  std::vector<size_t> written(about.updated.count);
+  for (size_t i = 0; i < written.size(); ++i) written[i] = updated_input(about, i);
+  primitive->set_rw_write_input_indexes(written);
   if (is_dynamic(region))
     primitive->AddAttr(opt::dynamic_shape::kAttrInferShapeFunctor, std::make_shared<RegionShapes>(region));
   kernel::Factory<kernel::NativeCpuKernelMod>::Instance().Register(

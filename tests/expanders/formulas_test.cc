@@ -95,7 +95,7 @@ TEST_F(Formula, AdamUpdatesAllThreeInPlace) {
 TEST_F(Formula, Arrays) {
   const Value x = g.given({2, 3}, {1, 2, 3, 4, 5, 6});
   EXPECT_THAT(one("OnesLike", {of({kNaN, 2})}), ElementsAre(1, 1));
-  EXPECT_THAT(one("Slice", {x}, {attr::kBegin({0, 1}), {"size", Ints{1, -1}}}), ElementsAre(2, 3));
+  EXPECT_THAT(one("Slice", {x}, {attr::kBegin({0, 1}), {"size", Shape{1, -1}}}), ElementsAre(2, 3));
   EXPECT_THAT(one("UnPadAkg", {x}, {attr::kTail({0, 2})}), ElementsAre(1, 4));
   EXPECT_THAT(all("Split", {x}, {{"output_num", int64_t{2}}}), ElementsAre(Numbers{1, 2, 3}, Numbers{4, 5, 6}));
   EXPECT_THAT(one("StridedSlice", {x},

@@ -1,3 +1,4 @@
+#include "dialects/imperative/table_call.h"
 #include "expanders/operators.h"
 #include "formats/saved_graph.h"
 #include "plugin/host/compiler.h"
@@ -19,18 +20,17 @@ class TargetWithAFault : public CpuTarget {
 
 TEST(HostCompiler, ARegionThatFailsStaysUnfusedWithOneWarningAndAReproducer) {
   const TemporaryFolder folder;
-  HostGraph host("graph", {.dump_dir = folder.path()});
-  const TensorType type{kFloat32, {8}};
+  ImperativeGraph host("graph");
   for (const char* op : {"Tanh", "Neg", "Tanh"}) {
-    const NodeId id =
-        host.add_operator({{op, op}, {host.add_input("x", type)}, {type}}, builtin_operators().at(op), {});
-    host.add_output(host.graph().nodes()[id].result());
+    const ValueId x = host.add_input("x", {kFloat32, {8}});
+    const NodeId id = host.add(table_call(host, {op, op}, builtin_operators().at(op).shared(), {x}, {}));
+    host.add_output(host.skeleton().nodes()[id].result());
   }
   Strings warnings;
   HostCompiler compiler(std::make_shared<TargetWithAFault>(), std::make_shared<KernelCache>(kPlainMachine, DiskCache()),
                         [&](const std::string& warning) { warnings.push_back(warning); });
 
-  const HostCompiler::Regions regions = compiler.fuse(host);
+  const HostCompiler::Regions regions = compiler.fuse(host, {.dump_dir = folder.path()});
   ASSERT_EQ(regions.size(), 1);
   EXPECT_EQ(regions[0]->name(), "Fused_Neg_1");
   EXPECT_EQ(compiler.journal().statistic("failed_regions"), 2);

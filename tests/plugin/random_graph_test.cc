@@ -75,7 +75,10 @@ class RandomGraph : public testing::TestWithParam<int> {
                   << to_string(small.graph);
   }
 
-  void TearDown() override { EXPECT_LE(unchecked_, elements_ / 10); }
+  void TearDown() override {
+    EXPECT_GT(elements_, 0);
+    EXPECT_LE(unchecked_, elements_ / 10);
+  }
 
  private:
   int64_t elements_ = 0;

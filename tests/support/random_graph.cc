@@ -271,7 +271,8 @@ class Generator {
         first[axis] = below(shape[axis].value());
         second[axis] = one_of({1, 1, 2, -1});
         shape[axis] = second[axis] > 0 ? ceil_div(shape[axis] - first[axis], second[axis]) : first[axis] + 1;
-        return graph_.emit(Op::kSlice, {x}, {attr::kBegin(first), attr::kStrides(second), attr::kShape(shape)});
+        return graph_.emit(Op::kSlice, {x},
+                           {attr::kBegin({first.begin(), first.end()}), attr::kStrides(second), attr::kShape(shape)});
     }
   }
 

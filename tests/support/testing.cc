@@ -105,7 +105,8 @@ testing::AssertionResult matches_interpreter(const Graph& graph, const NamedTens
   for (const Machine& machine : machines()) {
     const Comparison found = compare(expected, run_fused(graph, inputs, 2, machine));
     const bool is_checked =
-        static_cast<double>(found.unchecked) <= unchecked_share * static_cast<double>(found.elements);
+        static_cast<double>(found.unchecked) <= unchecked_share * static_cast<double>(found.elements) &&
+        (found.unchecked < found.elements || found.elements == 0);
     if (found.ok() && is_checked) continue;
     return testing::AssertionFailure() << "with " << machine.name() << ", " << found.mismatches << " differ and "
                                        << found.unchecked << " are unchecked of " << found.elements << "; "

@@ -1,11 +1,11 @@
-#include "formats/mindir_folding.h"
+#include "dialects/mindspore/shape_arithmetic.h"
 
 #include <algorithm>
 
+#include "expanders/operators.h"
 #include "ir/errors.h"
-#include "ir/notation.h"
 
-namespace gkfuse::mindir {
+namespace gkfuse::mindspore {
 namespace {
 
 /// Ranges count axes, so a real one is far shorter.
@@ -60,11 +60,18 @@ Item gradient_axes(const Shape& a, const Shape& b) {
   return {Items{axes_of(a), axes_of(b)}};
 }
 
-Item concat_offsets(const Items& parts, int64_t axis) {
+Shape shape_of(const Item& tensor, const ImperativeGraph& graph) {
+  if (tensor == unknown_item()) throw Unsupported("gkfuse does not take its element type or its unknown rank");
+  Shape shape(tensor.tensor().rank());
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = graph.extent_of(tensor.tensor().id(), axis);
+  return shape;
+}
+
+Item concat_offsets(const Items& parts, int64_t axis, const ImperativeGraph& graph) {
   Items offsets;
   Extent start = 0;
   for (const Item& part : parts) {
-    const Shape shape = part.tensor().shape();
+    const Shape shape = shape_of(part, graph);
     Shape offset(shape.size());
     const size_t along = normalize_axis(axis, shape.size());
     offset[along] = std::exchange(start, start + shape[along]);
@@ -73,24 +80,15 @@ Item concat_offsets(const Items& parts, int64_t axis) {
   return {offsets};
 }
 
-Item vector_of(Builder& builder, const Items& numbers, DType dtype) {
-  Values parts = {builder.constant(Tensor(dtype, {0}))};
-  const auto is_known = [](const Item& item) { return item.as<Extent>() != nullptr && item.extent().is_static(); };
-  // A constant can still serve as an attribute.
-  if (std::ranges::all_of(numbers, is_known)) {
-    Tensor known(dtype, {std::ssize(numbers)});
-    for (int64_t i = 0; i < known.size(); ++i) known.set(i, Scalar::of(dtype, numbers[i].extent().value()));
-    return {builder.constant(known)};
-  }
-  for (const Item& number : numbers) parts.push_back(reshape(cast(to_tensor(builder, number, dtype), dtype), {1}));
-  return {concat(parts, 0)};
-}
-
 }  // namespace
 
-std::optional<Item> fold(const Call& call, const OpDef& op, Builder& builder, std::optional<DType> result) {
+std::optional<Item> fold(const Call& call, const ImperativeGraph& graph) {
+  const OpDef* known = builtin_operators().find(call.source.op);
+  if (known == nullptr) return std::nullopt;
+  const OpDef& op = *known;
   const std::string& name = op.name;
   const Items& arguments = call.arguments;
+  const bool gives_tensor = call.results.size() == 1 && call.results[0].dtype && call.results[0].shape != Ints{};
   const auto at = [&](size_t index) -> const Item& {
     if (index >= arguments.size()) throw BadInput("it has too few arguments");
     return arguments[index];
@@ -98,8 +96,8 @@ std::optional<Item> fold(const Call& call, const OpDef& op, Builder& builder, st
   if (name == "MakeTuple" || name == "MakeList") return checked_list(arguments);
   if (name == "TupleGetItem" || name == "ListGetItem")
     return at(0).list()[normalize_axis(at(1).extent().value(), at(0).list().size())];
-  if (name == "Shape" && !result) return Item::of(at(0).tensor().shape());
-  if (name == "Size") return Item{element_count(at(0).tensor().shape())};
+  if (name == "Shape" && call.source.op == name && !gives_tensor) return Item::of(shape_of(at(0), graph));
+  if (name == "Size") return Item{element_count(shape_of(at(0), graph))};
   if (name == "sequence_len") return Item{Extent(std::ssize(at(0).list()))};
   if (name == "shape_mul") return Item{element_count(at(0).shape())};
   if (name == "tuple_div") return quotients(at(0).list(), at(1).list());
@@ -109,9 +107,7 @@ std::optional<Item> fold(const Call& call, const OpDef& op, Builder& builder, st
   if (name == "make_range") return range_of(static_shape(Item{arguments}.shape()));
   if (name == "BroadcastGradientArgs") return gradient_axes(at(0).shape(), at(1).shape());
   if (name == "ConcatOffset" && call.attributes.contains("axis"))
-    return concat_offsets(at(0).list(), call.attributes.at("axis").extent().value());
-  if (name == "TupleToTensor" && result) return vector_of(builder, at(0).list(), *result);
-  if (name == "ScalarToTensor" && result) return Item{cast(to_tensor(builder, at(0), *result), *result)};
+    return concat_offsets(at(0).list(), call.attributes.at("axis").extent().value(), graph);
   if (name == "tuple_reversed") {
     const Items items = at(0).list();
     return Item{Items(items.rbegin(), items.rend())};
@@ -119,7 +115,7 @@ std::optional<Item> fold(const Call& call, const OpDef& op, Builder& builder, st
   if (name == "tuple_equal") return Item{at(0) == at(1) || static_shape(at(0).shape()) == static_shape(at(1).shape())};
   if (arguments.empty() || !std::ranges::all_of(arguments, &Item::is_number) || arguments.size() != op.max_operands())
     return std::nullopt;
-  if (name == "Identity" && call.op != "scalar_to_array") return at(0);
+  if (name == "Identity" && call.source.op != "scalar_to_array") return at(0);
   const std::optional<Op> basic = name == "ScalarDiv" ? Op::kDiv : op.basic;
   if (!basic || !is_elementwise(*basic) || !op.attrs.empty()) return std::nullopt;
   try {
@@ -129,4 +125,4 @@ std::optional<Item> fold(const Call& call, const OpDef& op, Builder& builder, st
   }
 }
 
-}  // namespace gkfuse::mindir
+}  // namespace gkfuse::mindspore

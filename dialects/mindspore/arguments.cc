@@ -1,0 +1,143 @@
+#include "dialects/mindspore/arguments.h"
+
+#include <algorithm>
+#include <map>
+
+#include "dialects/imperative/table_call.h"
+#include "expanders/operators.h"
+#include "ir/notation.h"
+#include "ir/spelling.h"
+
+namespace gkfuse::mindspore {
+namespace {
+
+using Enumeration = std::map<int64_t, std::string>;
+
+const Enumeration* enumeration_of(std::string_view name) {
+  static const Enumeration types = {{30, "bool"},     {32, "int8"},     {33, "int16"},   {34, "int32"},
+                                    {35, "int64"},    {37, "uint8"},    {38, "uint16"},  {39, "uint32"},
+                                    {40, "uint64"},   {42, "float16"},  {43, "float32"}, {44, "float64"},
+                                    {45, "bfloat16"}, {51, "complex64"}};
+  static const Enumeration formats = {{0, "NCHW"}, {1, "NHWC"}, {14, "NCDHW"}};
+  static const std::map<std::string_view, Enumeration> all = {
+      {"approximate", {{0, "none"}, {1, "tanh"}}},
+      {"argmax_type", types},
+      {"data_format", formats},
+      {"dst_type", types},
+      {"format", formats},
+      {"output_type", types},
+      {"pad_mode", {{0, "pad"}, {1, "same"}, {2, "valid"}}},
+      {"reduction", {{0, "sum"}, {1, "mean"}, {2, "none"}}},
+      {"rounding_mode", {{1, "trunc"}, {2, "floor"}}},
+  };
+  const auto found = all.find(name);
+  return found != all.end() ? &found->second : nullptr;
+}
+
+bool holds_unknown(const Item& item) {
+  const Items* parts = item.as<Items>();
+  return parts != nullptr ? std::ranges::any_of(*parts, holds_unknown) : item == unknown_item();
+}
+
+Item require_known(const Item* item, std::string_view name) {
+  if (item != nullptr && holds_unknown(*item)) {
+    throw Unsupported("its argument '{}' is not known until it runs, or is of a kind that gkfuse does not take", name);
+  }
+  return item != nullptr ? *item : Item{};
+}
+
+}  // namespace
+
+const Item* Arguments::find(std::string_view name) const {
+  const size_t place = std::ranges::find(parameters_, name) - parameters_.begin();
+  if (place < std::min(parameters_.size(), call_.arguments.size())) return &call_.arguments[place];
+  if (const auto exact = call_.attributes.find(name); exact != call_.attributes.end()) return &exact->second;
+  const auto is_named = [&](const auto& entry) { return equal_ignoring_case(entry.first, name); };
+  const auto found = std::ranges::find_if(call_.attributes, is_named);
+  return found != call_.attributes.end() ? &found->second : nullptr;
+}
+
+Item Arguments::operator[](std::string_view name) const { return require_known(find(name), name); }
+
+Item Arguments::at(size_t place) const {
+  return require_known(place < call_.arguments.size() ? &call_.arguments[place] : nullptr, parameters_[place]);
+}
+
+Item Arguments::named(std::string_view name) const {
+  Item item = (*this)[name];
+  const Enumeration* names = enumeration_of(name);
+  // The pooling of volumes has a word of its own for it.
+  if (name == "pad_mode" && equal_ignoring_case(to_string(item), "calculated")) return {std::string("pad")};
+  if (names == nullptr || item.is_none()) return item;
+  if (const std::string* text = item.as<std::string>()) {
+    const auto same =
+        std::ranges::find_if(*names, [&](const auto& entry) { return equal_ignoring_case(entry.second, *text); });
+    return same != names->end() ? Item{same->second} : item;
+  }
+  const auto found = names->find(item.extent().value());
+  if (found == names->end()) throw Unsupported("'{}' is {}, which gkfuse does not take", name, to_string(item));
+  return {found->second};
+}
+
+bool Arguments::is_known(std::string_view name) const {
+  const Item* item = find(name);
+  if (item == nullptr || holds_unknown(*item)) return false;
+  const Value* tensor = item->as<Value>();
+  return tensor == nullptr || builder_.graph().defined_by(tensor->id(), Op::kConstant) != nullptr;
+}
+
+Values Arguments::tensors(size_t count) const {
+  Items items;
+  for (size_t place = 0; place < count; ++place) {
+    const Item item = at(place);
+    std::ranges::copy(item.as<Items>() != nullptr ? item.list() : Items{item}, std::back_inserter(items));
+  }
+  while (!items.empty() && items.back().is_none()) items.pop_back();
+  if (items.empty()) throw BadInput("it has no operands");
+  Values values;
+  const DType dtype = type_for_numbers(items);
+  for (const Item& item : items) values.push_back(to_tensor(builder_, item, dtype));
+  return values;
+}
+
+Values Arguments::promoted(size_t count) const {
+  Values values;
+  for (size_t place = 0; place < count; ++place)
+    values.push_back(cast(to_tensor(builder_, at(place), result_dtype()), result_dtype()));
+  return values;
+}
+
+Value Arguments::in_result_type(std::string_view name, double otherwise) const {
+  const Item item = (*this)[name];
+  return cast(to_tensor(builder_, item.is_none() ? Item{otherwise} : item, result_dtype()), result_dtype());
+}
+
+DType Arguments::result_dtype() const {
+  if (call_.results.empty() || !call_.results[0].dtype) throw Unsupported("its result is no tensor that gkfuse takes");
+  return *call_.results[0].dtype;
+}
+
+std::optional<Shape> Arguments::result_shape() const {
+  if (call_.results.empty() || !call_.results[0].shape) return std::nullopt;
+  return Shape(call_.results[0].shape->begin(), call_.results[0].shape->end());
+}
+
+Values Arguments::apply(std::string_view op, const Values& operands, const NamedItems& settings) const {
+  return apply(builtin_operators().at(op), operands, settings);
+}
+
+Values Arguments::apply(const OpDef& op, const Values& operands, const NamedItems& settings) const {
+  Attributes attrs;
+  for (const AttrDef& def : op.attrs) {
+    const std::string_view name = find(def.name) == nullptr && !def.alias.empty() ? def.alias : def.name;
+    const auto set = settings.find(def.name);
+    const Item item = set != settings.end() ? set->second : op.text.empty() ? named(name) : (*this)[name];
+    if (item.is_none()) continue;
+    in_context(fmt::format("'{}'", def.name), [&] { attrs.set({def.name, to_attribute(def.fallback, item)}); });
+  }
+  std::vector<DType> rounded;
+  for (const Result& result : call_.results) rounded.push_back(result.dtype.value_or(DType::kBool));
+  return emit_rounded(builder_, op, operands, op.complete(attrs), rounded);
+}
+
+}  // namespace gkfuse::mindspore

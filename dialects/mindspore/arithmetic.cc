@@ -1,0 +1,168 @@
+// Elementwise operators and reductions. Where MindSpore's CPU kernel departs from gkfuse's rules, so does its rule.
+#include <cmath>
+
+#include "dialects/mindspore/rules.h"
+#include "expanders/formula.h"
+
+namespace gkfuse::mindspore {
+namespace {
+
+using Parameters = std::vector<std::string>;
+
+/// Computes in the type of its result, whatever its first `count` arguments have.
+Rule promoting(const std::string& op, size_t count, Parameters parameters, const std::string& on_cpu = "") {
+  return {op, std::move(parameters), [=](const Arguments& a) {
+            return a.apply(a.is_on_cpu() && !on_cpu.empty() ? on_cpu : op, a.promoted(count));
+          }};
+}
+
+Rule binary_rule(const std::string& op, const std::string& on_cpu = "") { return promoting(op, 2, {"x", "y"}, on_cpu); }
+
+Rule scaled(const std::string& op) {
+  return {op, {"x", "y", "alpha"}, [=](const Arguments& a) {
+            const Item alpha = a["alpha"];
+            const bool is_plain = alpha.is_none() || alpha == Item{Extent(1)} || alpha == Item{1.0};
+            return is_plain ? a.apply(op, a.promoted(2)) : a.apply(op + "Ext", a.promoted(3));
+          }};
+}
+
+/// On the CPU a zero divisor has no sign, and an integer over it is the end of its type's range.
+Values divide(const Arguments& a, Op op) {
+  const Values operands = a.promoted(2);
+  const Value x = operands[0];
+  const Value y = operands[1];
+  if (!a.is_on_cpu()) return {binary(op, x, y)};
+  if (is_float(x.dtype()) && op == Op::kDiv) return a.apply("GuardedDiv", operands);
+  const auto number = [&](double value) { return a.builder().constant(x.dtype(), value); };
+  const Value pole = is_float(x.dtype()) ? a.apply("GuardedDiv", operands)[0]
+                                         : select(x > 0, number(INFINITY), keep_where(x < 0, number(-INFINITY)));
+  return {select(equal(y, 0), pole, binary(op, x, y))};
+}
+
+Values divide_with_rounding(const Arguments& a) {
+  const Item mode = a.named("rounding_mode");
+  if (mode.is_none()) return divide(a, Op::kDiv);
+  if (mode == Item{std::string("floor")}) return divide(a, Op::kFloorDiv);
+  if (mode != Item{std::string("trunc")})
+    throw BadInput("expected the rounding_mode trunc or floor, found '{}'", to_string(mode));
+  return {unary(Op::kTrunc, divide(a, Op::kDiv)[0])};
+}
+
+Values clamp_rule(const Arguments& a) {
+  Value x = a.promoted(1)[0];
+  if (!a["min"].is_none()) x = a.apply(a.is_on_cpu() ? "OrderedMaximum" : "Maximum", {x, a.in_result_type("min")})[0];
+  if (!a["max"].is_none()) x = a.apply(a.is_on_cpu() ? "OrderedMinimum" : "Minimum", {x, a.in_result_type("max")})[0];
+  return {x};
+}
+
+/// The CPU's instruction gives the least int32 or int64 for whatever does not fit, and a narrower type gets the low
+/// bits.
+Value truncated_as_on_x86(Value x, DType dtype) {
+  x = cast(x, widened(x.dtype()));
+  const DType wide = byte_size(dtype) < 4 || dtype == DType::kInt32 ? DType::kInt32 : DType::kInt64;
+  const double bound = std::ldexp(1.0, 8 * byte_size(wide) - 1);
+  const Value result = cast(select(abs(x) < bound, cast(x, wide), x.builder().constant(wide, -INFINITY)), dtype);
+  return dtype == DType::kUInt64 ? select(x >= bound, keep_where(x < 2 * bound, cast(x, dtype)), result) : result;
+}
+
+Values cast_rule(const Arguments& a) {
+  const Value x = a.tensors(1)[0];
+  const DType dtype = a.result_dtype();
+  if (const Item asked = a.named("dst_type");
+      asked.as<std::string>() != nullptr && parse_dtype(to_string(asked)) != dtype) {
+    throw BadInput("'dst_type' is {}, but its result is declared as {}", to_string(asked), to_string(dtype));
+  }
+  if (a.is_on_cpu() && is_float(x.dtype()) && is_integer(dtype)) return {truncated_as_on_x86(x, dtype)};
+  return {a.builder().emit(Op::kCast, {x}, {attr::kDstType(dtype)})};
+}
+
+const char* keeps_cast(const Call& call) {
+  const Value* x = call.arguments.empty() ? nullptr : call.arguments[0].as<Value>();
+  const bool truncates = x != nullptr && *x != Value() && is_float(x->dtype()) && !call.results.empty() &&
+                         is_integer(call.results[0].dtype.value_or(DType::kBool));
+  return truncates ? "out of range, MindSpore's cast to an integer depends on its instructions" : nullptr;
+}
+
+Values round_rule(const Arguments& a) {
+  if (!a["decimals"].is_none() && a.integer("decimals") != 0) throw Unsupported("it rounds to decimals");
+  return {unary(Op::kRound, a.first())};
+}
+
+Values exclusive_or(const Arguments& a) {
+  const Values operands = a.tensors(2);
+  return {binary(Op::kNotEqual, cast(operands.front(), DType::kBool), cast(operands.back(), DType::kBool))};
+}
+
+Values masked_fill(const Arguments& a) {
+  return a.apply("MaskedFill", {a.first(), a["mask"].tensor(), a.in_result_type("value")});
+}
+
+/// On the CPU it skips each NaN, unless that comes first.
+Values argmax(const Arguments& a) {
+  Value x = a.first();
+  const Item axis = a["axis"].is_none() ? Item{Extent(-1)} : a["axis"];
+  if (a.is_on_cpu() && is_float(x.dtype())) {
+    const Value places = places_along(a.builder(), x.shape(), normalize_axis(axis.extent().value(), x.rank()));
+    x = select(both(unary(Op::kIsNan, x), places > 0), a.builder().constant(x.dtype(), -INFINITY), x);
+  }
+  return a.apply("Argmax", {x}, {{"axis", axis}});
+}
+
+void add_elementwise(Rules& rules) {
+  constexpr const char* kRoundings = "MindSpore has roundings of its own for it";
+  rules.add_alike({"Neg", "Abs", "Square", "Sign", "LogicalNot", "LogicalAnd", "LogicalOr", "Select"});
+  rules.add_alike({"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"});
+  rules.add_alike({"Floor", "Ceil", "Trunc", "IsNan", "IsFinite"}, on_floats);
+  for (const char* op :
+       {"Sqrt", "Rsqrt", "Reciprocal", "Exp", "Log", "Log1p", "Tanh", "Erf", "Sigmoid", "Sin", "Cos"}) {
+    rules.add({op}, on_floats(promoting(op, 1, {"x"})));
+  }
+  rules.add({"Round"}, on_floats({"Round", {"x", "decimals"}, round_rule}));
+  rules.add({"Cast"}, {"Cast", {"x", "dst_type"}, cast_rule, keeps_cast});
+  rules.add({"Add", "TensorAdd"}, binary_rule("Add"));
+  rules.add({"Sub"}, binary_rule("Sub"));
+  rules.add({"Mul", "Muls"}, binary_rule("Mul"));
+  rules.add({"AddExt", "AddScalar"}, scaled("Add"));
+  rules.add({"SubExt", "SubScalar"}, scaled("Sub"));
+  rules.add({"AddN"}, of_one_shape(like("AddN"), {"terms"}));
+  rules.add({"Div", "RealDiv", "Divs"},
+            on_floats({"RealDiv", {"x", "y"}, [](const Arguments& a) { return divide(a, Op::kDiv); }}));
+  rules.add({"FloorDiv", "FloorDivScalar"},
+            kept({"FloorDiv", {"x", "y"}, [](const Arguments& a) { return divide(a, Op::kFloorDiv); }}, kRoundings));
+  rules.add({"DivMod", "DivMods"}, kept({"RealDiv", {"x", "y", "rounding_mode"}, divide_with_rounding}, kRoundings));
+  rules.add({"FloorMod", "RemainderTensorScalar", "RemainderTensorTensor"}, kept(binary_rule("FloorMod"), kRoundings));
+  rules.add({"Pow", "PowTensorScalar", "PowScalarTensor"}, on_floats(binary_rule("Pow")));
+  rules.add({"Maximum"}, binary_rule("Maximum", "OrderedMaximum"));
+  rules.add({"Minimum"}, binary_rule("Minimum", "OrderedMinimum"));
+  rules.add({"ClampScalar", "ClampTensor"}, {"ClampTensor", {"x", "min", "max"}, clamp_rule});
+  rules.add({"EqScalar"}, like("Equal"));
+  rules.add({"GreaterEqualScalar"}, like("GreaterEqual"));
+  rules.add({"LogicalXor"}, {"NotEqual", {"x", "y"}, exclusive_or});
+  rules.add({"MaskedFill", "MaskedFillScalar"}, {"MaskedFill", {"x", "mask", "value"}, masked_fill});
+  rules.add_alike({"SqrtGrad", "RsqrtGrad"}, [](Rule rule) {
+    return on_floats(of_one_shape(std::move(rule), {"y", "dy"}));
+  });
+}
+
+void add_reductions(Rules& rules) {
+  const Parameters over_axes = {"x", "axis", "keep_dims"};
+  const Parameters with_dtype = {"x", "axis", "keep_dims", "dtype"};
+  rules.add({"ReduceSum"}, promoting("ReduceSum", 1, {"x", "axis", "keep_dims", "skip_mode"}));
+  rules.add({"SumExt"}, promoting("ReduceSum", 1, with_dtype));
+  rules.add({"ReduceMean", "MeanExt"}, on_floats(promoting("ReduceMean", 1, with_dtype)));
+  rules.add({"ReduceProd", "ProdExt"}, promoting("ReduceProd", 1, with_dtype));
+  rules.add({"ReduceAll"}, promoting("ReduceAll", 1, over_axes));
+  rules.add({"ReduceAny"}, promoting("ReduceAny", 1, over_axes));
+  rules.add({"ReduceMax", "Max"}, promoting("ReduceMax", 1, over_axes, "OrderedReduceMax"));
+  rules.add({"ReduceMin", "Min"}, promoting("ReduceMin", 1, over_axes, "OrderedReduceMin"));
+  rules.add({"Argmax"}, {"Argmax", {"x", "axis", "output_type"}, argmax});
+}
+
+}  // namespace
+
+void add_arithmetic(Rules& rules) {
+  add_elementwise(rules);
+  add_reductions(rules);
+}
+
+}  // namespace gkfuse::mindspore

@@ -1,0 +1,32 @@
+// One of MindSpore's nodes, whether it comes from a running job or from a file.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "dialects/item.h"
+
+namespace gkfuse::mindspore {
+
+/// What MindSpore says of a result.
+struct Result {
+  /// Empty for what is no tensor.
+  std::optional<DType> dtype = {};
+  /// With -1 for an unknown extent. Empty if even the rank is unknown.
+  std::optional<Ints> shape = {};
+};
+
+struct Call {
+  /// Its `op` is the primitive's name.
+  Source source;
+  /// Without the monads.
+  Items arguments;
+  /// The primitive's, the node's, and the labels.
+  NamedItems attributes;
+  std::vector<Result> results;
+};
+
+/// Stands for a value that gkfuse cannot see before the graph runs.
+inline Item unknown_item() { return {Value()}; }
+
+}  // namespace gkfuse::mindspore

@@ -1,0 +1,15 @@
+// Works out what MindSpore's graph computes on values that are no tensors.
+#pragma once
+
+#include <optional>
+
+#include "dialects/imperative/graph.h"
+#include "dialects/mindspore/call.h"
+
+namespace gkfuse::mindspore {
+
+/// The result of arithmetic on scalars, tuples and shapes, in which a dynamic extent is a reference. Empty for other
+/// operators, and for scalars that only a run would know. Throws a Refusal.
+std::optional<Item> fold(const Call& call, const ImperativeGraph& graph);
+
+}  // namespace gkfuse::mindspore

@@ -1,0 +1,94 @@
+// Operators that write to their operands: assignments, optimizers, and the forms of other operators that work in place.
+#include "dialects/mindspore/rules.h"
+#include "expanders/formula.h"
+
+namespace gkfuse::mindspore {
+namespace {
+
+/// A scatter into a larger tensor than this stays with MindSpore, unless it replaces a good part of it.
+constexpr int64_t kLargeScatterElements = 1 << 16;
+constexpr int64_t kGoodPart = 8;
+
+Values assign(const Arguments& a, Value content) {
+  const Value target = a.first();
+  if (content.rank() > target.rank()) content = as_scalar(content);
+  return {a.builder().emit(Op::kAssign, {target, broadcast_to(cast(content, target.dtype()), target.shape())})};
+}
+
+/// Writes the result of `pure` to the first operand.
+Rule in_place(Rule pure) {
+  pure.emit = [emit = std::move(pure.emit)](const Arguments& a) { return assign(a, emit(a)[0]); };
+  return pure;
+}
+
+Rule copying(std::vector<std::string> parameters) {
+  return {"Assign", std::move(parameters), [](const Arguments& a) { return assign(a, a.in_result_type("value")); }};
+}
+
+/// The CPU's kernel takes no notice of `use_nesterov` and `gradient_scale`.
+Values momentum(const Arguments& a) {
+  if (a.is_on_cpu()) return a.apply("ApplyMomentum", a.tensors(5), {{"use_nesterov", {false}}});
+  if (!a["gradient_scale"].is_none() && a["gradient_scale"].real() != 1) {
+    throw Unsupported("'gradient_scale' is {}, which gkfuse does not take", a["gradient_scale"].real());
+  }
+  return a.apply("ApplyMomentum", a.tensors(5));
+}
+
+const char* keeps_scatter(const Call& call) {
+  const auto size_of = [&](size_t place) {
+    const Value* x = place < call.arguments.size() ? call.arguments[place].as<Value>() : nullptr;
+    return x != nullptr && *x != Value() ? x->type().stored_count().estimate() : 0;
+  };
+  const bool is_sparse = size_of(0) > kLargeScatterElements && size_of(0) > kGoodPart * size_of(2);
+  return is_sparse ? "MindSpore's kernel goes only to the elements that the indices name" : nullptr;
+}
+
+void add_in_place_forms(Rules& rules) {
+  const auto add = [&](std::initializer_list<const char*> names, const char* pure) {
+    rules.add(names, in_place(*rules.find(pure)));
+  };
+  add({"InplaceAddExt", "InplaceAddsExt"}, "AddExt");
+  add({"InplaceSubExt", "InplaceSubScalar"}, "SubExt");
+  add({"InplaceMul", "InplaceMuls"}, "Mul");
+  add({"InplaceDiv", "InplaceDivs"}, "Div");
+  add({"InplaceDivMod", "InplaceDivMods"}, "DivMod");
+  add({"InplaceFloorDivide", "InplaceFloorDivides"}, "FloorDiv");
+  add({"InplaceRemainderTensorTensor", "InplaceRemainderTensorScalar"}, "FloorMod");
+  add({"InplaceClampScalar", "InplaceClampTensor"}, "ClampTensor");
+  add({"InplaceMaskedFillScalar", "InplaceMaskedFillTensor"}, "MaskedFill");
+  add({"InplaceReLU"}, "ReLU");
+  add({"InplaceSiLU"}, "SiLU");
+  add({"InplaceSigmoid"}, "Sigmoid");
+  add({"InplaceTanh"}, "Tanh");
+  add({"InplaceExp"}, "Exp");
+  add({"InplaceLog"}, "Log");
+  add({"InplaceFloor"}, "Floor");
+  add({"InplaceSign"}, "Sign");
+  rules.add({"InplaceCopy"}, copying({"x", "value", "non_blocking"}));
+  rules.add({"InplaceFillScalar", "InplaceFillTensor"}, copying({"x", "value"}));
+  rules.add({"InplaceZero"}, copying({"x"}));
+  rules.add({"ScatterNdUpdate"}, kept(in_place(like("TensorScatterUpdate")), keeps_scatter));
+}
+
+}  // namespace
+
+void add_updates(Rules& rules) {
+  add_in_place_forms(rules);
+  rules.add({"Assign"}, of_one_shape({"Assign",
+                                      {"x", "value"},
+                                      [](const Arguments& a) {
+                                        return assign(a, to_tensor(a.builder(), a["value"], a.first().dtype()));
+                                      }},
+                                     {"x", "value"}));
+  rules.add_alike({"AssignAdd", "AssignSub"}, [](Rule rule) { return of_one_shape(std::move(rule), {"target", "x"}); });
+  rules.add_alike({"Adam", "AdamWeightDecay", "ApplyAdaMax"}, [](Rule rule) {
+    return of_one_shape(std::move(rule), {"var", "m", "v", "grad"});
+  });
+  rules.add({"ApplyMomentum"},
+            of_one_shape({"ApplyMomentum",
+                          {"var", "accum", "lr", "grad", "momentum", "use_nesterov", "use_locking", "gradient_scale"},
+                          momentum},
+                         {"var", "accum", "grad"}));
+}
+
+}  // namespace gkfuse::mindspore
