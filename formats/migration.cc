@@ -1,7 +1,9 @@
 // Version 2 differs from version 1 in this:
 //
 // - In a user's definition, `/` and `//` follow numpy. They were RealDiv and FloorDiv.
-// - An index out of range fails the run, unless `check_indices` is false.
+// - An index out of range fails the run, unless `check_indices` is false. The basic operators that had the names
+//   Gather and UnsortedSegmentSum are GatherOrZero and SegmentSumOrSkip.
+// - The bounds of slices and the size of an Iota are extents, and no longer integers.
 #include "formats/migration.h"
 
 #include <gkfuse.pb.h>
@@ -10,6 +12,7 @@
 #include <array>
 #include <set>
 
+#include "expanders/operators.h"
 #include "formats/files.h"
 #include "formats/formula_syntax.h"
 #include "formats/formula_tokens.h"
@@ -19,9 +22,10 @@ namespace {
 
 using Names = std::set<std::string, std::less<>>;
 
-constexpr std::array<std::string_view, 7> kGainedIndexChecks = {
-    "Gather",      "GatherV2", "GatherD", "GatherDGradV2", "UnsortedSegmentSum", "SparseSoftmaxCrossEntropyWithLogits",
-    "ProdForceSeA"};
+constexpr std::array<std::string_view, 8> kGainedIndexChecks = {
+    "Gather",        "GatherV2",           "GatherD",
+    "GatherDGradV2", "UnsortedSegmentSum", "SparseSoftmaxCrossEntropyWithLogits",
+    "ProdForceSeA",  "SparseApplyFtrl"};
 
 size_t offset_of(const Token& token, std::string_view text) { return token.text.data() - text.data(); }
 
@@ -58,14 +62,44 @@ std::string without_index_checks(std::string_view text, const Names& names) {
   return rewritten += text.substr(copied);
 }
 
-/// `checking` holds the names that still mean an operator of ours with an index check. A definition takes its own out.
-std::string definitions_from_version_1(std::string_view text, Names& checking) {
+/// `checking` holds the names that still mean an operator of ours with an index check. A definition takes its own out,
+/// and adds it to `users`.
+std::string definitions_from_version_1(std::string_view text, Names& checking, Names& users) {
   std::string rewritten;
   for (const Definition& definition : parse_definitions(without_byte_order_mark(text))) {
     rewritten += with_basic_division(without_index_checks(definition.text, checking));
     checking.erase(definition.name);
+    users.insert(definition.name);
   }
   return rewritten;
+}
+
+void turn_into_extents(proto::Attribute& attribute) {
+  const auto& listed = attribute.integers().values();
+  const Ints numbers = attribute.has_integer() ? Ints{attribute.integer()} : Ints(listed.begin(), listed.end());
+  proto::Shape& shape = *attribute.mutable_shape();
+  for (const int64_t number : numbers) shape.add_extents()->set_number(number);
+}
+
+void nodes_from_version_1(proto::Graph& graph, const Names& checking, const Names& users, bool is_body) {
+  for (proto::Node& node : *graph.mutable_nodes()) {
+    if (node.has_kernel())
+      nodes_from_version_1(*node.mutable_kernel()->mutable_body(), checking, users, /*is_body=*/true);
+    const OpDef* op = builtin_operators().find(node.op());
+    if (op == nullptr || (!is_body && users.contains(node.op()))) continue;
+    for (proto::Attribute& attribute : *node.mutable_attributes()) {
+      const AttrDef* def = op->find_attr(attribute.name());
+      const bool is_integral = attribute.has_integer() || attribute.has_integers();
+      if (def != nullptr && is_integral && std::holds_alternative<Shape>(def->fallback)) turn_into_extents(attribute);
+    }
+    if (is_body && op->name == "Gather") node.set_op(definition(Op::kGather).name);
+    if (is_body && op->name == "UnsortedSegmentSum") node.set_op(definition(Op::kSegmentSum).name);
+    if (!is_body && checking.contains(node.op())) {
+      proto::Attribute& unchecked = *node.add_attributes();
+      unchecked.set_name("check_indices");
+      unchecked.set_boolean(false);
+    }
+  }
 }
 
 void from_version_1(proto::File& file, const OpTable& table) {
@@ -73,7 +107,12 @@ void from_version_1(proto::File& file, const OpTable& table) {
   for (const std::string_view name : kGainedIndexChecks) {
     if (table.at(name).text.empty()) checking.emplace(name);
   }
-  for (std::string& text : *file.mutable_user_operators()) text = definitions_from_version_1(text, checking);
+  Names users;
+  for (const OpDef* op : table.all()) {
+    if (!op->text.empty()) users.insert(op->name);
+  }
+  for (std::string& text : *file.mutable_user_operators()) text = definitions_from_version_1(text, checking, users);
+  if (file.has_graph()) nodes_from_version_1(*file.mutable_graph(), checking, users, /*is_body=*/false);
   file.set_version(2);
 }
 

@@ -12,6 +12,7 @@
 #include "formats/files.h"
 #include "formats/migration.h"
 #include "formats/user_operators.h"
+#include "ir/builder.h"
 #include "ir/errors.h"
 #include "ir/limits.h"
 
@@ -66,7 +67,7 @@ class Reader {
   Graph read(const proto::Graph& message) {
     Graph graph;
     graph.name = message.name();
-    for (const proto::Input& input : message.inputs()) graph.add_input(input.name(), decode(input.type()));
+    for (const proto::Input& input : message.inputs()) graph.add_input(input.name(), type_of(input.type()));
     for (const proto::Node& node : message.nodes()) {
       in_context(
           fmt::format("node {} ({})", graph.nodes().size(), node.has_kernel() ? node.kernel().name() : node.op()),
@@ -101,8 +102,40 @@ class Reader {
           Kernel{kernel.name(), kernel.target(), kernel.pattern(), kernel.saved_bytes(), read(kernel.body())});
     }
     std::vector<TensorType> types;
-    for (const proto::Type& type : message.results()) types.push_back(decode(type));
+    for (const proto::Type& type : message.results()) types.push_back(type_of(type));
+    adopt_inferred_extents(graph, node, types);
     graph.add_node(std::move(node), std::move(types));
+  }
+
+  TensorType type_of(const proto::Type& message) const {
+    TensorType type = decode(message);
+    type.shape = substitute(std::move(type.shape), inferred_);
+    return type;
+  }
+
+  /// The release that wrote the file may have been unable to infer a result's extents, and given it symbols of its own.
+  void adopt_inferred_extents(const Graph& graph, const Node& node, std::vector<TensorType>& types) {
+    std::vector<std::string> known;
+    for (const ValueId operand : node.operands) {
+      for (const Extent& extent : graph.type(operand).shape) extent.collect_symbols(known);
+    }
+    const auto is_new = [&](const Extent& extent) {
+      return extent.as_symbol() && std::ranges::count(known, *extent.as_symbol()) == 0;
+    };
+    const auto has_new = [&](const TensorType& type) { return std::ranges::any_of(type.shape, is_new); };
+    if (node.op->kind != OpKind::kComposite || std::ranges::none_of(types, has_new)) return;
+    std::vector<TensorType> inferred;
+    try {
+      inferred = infer_types(*node.op, graph.types(node.operands), node.attrs);
+    } catch (const Refusal&) {  // The verifier judges that.
+    }
+    for (size_t i = 0; i < std::min(types.size(), inferred.size()); ++i) {
+      for (size_t axis = 0; axis < std::min(types[i].shape.size(), inferred[i].shape.size()); ++axis) {
+        Extent& extent = types[i].shape[axis];
+        if (is_new(extent) && extent != inferred[i].shape[axis])
+          extent = inferred_[*extent.as_symbol()] = inferred[i].shape[axis];
+      }
+    }
   }
 
   AttrValue read(const proto::Attribute& message) {
@@ -113,7 +146,7 @@ class Reader {
       case proto::Attribute::kReal: return message.real();
       case proto::Attribute::kText: return message.text();
       case proto::Attribute::kIntegers: return Ints(message.integers().values().begin(), message.integers().values().end());
-      case proto::Attribute::kShape: return decode(message.shape());
+      case proto::Attribute::kShape: return substitute(decode(message.shape()), inferred_);
       case proto::Attribute::kDtype: return parse_dtype(message.dtype());
       case proto::Attribute::kLayout: return parse_layout(message.layout());
       case proto::Attribute::kTensor: return read(message.tensor());
@@ -154,6 +187,7 @@ class Reader {
 
   fs::path data_file_;
   OpTable table_;
+  Bindings inferred_;
 };
 
 class FirstError : public google::protobuf::io::ErrorCollector {
