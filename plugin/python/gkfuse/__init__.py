@@ -8,11 +8,12 @@ y = graph.compile()(array)
 
 from gkfuse import _api, ops
 from gkfuse._api import UnsupportedError
+from gkfuse._extent import Extent
 from gkfuse._function import Function
 from gkfuse._graph import Graph, Value, jit
 from gkfuse._operators import define, inout, operator
 
-__all__ = ["Function", "Graph", "UnsupportedError", "Value", "define", "inout", "jit", "operator", "ops"]
+__all__ = ["Extent", "Function", "Graph", "UnsupportedError", "Value", "define", "inout", "jit", "operator", "ops"]
 
 
 def __getattr__(name: str) -> str:

@@ -15,7 +15,7 @@ class UnsupportedError(ValueError):
     """The request is valid, but beyond what gkfuse can do."""
 
 
-_ERRORS: dict[int, type[Exception]] = {-2: ValueError, -3: UnsupportedError, -4: RuntimeError}
+_ERRORS: dict[int, type[Exception]] = {-2: ValueError, -3: UnsupportedError, -4: RuntimeError, -5: IndexError}
 
 
 class Type(Structure):
@@ -89,6 +89,7 @@ _RESULT_TYPES: dict[str, Any] = {
     "region_describe": POINTER(RegionDescription),
     "region_dot": c_char_p,
     "region_workspace": c_int64,
+    "value_shape": c_char_p,
     "version": c_char_p,
     **dict.fromkeys(("compiler_destroy", "graph_destroy", "region_destroy")),
 }

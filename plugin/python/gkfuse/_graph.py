@@ -14,10 +14,12 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from gkfuse._api import Attribute, NodeDescription, Type, array_of, call
 from gkfuse._compiler import graph_compiler
+from gkfuse._extent import Extent
 from gkfuse._function import Array, Function, Port
 from gkfuse._picture import Picture
+from gkfuse._waiting import interruptibly
 
-Operand: TypeAlias = "Value | float | Array"
+Operand: TypeAlias = "Value | float | Array | Extent"
 
 # A graph takes the options that its compiler has when it is created.
 _creation = threading.Lock()
@@ -55,8 +57,17 @@ class Value:
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        """An unknown extent is None, so that it cannot pass for a number."""
-        return tuple(None if extent == -1 else extent for extent in self._type()[1])
+        """A named extent is an Extent. Any other that is unknown is None, so that it cannot pass for a number."""
+        return tuple(None if extent == "?" else extent for extent in self.extents)
+
+    @property
+    def extents(self) -> tuple[int | Extent, ...]:
+        """The shape, with an Extent for each that is unknown, whether or not it has a name."""
+        names = os.fsdecode(call("value_shape", self.graph._handle, self._number)).strip("[]").split(",")
+        return tuple(
+            extent if extent != -1 else Extent("?" if names[axis] == "-1" else names[axis], f"%{self._number}.{axis}")
+            for axis, extent in enumerate(self._type()[1])
+        )
 
     @property
     def ndim(self) -> int:
@@ -93,6 +104,10 @@ def _with_unknowns(items: Sequence[Any]) -> list[Any]:
     return [-1 if item is None else item for item in items]
 
 
+def _is_symbolic(items: Sequence[object]) -> bool:
+    return any(isinstance(item, str | Extent) for item in items)
+
+
 def _type_for_numbers(op: str, operands: Sequence[object]) -> str:
     """The first floating-point type, or else the first that is not bool. In `pixels / 256`, the number is no uint8."""
     dtypes = [x.dtype if isinstance(x, Value) else x.dtype.name for x in operands if isinstance(x, Value | np.ndarray)]
@@ -112,24 +127,33 @@ def _attribute(name: str, given: Any) -> Attribute:
     items = _with_unknowns(given) if isinstance(given, list | tuple) else [given]
     if all(isinstance(item, numbers.Integral) and -(2**63) <= int(item) < 2**63 for item in items):
         return Attribute(name.encode(), integers=array_of(c_int64, items), integer_count=len(items))
+    if isinstance(given, list | tuple | Extent) and _is_symbolic(items):
+        given = ",".join(item.formula if isinstance(item, Extent) else str(item) for item in items)
     return Attribute(name.encode(), text=str(given).encode())
 
 
 class Graph(Picture):
     """Add inputs, apply the operators of `gkfuse.ops` to them, add outputs, and compile."""
 
-    def __init__(self, name: str = "graph", *, fast_math: bool = False) -> None:
+    def __init__(self, name: str = "graph", *, fast_math: bool = False, check: bool = False) -> None:
+        """With `check`, each call is compared with the interpreter, and raises RuntimeError if it differs."""
+        self._checks = check
         with _creation:
             call("compiler_set", graph_compiler().handle, "fast_math", str(int(fast_math)))
+            call("compiler_set", graph_compiler().handle, "check", str(int(check)))
             self._handle = call("graph_create", graph_compiler().handle, name)
         weakref.finalize(self, call, "graph_destroy", self._handle).atexit = False  # type: ignore[misc]
         self._inputs: list[Port] = []
         self._outputs: list[Port] = []
 
-    def input(self, name: str, shape: Sequence[int | None], dtype: DTypeLike = "float32") -> Value:
-        """An extent of -1 or None is unknown, and the same kernels serve all its values."""
+    def input(self, name: str, shape: Sequence[int | str | Extent | None], dtype: DTypeLike = "float32") -> Value:
+        """An extent may be a name, a formula such as "b*s", or -1 or None. The same kernels serve all its values."""
         self._require_unused(name)
-        number = call("add_input", self._handle, name, Type.of(_type_name(dtype), _with_unknowns(shape)))
+        extents = _with_unknowns(shape)
+        if _is_symbolic(extents):
+            number = call("add_symbolic_input", self._handle, name, _type_name(dtype), ",".join(map(str, extents)))
+        else:
+            number = call("add_input", self._handle, name, Type.of(_type_name(dtype), extents))
         self._inputs.append(Port(name, _type_name(dtype), number, number))
         return Value(self, number)
 
@@ -155,7 +179,8 @@ class Graph(Picture):
         """By default it runs on all processors. Results do not depend on how many."""
         if threads is not None and threads < 1:
             raise ValueError(f"gkfuse: expected at least one thread, found {threads}")
-        return Function(call("compile", self._handle), self._inputs, self._outputs, threads)
+        handle = interruptibly(lambda: call("compile", self._handle))
+        return Function(handle, self._inputs, self._outputs, threads, checks=self._checks)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As a saved graph for the `gkfuse` command, with the operators of your own that it needs."""
@@ -173,6 +198,9 @@ class Graph(Picture):
             if operand.graph is not self:
                 raise ValueError("gkfuse: the value belongs to another graph")
             return operand._number
+        if dtype and isinstance(operand, Extent):
+            count = self._apply("ElementCount", (), {"shape": operand})[0]
+            return self._apply("Cast", (count,), {"dst_type": dtype})[0]._number
         if dtype and isinstance(operand, int | float) and "float" in dtype:
             return int(call("add_number", self._handle, dtype, c_double(operand)))
         if type(operand) is int and "int" in dtype and not np.iinfo(dtype).min <= operand <= np.iinfo(dtype).max:

@@ -6,6 +6,7 @@ gkfuse.mindspore.enable()    # before the first call of a jitted function or a g
 
 import atexit
 import ctypes
+import difflib
 import functools
 import os
 from collections.abc import Iterable
@@ -22,6 +23,11 @@ __all__ = ["Report", "Stats", "Tally", "disable", "enable", "report", "stats"]
 
 # The adapter is built against this wheel's internal headers, which promise nothing to any other.
 _MINDSPORE_VERSION = "2.10.0"
+
+_EAGER_MODEL = (
+    "only an optimizer reached gkfuse. The model's forward and backward passes ran eagerly (PyNative mode), and are "
+    "neither fused nor counted. Put the whole step under @mindspore.jit, or use graph mode"
+)
 
 _Option = str | os.PathLike[str] | int | Iterable[str] | None
 
@@ -47,10 +53,14 @@ class Report:
 
     fused: list[Tally]
     left_out: list[Tally]
+    # The model itself never reached gkfuse, only its optimizer.
+    is_model_eager: bool = False
 
     def __str__(self) -> str:
         fused, left_out = (sum(tally.count for tally in tallies) for tallies in (self.fused, self.left_out))
         lines = [f"gkfuse fused {fused} of {fused + left_out} operators."]
+        if self.is_model_eager:
+            lines.append(f"But {_EAGER_MODEL}.")
         if self.left_out:
             width = max(len("left out"), *(len(tally.op) for tally in self.left_out))
             lines.append(f"{'left out':{width}}  count  MB a run  reason")
@@ -71,8 +81,17 @@ class _Plugin:
         self.is_enabled = is_enabled
         self.adapter.gkfuse_mindspore_use(_compiler().handle if is_enabled else None)
 
+    def is_model_eager(self) -> bool:
+        graphs = self.adapter.gkfuse_mindspore_graphs_seen()
+        only_optimizers = graphs > 0 and self.adapter.gkfuse_mindspore_optimizers_seen() == graphs
+        return only_optimizers and mindspore.get_context("mode") == mindspore.PYNATIVE_MODE
+
     def warn_if_idle(self, process: int) -> None:
-        if self.is_enabled and process == os.getpid() and self.adapter.gkfuse_mindspore_graphs_seen() == 0:
+        if not self.is_enabled or process != os.getpid():
+            return
+        if self.is_model_eager():
+            _compiler().warn(_EAGER_MODEL)
+        if self.adapter.gkfuse_mindspore_graphs_seen() == 0:
             _compiler().warn(
                 "no graph reached gkfuse, so nothing was fused. Put the step under @mindspore.jit or use graph mode, "
                 "call enable() before its first run, and leave MindSpore's compile cache (MS_COMPILER_CACHE_ENABLE) off"
@@ -96,6 +115,20 @@ def _text_of(name: str, argument: _Option, default: str) -> str:
     return str(Path(text, f"rank_{worker}")) if text and worker and name.endswith("_dir") else text
 
 
+def _names_below(kind: type) -> set[str]:
+    return {kind.__name__}.union(*map(_names_below, kind.__subclasses__()))
+
+
+def _require_operators(listed: str) -> None:
+    """A name that MindSpore lacks would disable nothing. Its compiler adds the copies that it calls TensorMove."""
+    known = _names_below(mindspore.ops.Primitive) | {"TensorMove"} if listed else set()
+    for name in set(listed.replace(",", " ").split()) - known:
+        by_lower_case = {other.lower(): other for other in sorted(known)}
+        nearest = difflib.get_close_matches(name.lower(), by_lower_case, 1)
+        hint = f"; did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+        raise ValueError(f"gkfuse: option 'disabled_operators': MindSpore has no operator '{name}'{hint}")
+
+
 def enable(
     *,
     dump_dir: str | os.PathLike[str] | None = None,
@@ -115,7 +148,7 @@ def enable(
     Args:
         dump_dir: Gets each graph before and after fusion, as dot and as a saved graph.
         capture_dir: Gets each distinct kernel with the data of its first run, for `gkfuse replay`.
-        check: Compares each kernel with the interpreter on every run, or with a number N on every Nth.
+        check: Compares each region and each kernel with the interpreter on every run, or with a number N on every Nth.
         disabled_operators: MindSpore's names of operators that it should keep.
         disabled_passes: Some of "expand", "simplify" and "cluster".
         threads: At most this many threads run a kernel, and never more than MindSpore's pool has.
@@ -143,6 +176,7 @@ def enable(
         "max_kernels": _text_of("max_kernels", max_kernels, ""),
         "fast_math": _text_of("fast_math", fast_math, "0"),
     }
+    _require_operators(options["disabled_operators"])
     _compiler().configure(options)
     _plugin().switch(True)
 
@@ -162,4 +196,5 @@ def stats() -> Stats:
 def report() -> Report:
     """Which operators were left to MindSpore and why, the costliest first."""
     tallies = _compiler().tallies()
-    return Report([tally for tally in tallies if not tally.reason], [tally for tally in tallies if tally.reason])
+    fused, left_out = ([tally for tally in tallies if bool(tally.reason) == is_left] for is_left in (False, True))
+    return Report(fused, left_out, _plugin.cache_info().currsize > 0 and _plugin().is_model_eager())

@@ -1,0 +1,42 @@
+"""Extents that are known only when a graph is called."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+
+def _arithmetic(sign: str, *, is_mirrored: bool = False) -> Callable[["Extent", Any], "Extent"]:
+    def method(self: "Extent", other: Any) -> "Extent":
+        if isinstance(other, numbers.Integral):
+            other = Extent(str(other), str(other))
+        if not isinstance(other, Extent):
+            return NotImplemented
+        first, second = (other, self) if is_mirrored else (self, other)
+        return Extent(f"({first}){sign}({second})", f"({first.formula}){sign}({second.formula})")
+
+    return method
+
+
+class Extent:
+    """The length of a tensor's axis. `+`, `-` and `*` work on it, and an operator's shape or bounds may hold it."""
+
+    def __init__(self, name: str, formula: str) -> None:
+        self._name = name
+        # It points at the tensor, and so stays right whichever operand of that turns out to broadcast.
+        self.formula = formula
+
+    def __repr__(self) -> str:
+        return self._name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Extent | str) and str(other) == self._name
+
+    def __hash__(self) -> int:
+        return hash(self._name)
+
+    __add__, __radd__ = _arithmetic("+"), _arithmetic("+", is_mirrored=True)
+    __sub__, __rsub__ = _arithmetic("-"), _arithmetic("-", is_mirrored=True)
+    __mul__, __rmul__ = _arithmetic("*"), _arithmetic("*", is_mirrored=True)
+
+    def __neg__(self) -> "Extent":
+        return 0 - self
