@@ -36,6 +36,8 @@ soak: build
 	$(CMAKE) --build build --parallel $(JOBS) --target gkfuse_tests
 	GKFUSE_TEST_SEEDS=20000 $(SOAK) --tests-regex 'RandomGraph.*Cpu'
 	GKFUSE_TEST_SEEDS=5000 $(SOAK) --tests-regex 'RandomGraph' --exclude-regex Cpu
+	GKFUSE_TEST_SEEDS=20000 $(SOAK) --tests-regex Python.Random.Graphs --verbose
+	GKFUSE_TEST_SEEDS=2000 $(SOAK) --tests-regex Python.Random.Programs --verbose
 
 sanitize: export LD_LIBRARY_PATH = $(shell clang -print-runtime-dir)
 sanitize: export LSAN_OPTIONS := suppressions="$(CURDIR)/tests/sanitizers/leaks.txt":print_suppressions=0

@@ -25,18 +25,25 @@ endforeach()
 target_sources(fuzz_api PRIVATE $<TARGET_OBJECTS:gkfuse_api>)
 
 function(add_pytest name path)
-  add_test(NAME ${name} COMMAND ${GKFUSE_PYTHON} -m pytest -q tests/${path} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_test(NAME ${name} COMMAND ${GKFUSE_PYTHON} -m pytest -q tests/${path} ${ARGN}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 add_pytest(CommandLine tools)
 # These load the installed package.
 add_pytest(Python.Catalogue expanders)
 add_pytest(Python.MindIR formats)
-add_pytest(Python.Package plugin/python)
+add_pytest(Python.Package plugin/python --ignore=tests/plugin/python/test_random_graphs.py)
 foreach(subject operators graphs job)
   add_pytest(Python.MindSpore.${subject} plugin/mindspore/test_${subject}.py)
 endforeach()
 get_directory_property(python_tests TESTS)
 set_tests_properties(${python_tests} PROPERTIES ENVIRONMENT "GKFUSE=$<TARGET_FILE:gkfuse>;GKFUSE_CACHE_MB=0" COST 60)
+
+# These meet the same kernels again and again, so they keep a cache, in the build folder.
+add_pytest(Python.Random.Graphs plugin/python/test_random_graphs.py)
+add_pytest(Python.Random.Programs plugin/mindspore/test_random_programs.py)
+set_tests_properties(Python.Random.Graphs Python.Random.Programs PROPERTIES COST 30
+  ENVIRONMENT "GKFUSE=$<TARGET_FILE:gkfuse>;GKFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 
 add_test(NAME Samples COMMAND gkfuse replay --no-cache --no-fallback ${CMAKE_CURRENT_SOURCE_DIR}/formats/samples)
 add_test(NAME Example.Softmax COMMAND softmax)
