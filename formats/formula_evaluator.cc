@@ -86,11 +86,11 @@ class Evaluator {
   NamedItems variables;
 
   /// What it returns, if it does.
-  std::optional<Item> run(const Statement& statement) {
+  std::optional<Item> run(const FormulaStatement& statement) {
     const bool holds = truth(statement.condition);
-    if (statement.kind == Statement::Kind::kReturn)
+    if (statement.kind == FormulaStatement::Kind::kReturn)
       return holds ? std::optional(evaluate(statement.value)) : std::nullopt;
-    if (statement.kind == Statement::Kind::kAssert) {
+    if (statement.kind == FormulaStatement::Kind::kAssert) {
       if (!holds) throw BadInput("{}", to_string(evaluate(statement.value)));
       return std::nullopt;
     }

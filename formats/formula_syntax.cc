@@ -123,15 +123,15 @@ class Parser {
     return result;
   }
 
-  Statement statement() {
+  FormulaStatement statement() {
     parts_ = 0;
-    Statement result{.line = peek().line};
+    FormulaStatement result{.line = peek().line};
     if (accept("assert")) {
-      result.kind = Statement::Kind::kAssert;
+      result.kind = FormulaStatement::Kind::kAssert;
       result.condition = expression();
       result.value = accept(",") ? expression() : Expression{.literal = {std::string("an assertion fails")}};
     } else if (peek().text == "if" || peek().text == "return") {
-      result.kind = Statement::Kind::kReturn;
+      result.kind = FormulaStatement::Kind::kReturn;
       if (accept("if")) {
         result.condition = expression();
         expect(":");
@@ -146,7 +146,7 @@ class Parser {
     return result;
   }
 
-  void assignment(Statement& result) {
+  void assignment(FormulaStatement& result) {
     do {
       result.targets.push_back(word());
     } while (accept(","));

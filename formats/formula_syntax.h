@@ -27,7 +27,7 @@ struct Expression {
   Item literal = {};
 };
 
-struct Statement {
+struct FormulaStatement {
   enum class Kind : uint8_t { kAssign, kAssert, kReturn };
 
   Kind kind = Kind::kAssign;
@@ -56,7 +56,7 @@ struct Definition {
   bool has_basic_division = false;
   std::vector<Parameter> operands;
   std::vector<Parameter> attributes;
-  std::vector<Statement> body;
+  std::vector<FormulaStatement> body;
 };
 
 /// Throws BadInput, with the line.

@@ -76,7 +76,7 @@ OpDef operator_of(const std::shared_ptr<const Definition>& definition, const OpT
   }
   if (op.min_operands() == 0) throw BadInput("line {}: {} needs an operand", definition->line, op.name);
   Callees callees;
-  for (const Statement& statement : definition->body) {
+  for (const FormulaStatement& statement : definition->body) {
     in_context(fmt::format("line {}", statement.line), [&] {
       for (const Expression* part : {&statement.condition, &statement.value}) resolve(*part, table, names, callees);
     });

@@ -103,16 +103,22 @@ bool is_bookkeeping(std::string_view name) {
       // How kernels and layouts were chosen.
       "Akg", "cast_type", "cust_aicpu", "is_AICPU_kernel", "is_backed_cast", "is_backend_cast", "io_format",
       "pri_format", "left_format", "right_format", "IsFeatureMapInputList", "IsFeatureMapOutput", "fracz_group_idx",
-      "datadump_original_names", "non_task", "nop_op",
+      "datadump_original_names", "_datadump_original_names", "non_task", "nop_op", "me_op_name", "ir_change",
+      "op_adaptation_processed", "abstract_adaptation_processed", "tuple_input_structural",
       // Hints for the scheduler.
       "enable_atomic_add", "stitch", "stitch_with_atomic", "fusion", "fusion_type", "parallel_fusion_type",
       "parallel_dim_info", "cross_batch", "use_locking", "stream_id", "aggregate", "aggregate_input_index",
       // Effects, which the operator's definition has already.
       "side_effect_mem", "side_effect_io", "side_effect_hidden", "side_effect_backprop", "side_effect_propagate",
-      "rw_write_input_indexes", "inplace_prim", "graph_view_prim",
+      "rw_write_input_indexes", "inplace_prim", "graph_view_prim", "side_effect_backprop_mem", "ref_node_monad_input_idx",
+      "ref_node_monad_output_idx", "only_depend_shape",
+      // Recomputation and sharding, which have shaped the graph already.
+      "checkpoint", "duplicated", "recompute_id", "recompute_sub_graph", "need_cse_after_recompute", "slice_activation",
+      "in_strategy", "out_strategy", "gen_strategy", "in_layout", "out_layout", "skip_redistribution", "stage", "micro",
+      "segment", "mirror_user_id", "forward_comm_node_unique_id", "related_fusion_key", "related_node_id",
       // Names, and the notes of passes and profilers.
       "instance_name", "unique_id", "forward_unique_id", "forward_node_name", "visited", "is_load", "checked",
-      "keep_alive", "PROFILING_FP_START", "PROFILING_BP_END", "PROFILING_ITER_END"};
+      "keep_alive", "dump", "is_cnode_need_grad", "need_grad_flag_of_inputs", "PROFILING_FP_START", "PROFILING_BP_END", "PROFILING_ITER_END"};
   // clang-format on
   return holds(names, name);
 }
