@@ -20,6 +20,8 @@ struct Case {
   bool flushes_subnormals = false;
   /// For inputs that a run need not give.
   NamedTensors weights = {};
+  /// The run had fast math.
+  bool fast_math = false;
 
   bool operator==(const Case&) const = default;
 };
@@ -41,8 +43,8 @@ constexpr int64_t kInlineDataBytes = int64_t{64} << 20;
 void add_case(FileBatch& batch, const std::filesystem::path& path, const Case& saved,
               int64_t inline_bytes = kInlineDataBytes);
 
-inline void save_case(const std::filesystem::path& path, const Case& saved) {
-  FileBatch batch;
+inline void save_case(const std::filesystem::path& path, const Case& saved, FileLedger* ledger = nullptr) {
+  FileBatch batch(ledger);
   add_case(batch, path, saved);
   batch.commit();
 }

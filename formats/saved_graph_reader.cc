@@ -57,6 +57,7 @@ class Reader {
   Case read(const proto::File& file) {
     for (const std::string& text : file.user_operators()) table_ = with_user_operators(table_, text);
     Case saved{.graph = read(file.graph()), .flushes_subnormals = file.flushes_subnormals()};
+    saved.fast_math = file.fast_math();
     for (const proto::NamedTensor& input : file.inputs()) saved.inputs[input.name()] = read(input.tensor());
     for (const proto::NamedTensor& result : file.expected()) saved.expected[result.name()] = read(result.tensor());
     for (const proto::NamedTensor& weight : file.weights()) saved.weights[weight.name()] = read(weight.tensor());

@@ -56,6 +56,7 @@ class Writer {
   void write(const Case& saved, proto::File& out) {
     out.set_version(kSavedGraphVersion);
     out.set_flushes_subnormals(saved.flushes_subnormals);
+    out.set_fast_math(saved.fast_math);
     write(saved.graph, *out.mutable_graph());
     for (const auto& [name, tensor] : saved.inputs) write(name, tensor, *out.add_inputs());
     for (const auto& [name, tensor] : saved.expected) write(name, tensor, *out.add_expected());

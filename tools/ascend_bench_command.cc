@@ -75,8 +75,7 @@ void print_line(const KernelForecast& kernel) {
 
 Status ascend_bench_command(const BenchOptions& options, const CommonOptions& common) {
   Graph graph = load_case(options.graph, common.operators).graph;
-  if (!graph.symbols().empty())
-    graph = load_workload(options.graph, common.operators, options.inputs, /*seed=*/0).sized;
+  if (!graph.symbols().empty()) graph = load_workload(options.graph, common, options.inputs, /*seed=*/0).sized;
   const spdlog::stopwatch watch;
   const ascend::Program program(fuse(graph, common));
   const double compile_seconds = watch.elapsed().count();
@@ -84,7 +83,7 @@ Status ascend_bench_command(const BenchOptions& options, const CommonOptions& co
   const KernelForecast total = total_of(kernels);
   const double unfused =
       total_of(forecast(ascend::Program(optimize(graph, ascend::AscendTarget(), {.fuse = false})))).cycles;
-  if (!options.trace.empty()) write_file(options.trace, to_trace(kernels));
+  if (!options.trace.empty()) write_file(options.trace, to_trace(kernels), common.files.get());
 
   if (options.json) {
     JsonWriter json;

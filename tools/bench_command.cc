@@ -77,7 +77,7 @@ Timing prepare(const std::function<Graph()>& make_graph, const NamedTensors& inp
 
 Status bench_command(const BenchOptions& options, const CommonOptions& common) {
   if (!options.trace.empty()) throw BadInput("--trace needs --target ascend");
-  const Workload workload = load_workload(options.graph, common.operators, options.inputs, /*seed=*/0);
+  const Workload workload = load_workload(options.graph, common, options.inputs, /*seed=*/0);
   const Graph& graph = common.uses_interpreter() ? workload.sized : workload.graph;
   ThreadPool pool(common.threads);
   Timing fused = prepare([&] { return fuse(graph, common); }, workload.inputs, common, pool);

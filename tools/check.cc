@@ -9,7 +9,8 @@
 namespace gkfuse {
 namespace {
 
-Comparison check_each_kernel(const Workload& workload, const CommonOptions& common, ThreadPool& pool) {
+Comparison check_each_kernel(const Workload& workload, CommonOptions common, ThreadPool& pool) {
+  common.dump_passes.clear();  // The first run has written them.
   Execution execution = prepare(workload, common, pool);
   Comparison all;
   execution.watch([&](const SizedProgram& program, const Program::Launch& launch, std::span<void* const> ports,

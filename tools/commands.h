@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "expanders/operators.h"
+#include "formats/file_ledger.h"
 #include "schedule/cpu/machine.h"
 
 namespace gkfuse {
@@ -26,6 +28,8 @@ struct CommonOptions {
   Path dump_passes;
   /// With those of the user's files.
   OpTable operators = builtin_operators();
+  /// Each file that the command reads or writes is entered here. Copies of the options share it.
+  std::shared_ptr<FileLedger> files = std::make_shared<FileLedger>();
 
   bool uses_interpreter() const { return target == "reference"; }
   bool uses_ascend() const { return target == "ascend"; }
@@ -83,7 +87,7 @@ struct OpsOptions {
 };
 
 Status opt_command(const OptOptions& options, const CommonOptions& common);
-Status run_command(const RunOptions& options, const CommonOptions& common);
+Status run_command(const RunOptions& options, CommonOptions common);
 Status replay_command(const ReplayOptions& options, const CommonOptions& common);
 Status bench_command(const BenchOptions& options, const CommonOptions& common);
 Status ascend_bench_command(const BenchOptions& options, const CommonOptions& common);

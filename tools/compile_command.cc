@@ -22,7 +22,7 @@ Files ascend_files(Graph fused, const std::string& name, const CompileOptions& o
   const ascend::Program program(std::move(fused));
   Files files = ascend::export_program(program, name);
   if (options.no_self_test) return files;
-  const Workload workload = load_workload(options.graph, common.operators, {}, /*seed=*/0);
+  const Workload workload = load_workload(options.graph, common, {}, /*seed=*/0);
   files.merge(export_self_test(program, name, workload.inputs,
                                interpret(reference_form(workload.sized, common.fast_math), workload.inputs)));
   return files;
@@ -36,7 +36,7 @@ Status compile_command(const CompileOptions& options, const CommonOptions& commo
   const std::string name = prefix_of(options.name.empty() ? options.graph.stem().string() : options.name);
   const Files files = common.uses_ascend() ? ascend_files(std::move(fused), name, options, common)
                                            : cpu_files(std::move(fused), name, common.machine());
-  FileBatch batch;
+  FileBatch batch(common.files.get());
   for (const auto& [path, content] : files) batch.add(options.output / path, {content});
   batch.commit();
   for (const auto& [path, content] : files) fmt::print("{}\n", (options.output / path).string());

@@ -16,8 +16,6 @@ std::string printable(std::string text) {
   return text;
 }
 
-bool is_skipped(const Verdict& verdict) { return verdict.status == Status::kUnsupported || verdict.is_undecided; }
-
 }  // namespace
 
 std::string to_junit(const std::vector<Verdict>& verdicts) {
@@ -28,14 +26,15 @@ std::string to_junit(const std::vector<Verdict>& verdicts) {
   suite.append_attribute("tests") = verdicts.size();
   suite.append_attribute("failures") = count(Status::kMismatch);
   suite.append_attribute("errors") = count(Status::kBadInput) + count(Status::kOurFault);
-  suite.append_attribute("skipped") = std::ranges::count_if(verdicts, is_skipped);
+  suite.append_attribute("skipped") = count(Status::kUnsupported);
   for (const Verdict& verdict : verdicts) {
     pugi::xml_node test = suite.append_child("testcase");
     test.append_attribute("classname") = "gkfuse.replay";
     test.append_attribute("name") = printable(verdict.name).c_str();
     test.append_attribute("time") = fmt::format("{:.3f}", verdict.seconds).c_str();
-    if (verdict.status == Status::kOk && !verdict.is_undecided) continue;
-    const char* kind = is_skipped(verdict) ? "skipped" : verdict.status == Status::kMismatch ? "failure" : "error";
+    if (verdict.status == Status::kOk) continue;
+    const bool is_skipped = verdict.status == Status::kUnsupported;
+    const char* kind = is_skipped ? "skipped" : verdict.status == Status::kMismatch ? "failure" : "error";
     test.append_child(kind).append_attribute("message") = printable(verdict.message).c_str();
   }
   std::ostringstream text;

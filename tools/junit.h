@@ -13,7 +13,7 @@ struct Verdict {
   Status status = Status::kOk;
   std::string message;
   double seconds = 0;
-  /// Nothing differs, but too little could be checked to call it a pass.
+  /// Nothing differs, but too little could be checked to call it a pass. The status is kUnsupported.
   bool is_undecided = false;
 };
 

@@ -10,6 +10,7 @@
 #include "plugin/processors.h"
 #include "tools/commands.h"
 #include "tools/failure.h"
+#include "tools/workload.h"
 
 namespace gkfuse {
 namespace {
@@ -135,21 +136,22 @@ void define_commands(CLI::App& app, Arguments& a) {
 }
 
 Status dispatch(const CLI::App& app, const Arguments& a) {
+  const auto on_graph = [&](auto command, const auto& options) {
+    protect_graph(options.graph, a.common);
+    return with_reproducer(options.graph, [&] { return command(options, a.common); });
+  };
   if (app.got_subcommand("ops")) return ops_command(a.ops, a.common);
-  if (app.got_subcommand("opt")) return with_reproducer(a.opt.graph, [&] { return opt_command(a.opt, a.common); });
-  if (app.got_subcommand("run")) return with_reproducer(a.run.graph, [&] { return run_command(a.run, a.common); });
-  if (app.got_subcommand("bench")) {
-    const auto bench = a.common.uses_ascend() ? ascend_bench_command : bench_command;
-    return with_reproducer(a.bench.graph, [&] { return bench(a.bench, a.common); });
-  }
-  if (app.got_subcommand("compile"))
-    return with_reproducer(a.compile.graph, [&] { return compile_command(a.compile, a.common); });
-  if (app.got_subcommand("shrink"))
-    return with_reproducer(a.shrink.graph, [&] { return shrink_command(a.shrink, a.common); });
+  if (app.got_subcommand("opt")) return on_graph(opt_command, a.opt);
+  if (app.got_subcommand("run")) return on_graph(run_command, a.run);
+  if (app.got_subcommand("bench"))
+    return on_graph(a.common.uses_ascend() ? ascend_bench_command : bench_command, a.bench);
+  if (app.got_subcommand("compile")) return on_graph(compile_command, a.compile);
+  if (app.got_subcommand("shrink")) return on_graph(shrink_command, a.shrink);
   return replay_command(a.replay, a.common);
 }
 
-Status run_program(int argc, char** argv) {
+Status parse_and_run(int argc, char** argv) {
+  let_interrupts_wait();
   spdlog::set_default_logger(spdlog::stderr_color_mt("gkfuse"));
   spdlog::set_pattern("gkfuse: %^%l%$: %v");
 
@@ -169,6 +171,7 @@ Status run_program(int argc, char** argv) {
   }
   if (arguments.verbose) spdlog::set_level(spdlog::level::debug);
   for (const Path& file : arguments.operator_files) {
+    arguments.common.files->add_input(file);
     OpTable& table = arguments.common.operators;
     table = in_context(file.string(), [&] { return with_user_operators(table, read_file(file, limit::kGraphFile)); });
   }
@@ -182,7 +185,7 @@ int main(int argc, char** argv) {
   using gkfuse::Status;
   Status status = Status::kOk;
   try {
-    status = gkfuse::run_program(argc, argv);
+    status = gkfuse::parse_and_run(argc, argv);
   } catch (const std::exception& error) {
     if (std::ferror(stdout) == 0) spdlog::error("{}", error.what());
     status = gkfuse::status_of(error);

@@ -91,10 +91,11 @@ Status opt_command(const OptOptions& options, const CommonOptions& common) {
   loaded.graph = fuse(std::move(loaded.graph), common);
   const Graph& fused = loaded.graph;
 
-  FileBatch files;
+  const std::string svg = options.svg.empty() ? "" : render_svg(to_dot(fused));
+  FileBatch files(common.files.get());
   if (!options.output.empty()) add_case(files, options.output, loaded);
   if (!options.dot.empty()) files.add(options.dot, {to_dot(fused)});
-  if (!options.svg.empty()) files.add(options.svg, {render_svg(to_dot(fused))});
+  if (!options.svg.empty()) files.add(options.svg, {svg});
   files.commit();
 
   if (options.print) fmt::print("{}", to_string(fused));

@@ -86,20 +86,21 @@ class Replayer {
 
  private:
   Status judge(const Entry& entry, Verdict& verdict) {
-    Workload workload = load_workload(entry.file, common_.operators, {}, options_.seed);
+    Workload workload = load_workload(entry.file, common_, {}, options_.seed);
     CommonOptions common = common_;
+    share_fast_math(workload, common);
     if (!common.dump_passes.empty()) common.dump_passes /= entry.relative;
     const Check done = check(workload, common, pool_, options_.seed);
     const Comparison& last = done.last();
     total_ += last;
     if (!options_.record.empty()) {
       for (const auto& [name, bounded] : done.reference) workload.expected.emplace(name, bounded.value);
-      save_case((options_.record / entry.relative).string() + ".gkf", workload);
+      save_case((options_.record / entry.relative).string() + ".gkf", workload, common.files.get());
     }
     verdict.message = describe(done);
     if (!last.ok()) return Status::kMismatch;
     verdict.is_undecided = done.leaves_recording_open || (last.elements > 0 && last.unchecked == last.elements);
-    return Status::kOk;
+    return verdict.is_undecided ? Status::kUnsupported : Status::kOk;
   }
 
   const ReplayOptions& options_;
@@ -113,6 +114,8 @@ class Replayer {
 Status replay_command(const ReplayOptions& options, const CommonOptions& common) {
   constexpr std::array kLabels = {"passed", "FAILED", "BAD INPUT", "unsupported", "FAULT"};
   const std::vector<Entry> entries = find_graphs(options.paths);
+  for (const Entry& entry : entries) protect_graph(entry.file, common);
+  if (!options.junit.empty()) common.files->add_output(options.junit);  // Now, because a refusal should not come last.
   if (common.uses_ascend()) spdlog::info(kSimulatedNotice);
   Replayer replayer(options, common);
   std::vector<Verdict> verdicts;
@@ -120,7 +123,7 @@ Status replay_command(const ReplayOptions& options, const CommonOptions& common)
     fmt::print("[{}/{}] {}: ", verdicts.size() + 1, entries.size(), entry.file.string());
     std::fflush(stdout);
     const Verdict& verdict = verdicts.emplace_back(replayer.replay(entry));
-    const bool is_error = verdict.status > Status::kMismatch;
+    const bool is_error = verdict.status > Status::kMismatch && !verdict.is_undecided;
     const std::string detail = is_error || verdict.message.empty() ? "" : ": " + verdict.message;
     fmt::print("{}{}\n", verdict.is_undecided ? "undecided" : kLabels[static_cast<size_t>(verdict.status)], detail);
     std::fflush(stdout);
@@ -131,10 +134,9 @@ Status replay_command(const ReplayOptions& options, const CommonOptions& common)
   const auto count = [&](Status status) { return std::ranges::count(verdicts, status, &Verdict::status); };
   const auto undecided = std::ranges::count(verdicts, true, &Verdict::is_undecided);
   fmt::print("{} passed, {} failed, {} unreadable, {} unsupported{}; {:.3g}% of {} elements could not be checked\n",
-             count(Status::kOk) - undecided, count(Status::kMismatch) + count(Status::kOurFault),
-             count(Status::kBadInput), count(Status::kUnsupported),
-             undecided > 0 ? fmt::format(", {} undecided", undecided) : "", percent_unchecked(replayer.total()),
-             replayer.total().elements);
+             count(Status::kOk), count(Status::kMismatch) + count(Status::kOurFault), count(Status::kBadInput),
+             count(Status::kUnsupported) - undecided, undecided > 0 ? fmt::format(", {} undecided", undecided) : "",
+             percent_unchecked(replayer.total()), replayer.total().elements);
   for (const Status gravest : {Status::kOurFault, Status::kMismatch, Status::kBadInput, Status::kUnsupported}) {
     if (count(gravest) > 0) return gravest;
   }

@@ -5,13 +5,14 @@
 
 namespace gkfuse {
 
-Status run_command(const RunOptions& options, const CommonOptions& common) {
-  Workload workload = load_workload(options.graph, common.operators, options.inputs, std::nullopt);
+Status run_command(const RunOptions& options, CommonOptions common) {
+  Workload workload = load_workload(options.graph, common, options.inputs, std::nullopt);
+  share_fast_math(workload, common);
   ThreadPool pool(common.threads);
   workload.expected = evaluate(workload, common, pool);
   if (common.uses_ascend()) spdlog::info(kSimulatedNotice);
 
-  FileBatch files;
+  FileBatch files(common.files.get());
   for (const auto& [name, tensor] : workload.expected) add_npy(files, npy_path(options.outputs, name), tensor);
   if (!options.record.empty()) add_case(files, options.record, workload);
   files.commit();

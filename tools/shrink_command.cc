@@ -46,8 +46,9 @@ std::string size_of(const Case& given) {
 }  // namespace
 
 Status shrink_command(const ShrinkOptions& options, const CommonOptions& common) {
-  const Case failing = load_workload(options.graph, common.operators, options.inputs, options.seed);
+  Case failing = load_workload(options.graph, common, options.inputs, options.seed);
   CommonOptions trial = common;
+  share_fast_math(failing, trial);
   trial.no_cache = true;
   trial.dump_passes.clear();
   const Status failure = check_apart(failing, trial, options.seed);
@@ -55,9 +56,10 @@ Status shrink_command(const ShrinkOptions& options, const CommonOptions& common)
     throw BadInput("there is nothing to shrink: it {}",
                    failure == Status::kOk ? "agrees with the interpreter" : "is refused, as `replay` explains");
   }
-  const Case small =
+  Case small =
       shrink(failing, [&](const Case& candidate) { return check_apart(candidate, trial, options.seed) == failure; });
-  save_case(options.output, small);
+  small.fast_math = failing.fast_math;
+  save_case(options.output, small, common.files.get());
   fmt::print("{}{} became {}\n", to_string(small.graph), size_of(failing), size_of(small));
   return Status::kOk;
 }

@@ -83,30 +83,48 @@ void check_expected(Workload& workload) {
   }
 }
 
-void dump_kernels(const Graph& fused, const Path& folder, const Machine& machine) {
+void dump_kernels(const Graph& fused, const CommonOptions& common) {
+  const Machine machine = common.machine();
   for (const Node& node : fused.nodes()) {
     if (!node.kernel) continue;
     const std::vector<Piece> pieces = pieces_of(*node.kernel);
     for (size_t i = 0; i < pieces.size(); ++i) {
       const std::string name = encode_file_name(node.kernel->name) + (pieces.size() > 1 ? fmt::format(".{}", i) : "");
-      const std::string stem = (folder / ("kernel-" + name)).string();
+      const std::string stem = (common.dump_passes / ("kernel-" + name)).string();
+      std::string text;
       try {
         const CpuPlan plan = plan_cpu_kernel(pieces[i].body, machine);
-        write_file(stem + ".txt", to_string(plan));
-        write_file(stem + ".o", generate_cpu_object({{"kernel", &plan}}, machine));
+        text = to_string(plan);
+        write_file(stem + ".o", generate_cpu_object({{"kernel", &plan}}, machine), common.files.get());
       } catch (const Unsupported& error) {
-        write_file(stem + ".txt", error.what());
+        text = error.what();
       }
+      write_file(stem + ".txt", text, common.files.get());
     }
   }
 }
 
 }  // namespace
 
-Workload load_workload(const Path& graph, const OpTable& table, const Path& inputs, std::optional<uint64_t> seed) {
-  Workload workload{load_case(graph, table, hints_from(inputs))};
+void protect_graph(const Path& graph, const CommonOptions& common) {
+  common.files->add_input(graph);
+  common.files->add_input(data_file_of(graph));
+  // MindSpore exports a large model as <name>_graph.mindir and a folder <name>_variables.
+  constexpr std::string_view kEnding = "_graph.mindir";
+  if (!graph.native().ends_with(kEnding)) return;
+  const Path weights = graph.native().substr(0, graph.native().size() - kEnding.size()) + "_variables";
+  std::error_code absent;
+  for (const Path& file : std::filesystem::directory_iterator(weights, absent)) common.files->add_input(file);
+}
+
+Workload load_workload(const Path& graph, const CommonOptions& common, const Path& inputs,
+                       std::optional<uint64_t> seed) {
+  Workload workload{load_case(graph, common.operators, hints_from(inputs))};
   reference_form(workload.graph);  // An operator that cannot run matters more than a missing input.
-  if (!inputs.empty()) workload.expected.clear();
+  if (!inputs.empty()) {
+    workload.expected.clear();
+    for (const Port& input : workload.graph.inputs()) common.files->add_input(input_path(inputs, input.name));
+  }
   if (seed && inputs.empty() && workload.inputs.empty()) {
     workload.sized = specialize(reference_form(workload.graph), {});
     workload.inputs = random_inputs(workload.sized, *seed);
@@ -115,12 +133,16 @@ Workload load_workload(const Path& graph, const OpTable& table, const Path& inpu
       workload.inputs[input.name] = fit_tensor(workload.weights[input.name], workload.sized.type(input.value));
     }
   } else {
-    load_inputs(workload, graph, table, inputs);
+    load_inputs(workload, graph, common.operators, inputs);
   }
   // Dynamic kernels take no empty tensor. Simplification removes those that it can see.
   if (!workload.graph.symbols().empty() && workload.sized.has_empty_tensor()) workload.graph = workload.sized;
   check_expected(workload);
   return workload;
+}
+
+void share_fast_math(Case& given, CommonOptions& common) {
+  given.fast_math = common.fast_math = given.fast_math || common.fast_math;
 }
 
 Graph fuse(Graph graph, const CommonOptions& common) {
@@ -132,14 +154,14 @@ Graph fuse(Graph graph, const CommonOptions& common) {
   int number = 0;
   const auto dump = [&](std::string_view pass, const Graph& after) {
     const std::string stem = (common.dump_passes / fmt::format("{}-{}", number++, pass)).string();
-    FileBatch files;
+    FileBatch files(common.files.get());
     files.add(stem + ".txt", {to_string(after)});
     add_case(files, stem + ".gkf", {after});
     files.commit();
   };
   dump("import", graph);
   Graph fused = optimize(std::move(graph), target, {.fast_math = common.fast_math, .observer = dump});
-  if (!common.uses_ascend()) dump_kernels(fused, common.dump_passes, common.machine());
+  if (!common.uses_ascend()) dump_kernels(fused, common);
   return fused;
 }
 

@@ -16,9 +16,16 @@ struct Workload : Case {
   Graph sized;
 };
 
+/// Enters a graph file among the command's inputs, with the files that hold its data.
+void protect_graph(const Path& graph, const CommonOptions& common);
+
 /// The inputs come from the folder `inputs` if that is given, else from the file, and else from `seed` if there is one.
 /// A weight that has no file in the folder keeps its content.
-Workload load_workload(const Path& graph, const OpTable& table, const Path& inputs, std::optional<uint64_t> seed);
+Workload load_workload(const Path& graph, const CommonOptions& common, const Path& inputs,
+                       std::optional<uint64_t> seed);
+
+/// Turns fast math on in both the case and the options, if either has it.
+void share_fast_math(Case& given, CommonOptions& common);
 
 /// Fuses for the chosen target, with the dumps that were asked for.
 Graph fuse(Graph graph, const CommonOptions& common);

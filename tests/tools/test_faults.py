@@ -127,10 +127,11 @@ def test_replay_goes_kernel_by_kernel_where_the_bounds_grow_too_wide():
 
 def test_replay_does_not_pass_what_it_could_not_check():
     write_deep_graph()
-    assert "0 passed" in gkfuse("replay", "g.json", "--target", "ascend", "--junit", "report.xml").stdout
+    report = gkfuse("replay", "g.json", "--target", "ascend", "--junit", "report.xml", status=3).stdout
+    assert "0 passed, 0 failed, 0 unreadable, 0 unsupported, 1 undecided" in report
     assert "<skipped" in Path("report.xml").read_text()
     gkfuse("replay", "g.json", "--record", "cases")  # The interpreter's results, which are not the kernels'.
-    assert "the results are not the recorded ones" in gkfuse("replay", "cases").stdout
+    assert "the results are not the recorded ones" in gkfuse("replay", "cases", status=3).stdout
 
 
 @pytest.mark.parametrize("arguments", [("opt", "g.json", "--json"), ("replay", "g.json"), ("ops", "--markdown")])
