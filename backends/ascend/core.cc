@@ -31,7 +31,6 @@ bool compare(Op mode, double a, double b) {
   // clang-format off
   switch (mode) {
     case Op::kEqual: return a == b;
-    case Op::kNotEqual: return a != b;
     case Op::kLess: return a < b;
     case Op::kLessEqual: return a <= b;
     case Op::kGreater: return a > b;

@@ -36,7 +36,6 @@ std::string_view mode_name(Op mode) {
   // clang-format off
   switch (mode) {
     case Op::kEqual: return "CmpMode::EQ";
-    case Op::kNotEqual: return "CmpMode::NE";
     case Op::kLess: return "CmpMode::LT";
     case Op::kLessEqual: return "CmpMode::LE";
     case Op::kGreater: return "CmpMode::GT";
@@ -203,6 +202,12 @@ class Printer {
   std::set<std::string> declared_;
 };
 
+/// An earlier operator may have left the core's stores atomic, or its vector mask partial or counting elements.
+std::string resets_of(const Nest& nest) {
+  return fmt::format("#ifndef __CPU_SIM\n  set_atomic_none();\n  set_mask_norm();\n{}#endif\n",
+                     nest.is_cube ? "" : "  set_vector_mask(-1, -1);\n");
+}
+
 /// Each of the launch's buffers, after `prefix` and before a comma.
 std::string buffer_list(const Launch& launch, std::string_view prefix) {
   std::string text;
@@ -221,6 +226,9 @@ std::string_view pto_prelude() {
 
 #include <pto/pto-inst.hpp>
 
+// The device compiler reads this file for the host too, and PTO then declares no tiles.
+#if defined(__CCE_AICORE__) || defined(__CPU_SIM)
+#define GKFUSE_HAS_TILES
 using namespace pto;
 
 // A tile has room for R by C elements, and is told how many of them are in use.
@@ -247,6 +255,7 @@ using GlobalColumns = GlobalTensor<T, Size, pto::Stride<1, 1, 1, 1, P>, Layout::
 
 AICORE inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 AICORE inline int64_t most(int64_t a, int64_t b) { return a < b ? b : a; }
+#endif
 
 #ifdef __CPU_SIM
 #define GKFUSE_LAUNCH(kernel, cores, stream, ...)          \
@@ -280,7 +289,9 @@ std::string to_pto(const Launch& launch, std::string_view name) {
   return fmt::format(R"(
 // Loops of [{extents}] in tiles of [{tile}].
 __global__ AICORE void {name}_kernel({parameters}uint32_t cores) {{
-{body}}}
+#ifdef GKFUSE_HAS_TILES
+{resets}{body}#endif
+}}
 
 {launcher} {{
   if (cores > {tasks}) cores = {tasks};
@@ -289,7 +300,7 @@ __global__ AICORE void {name}_kernel({parameters}uint32_t cores) {{
 )",
                      fmt::arg("extents", fmt::join(nest.extents, ", ")), fmt::arg("tile", fmt::join(nest.tile, ", ")),
                      fmt::arg("name", name), fmt::arg("parameters", buffer_list(launch, "__gm__ uint8_t* ")),
-                     fmt::arg("body", Printer(nest).print(launch.body)),
+                     fmt::arg("resets", resets_of(nest)), fmt::arg("body", Printer(nest).print(launch.body)),
                      fmt::arg("launcher", launcher_declaration(launch, name)), fmt::arg("tasks", nest.task_count()),
                      fmt::arg("arguments", buffer_list(launch, "(uint8_t*)")));
 }

@@ -24,13 +24,15 @@ bool overlap(const Patch& a, const Patch& b) {
          b.address < a.address + a.tile->bytes();
 }
 
+bool compares(Op mode, DType dtype) { return mode == Op::kEqual || (mode != Op::kNotEqual && is_float(dtype)); }
+
 bool has_its_types(const Instruction& instruction, const Event& event) {
   const Opcode opcode = instruction.opcode;
   const DType dtype = (event.operands.empty() ? *event.result : event.operands.back()).tile->dtype;
   if (!facts_of(opcode).takes(dtype)) return false;
   if (opcode == Opcode::kConvert) return converts(dtype, event.result->tile->dtype);
   if (takes_scalar(opcode) && instruction.scalar.dtype != dtype) return false;
-  if (opcode == Opcode::kCompare && dtype == DType::kInt32 && instruction.mode > Op::kNotEqual) return false;
+  if (opcode == Opcode::kCompare && !compares(instruction.mode, dtype)) return false;
   for (size_t i = 0; i < event.operands.size(); ++i) {
     if (event.operands[i].tile->dtype != (opcode == Opcode::kSelect && i == 0 ? DType::kBool : dtype)) return false;
   }

@@ -103,6 +103,12 @@ Operand Emitter::binary(Op op, Operand a, Operand b) {
 }
 
 Operand Emitter::compare(Op op, Operand a, Operand b) {
+  // PTO's headers from before 24 July 2026 get the mode NE wrong, for int32 and for NaN.
+  if (op == Op::kNotEqual) {
+    Operand equality = compare(Op::kEqual, a, b);
+    equality.is_inverted = true;
+    return equality;
+  }
   const Form form = a.form.joined(b.form);
   return emit({.opcode = Opcode::kCompare, .operands = {spread(a, form).tile, spread(b, form).tile}, .mode = op},
               DType::kBool, form);
@@ -112,6 +118,7 @@ Operand Emitter::select(Operand truth, Operand yes, Operand no) {
   const Form form = truth.form.joined(yes.form).joined(no.form);
   truth = spread(truth, form);
   if (truth.dtype != DType::kBool) truth = compare(Op::kNotEqual, truth, constant(truth.dtype, 0));
+  if (truth.is_inverted) std::swap(yes, no);
   return emit({.opcode = Opcode::kSelect,
                .operands = {truth.tile, spread(yes, form).tile, spread(no, form).tile},
                .scratch = nest_.add({DType::kInt32, {}})},

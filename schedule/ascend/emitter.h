@@ -17,6 +17,8 @@ struct Operand {
   Form form = {};
   TileId tile = 0;
   std::optional<Scalar> constant = {};
+  /// A mask whose bits are set where the truth does not hold.
+  bool is_inverted = false;
 };
 
 class Emitter {

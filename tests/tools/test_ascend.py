@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -62,6 +63,33 @@ def test_ragged_products_are_packed_as_the_cube_unit_expects():
     source = Path("out/g_cube.cpp").read_text()
     assert all(f"Tile{kind}Compact<" in source for kind in ("Left", "Right", "Acc"))
     assert source.index("SetKAligned(true)") < source.index("TMOV(")
+
+
+@pytest.mark.parametrize("op", ["Add", "MatMul"])
+def test_kernels_compile_for_the_host_and_reset_the_core(op):
+    """In the device compiler's pass for the host, PTO defines its qualifiers and nothing else that kernels use."""
+    gkfuse("compile", doubling(shape=[64, 64], op=op), "-o", "out", *ASCEND)
+    (source,) = [file.read_text() for file in Path("out").glob("g_*.cpp")]
+    assert re.search(r"set_atomic_none\(\);\s*set_mask_norm\(\);", source.partition("TLOAD")[0])
+    assert ("set_vector_mask(-1, -1)" in source) == (op == "Add")
+    Path("pto").mkdir()
+    Path("pto/pto-inst.hpp").write_text("#define AICORE\n#define __global__\n#define __gm__\n")
+    Path("host.cpp").write_text(re.sub("<<<.*>>>", "", source))
+    subprocess.run(["g++", "-fsyntax-only", "-I.", "host.cpp"], check=True)
+
+
+def inequalities(g):
+    i, j = g.input("i", [7, 33], "int32"), g.input("j", [7, 33], "int32")
+    truths = [g.op("Greater", [i, j]), g.op("NotEqual", [i, j]), g.op("IsNan", [g.input("x", [7, 33])])]
+    for truth in truths:
+        truth["data_type"] = "bool"
+    return truths
+
+
+def test_inequality_is_built_from_equality():
+    g = KernelWriter("g")
+    gkfuse("compile", g.write(Path("g.json"), inequalities(g)), "-o", "out", *ASCEND)
+    assert set(re.findall(r"CmpMode::(\w+)", Path("out/g_vector.cpp").read_text())) == {"EQ"}
 
 
 def ragged_softmax(g):
