@@ -55,7 +55,7 @@ std::string_view fill_of(std::string_view pattern) {
 
 class Drawing {
  public:
-  explicit Drawing(const Graph& graph) : graph_(graph), drawn_as_(graph.value_count()) {}
+  Drawing(const Graph& graph, CutLabels labels) : graph_(graph), labels_(labels), drawn_as_(graph.value_count()) {}
 
   std::string draw() {
     line(R"(digraph {{ graph [fontname="Helvetica", fontsize=12, labelloc=t, nodesep=0.25, ranksep=0.3, label=<{}>])",
@@ -96,8 +96,8 @@ class Drawing {
 
   void edge(Vertex from, Vertex to, std::string_view cut = "") {
     if (!from || from == to || !joined_.insert({*from, *to}).second) return;
-    const std::string style =
-        fmt::format(R"( [color="#c5221f", fontcolor="#c5221f", style=dashed, label=< {}>])", wrapped(cut));
+    const std::string style = fmt::format(R"( [color="#c5221f", fontcolor="#c5221f", style=dashed, {}=< {}>])",
+                                          labels_ == CutLabels::kInLayout ? "label" : "xlabel", wrapped(cut));
     edges_ += fmt::format("n{} -> n{}{}\n", *from, *to, cut.empty() ? "" : style);
   }
 
@@ -176,6 +176,7 @@ class Drawing {
   }
 
   const Graph& graph_;
+  CutLabels labels_;
   std::vector<Vertex> drawn_as_;
   std::map<std::pair<ValueId, NodeId>, std::string_view> reasons_;
   std::set<std::pair<int, int>> joined_;
@@ -187,6 +188,6 @@ class Drawing {
 
 }  // namespace
 
-std::string to_dot(const Graph& graph) { return Drawing(graph).draw(); }
+std::string to_dot(const Graph& graph, CutLabels labels) { return Drawing(graph, labels).draw(); }
 
 }  // namespace gkfuse

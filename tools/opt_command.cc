@@ -91,7 +91,7 @@ Status opt_command(const OptOptions& options, const CommonOptions& common) {
   loaded.graph = fuse(std::move(loaded.graph), common);
   const Graph& fused = loaded.graph;
 
-  const std::string svg = options.svg.empty() ? "" : render_svg(to_dot(fused));
+  const std::string svg = options.svg.empty() ? "" : render_svg(fused);
   FileBatch files(common.files.get());
   if (!options.output.empty()) add_case(files, options.output, loaded);
   if (!options.dot.empty()) files.add(options.dot, {to_dot(fused)});

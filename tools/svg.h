@@ -1,11 +1,14 @@
-// From dot to SVG, through Graphviz's libraries.
+// Pictures as SVG, through Graphviz's libraries.
 #pragma once
 
 #include <string>
 
+#include "ir/graph.h"
+
 namespace gkfuse {
 
-/// Lays out a picture in Graphviz's language. Throws Unsupported if it has too many nodes for that to end soon.
-std::string render_svg(const std::string& dot);
+/// The picture of `to_dot`, with every edge. Throws Unsupported if Graphviz cannot lay it out whole and soon. It forks,
+/// so no other thread may be running.
+std::string render_svg(const Graph& graph);
 
 }  // namespace gkfuse
