@@ -18,7 +18,8 @@ class DiskCache {
   /// As GKFUSE_CACHE_DIR and GKFUSE_CACHE_MB say. Throws BadInput.
   static DiskCache of_user();
 
-  /// Only what this very build of gkfuse wrote under `key`, and only if it is whole.
+  /// Only what this very build of gkfuse wrote under `key`, and only if it is whole and no other user can have
+  /// changed it.
   std::optional<std::string> read(std::string_view key) const;
   void write(std::string_view key, std::string_view object) const;
 

@@ -35,6 +35,30 @@ TEST(DiskCache, TakesADamagedEntryForAMissingOne) {
   }
 }
 
+TEST(DiskCache, ReadsNothingThatOthersCanWriteTo) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), kMegabyte);
+  cache.write("key", "an object");
+  const fs::path entry = files_in(folder).at(0);
+  for (const fs::path& path : {entry, entry.parent_path(), folder.path()}) {
+    for (const fs::perms others : {fs::perms::group_write, fs::perms::others_write}) {
+      fs::permissions(path, others, fs::perm_options::add);
+      EXPECT_EQ(cache.read("key"), std::nullopt) << path;
+      fs::permissions(path, others, fs::perm_options::remove);
+      EXPECT_EQ(cache.read("key"), "an object") << path;
+    }
+  }
+}
+
+TEST(DiskCache, ReplacesAnEntryThatOthersCanWriteTo) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), kMegabyte);
+  cache.write("key", "an object");
+  fs::permissions(files_in(folder).at(0), fs::perms::all);
+  cache.write("key", "another");
+  EXPECT_EQ(cache.read("key"), "another");
+}
+
 TEST(DiskCache, StaysWithinItsSizeAndKeepsWhatIsInUse) {
   const TemporaryFolder folder;
   const DiskCache cache(folder.path(), kMegabyte);
