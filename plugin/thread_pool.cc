@@ -3,6 +3,7 @@
 #include <immintrin.h>
 
 #include <chrono>
+#include <cstdio>
 
 namespace gkfuse {
 namespace {
@@ -26,13 +27,31 @@ bool spin_until(Condition condition) {
 }  // namespace
 
 ThreadPool::ThreadPool(int threads) : shares_(threads) {
-  for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
+  int workers = threads - 1;
+  // Half of those that did start, because their stacks may have taken all the memory that the work needs.
+  while (!start(workers)) {
+    workers = static_cast<int>(workers_.size()) / 2;
+    stop();
+  }
+  if (workers < threads - 1)
+    std::fprintf(stderr, "gkfuse: warning: the system cannot spare %d threads; using %d\n", threads, workers + 1);
 }
 
-ThreadPool::~ThreadPool() {
+ThreadPool::~ThreadPool() { stop(); }
+
+bool ThreadPool::start(int workers) try {
+  is_stopping_ = false;
+  for (int thread = 1; thread <= workers; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
+  return true;
+} catch (const std::exception&) {
+  return false;
+}
+
+void ThreadPool::stop() {
   is_stopping_ = true;
   epoch_ += 2;
   epoch_.notify_all();
+  workers_.clear();
 }
 
 void ThreadPool::run(int32_t tasks, const Work& work) {

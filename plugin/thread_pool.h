@@ -9,7 +9,8 @@
 
 namespace gkfuse {
 
-/// Threads of our own. The caller is thread 0. One `run` at a time.
+/// Threads of our own. The caller is thread 0. One `run` at a time. If the system cannot start them all, those
+/// that there are take the others' shares.
 class ThreadPool : public Workers {
  public:
   explicit ThreadPool(int threads);
@@ -21,6 +22,8 @@ class ThreadPool : public Workers {
   void run(int32_t tasks, const Work& work) override;
 
  private:
+  bool start(int workers);
+  void stop();
   void serve(int thread);
 
   TaskShares shares_;

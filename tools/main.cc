@@ -152,6 +152,7 @@ Status dispatch(const CLI::App& app, const Arguments& a) {
 
 Status parse_and_run(int argc, char** argv) {
   let_interrupts_wait();
+  report_lack_of_memory();
   spdlog::set_default_logger(spdlog::stderr_color_mt("gkfuse"));
   spdlog::set_pattern("gkfuse: %^%l%$: %v");
 
@@ -186,6 +187,9 @@ int main(int argc, char** argv) {
   Status status = Status::kOk;
   try {
     status = gkfuse::parse_and_run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    spdlog::error(gkfuse::kLackOfMemory);
+    status = Status::kUnsupported;
   } catch (const std::exception& error) {
     if (std::ferror(stdout) == 0) spdlog::error("{}", error.what());
     status = gkfuse::status_of(error);

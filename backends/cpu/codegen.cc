@@ -1,6 +1,7 @@
 #include "backends/cpu/codegen.h"
 
 #include <array>
+#include <cstring>
 #include <sstream>
 
 #include "ir/errors.h"
@@ -55,6 +56,10 @@ std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& ker
   const Halide::Buffer<uint8_t> code = module.compile_to_buffer();
   return {code.begin(), code.end()};
 } catch (const Halide::Error& error) {  // It is no std::exception.
+  // Halide compiles on a stack that it maps, and this is how it reports that there was no room for one.
+  for (const char* failure : {"mmap failed", "mprotect failed"}) {
+    if (std::strstr(error.what(), failure) != nullptr) throw std::bad_alloc();
+  }
   throw std::logic_error(error.what());
 }
 

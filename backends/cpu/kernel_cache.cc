@@ -81,7 +81,10 @@ void load_together(std::vector<const CpuKernel*> kernels, int threads) {
     for (size_t i = 0; (i = next++) < kernels.size();) kernels[i]->wait();
   };
   std::vector<std::jthread> helpers;
-  while (std::ssize(helpers) + 1 < std::min<int64_t>(threads, std::ssize(kernels))) helpers.emplace_back(load);
+  try {
+    while (std::ssize(helpers) + 1 < std::min<int64_t>(threads, std::ssize(kernels))) helpers.emplace_back(load);
+  } catch (const std::system_error&) {  // The threads that did start take all the kernels.
+  }
   load();
 }
 

@@ -80,7 +80,7 @@ LoadedObject::LoadedObject(std::string_view elf) {
     size = offsets[i] + static_cast<int64_t>(sections[i].sh_size);
   }
   void* mapping = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  ensure(mapping != MAP_FAILED, "there is memory for a kernel's code");
+  if (mapping == MAP_FAILED) throw std::bad_alloc();
   image_ = {static_cast<std::byte*>(mapping), [size](std::byte* image) { munmap(image, size); }};
   for (const auto& [i, offset] : offsets)
     std::ranges::copy(records<std::byte>(elf, sections[i]), image_.get() + offset);

@@ -1,6 +1,7 @@
 """Limits, failing disks, crowds and wrong results."""
 
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from program import PROGRAM, X, doubling, gkfuse, run
 from kernel_json import KernelWriter
 
 RUN = [PROGRAM, "run", "g.json", "--inputs", "in", "--outputs"]
+limits_memory = pytest.mark.skipif("LSAN_OPTIONS" in os.environ, reason="the sanitizers reserve terabytes of addresses")
 
 
 def sparse_file():
@@ -145,3 +147,48 @@ def test_a_file_that_is_written_again_keeps_its_permissions():
     Path("g.dot").touch(0o600)
     gkfuse("opt", doubling(), "--dot", "g.dot")
     assert Path("g.dot").stat().st_mode & 0o777 == 0o600
+
+
+def replay_within(megabytes, *options):
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, 8 << 20))
+        resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
+
+    return subprocess.run(
+        [PROGRAM, "replay", "g.json", "--no-cache", *options],
+        preexec_fn=limit_memory,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+
+
+@limits_memory
+def test_a_run_goes_on_with_the_threads_that_can_start():
+    doubling(shape=[2000, 1000])
+    done = replay_within(1500, "--threads", "256")
+    assert done.returncode == 0, done.stderr
+    assert "cannot spare 256 threads" in done.stderr
+
+
+@limits_memory
+def test_lack_of_memory_is_reported_as_that():
+    doubling()
+    runs = (replay_within(megabytes, "--threads", "1") for megabytes in range(200, 400, 10))
+    started = [done for done in runs if done.stdout]
+    assert {done.returncode for done in started} == {0, 3}
+    assert all("memory" in done.stderr for done in started if done.returncode == 3)
+
+
+def test_a_case_remembers_fast_math():
+    g = KernelWriter("g")
+    x, y = (g.input(name, [64], "float16") for name in "xy")
+    g.write(Path("g.json"), [g.op("Sub", [g.op("Add", [x, y]), y], "z")])
+    np.save("in/x.npy", np.ones(64, np.float16))
+    np.save("in/y.npy", np.full(64, 4096, np.float16))  # Their sum rounds to y, unless it stays in float32.
+    run("g.json", "--record", "exact.gkf")
+    run("g.json", "--record", "fast.gkf", "--fast-math")
+    assert "2 passed" in gkfuse("replay", "fast.gkf", "exact.gkf").stdout
+    for case, expected in (("fast.gkf", 1), ("exact.gkf", 0)):
+        gkfuse("run", case, "--outputs", "out")
+        np.testing.assert_array_equal(np.load("out/z.npy"), expected)
