@@ -5,6 +5,7 @@
 #include "plugin/export.h"
 #include "plugin/identifier.h"
 #include "plugin/pipeline.h"
+#include "tools/generated_files.h"
 #include "tools/workload.h"
 
 namespace gkfuse {
@@ -33,9 +34,12 @@ Files ascend_files(Graph fused, const std::string& name, const CompileOptions& o
 Status compile_command(const CompileOptions& options, const CommonOptions& common) {
   if (common.uses_interpreter()) throw Unsupported("the interpreter has no code to write; use --target cpu");
   Graph fused = fuse(load_case(options.graph, common.operators).graph, common);
-  const std::string name = prefix_of(options.name.empty() ? options.graph.stem().string() : options.name);
-  const Files files = common.uses_ascend() ? ascend_files(std::move(fused), name, options, common)
-                                           : cpu_files(std::move(fused), name, common.machine());
+  const std::string graph = options.name.empty() ? options.graph.stem().string() : options.name;
+  const std::string name = prefix_of(graph);
+  Files files = common.uses_ascend() ? ascend_files(std::move(fused), name, options, common)
+                                     : cpu_files(std::move(fused), name, common.machine());
+  sign(files, graph);
+  require_replaceable(files, graph, options.output);
   FileBatch batch(common.files.get());
   for (const auto& [path, content] : files) batch.add(options.output / path, {content});
   batch.commit();

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "backends/ascend/pto.h"
+#include "formats/files.h"
 #include "plugin/identifier.h"
 #include "plugin/ports.h"
 
@@ -44,7 +46,7 @@ void {name}_run(void* const* tensors, void* workspace, uint32_t cube_cores, void
 )";
 
 constexpr std::string_view kMakefile = R"make(# Written by gkfuse. With CANN's set_env.sh sourced:
-#   make            builds lib{name}.so
+#   make            builds lib{library}.so
 #   make test       runs the self-test on device 0
 #   make simulate   runs it on the CPU simulator in the PTO headers, with no device or CANN
 PTO_INCLUDE ?= $(ASCEND_HOME_PATH)/include
@@ -54,7 +56,7 @@ CANN := -I"$(ASCEND_HOME_PATH)/include" -L"$(ASCEND_HOME_PATH)/lib64" -lascendcl
 
 .PHONY: test simulate
 
-lib{name}.so: {name}.cpp $(KERNELS:.cpp=.o)
+lib{library}.so: {name}.cpp $(KERNELS:.cpp=.o)
 	bisheng -fPIC -shared --cce-fatobj-link $^ -o $@ $(CANN)
 
 %_vector.o: %_vector.cpp
@@ -63,8 +65,8 @@ lib{name}.so: {name}.cpp $(KERNELS:.cpp=.o)
 %_cube.o: %_cube.cpp
 	$(DEVICE) --cce-aicore-arch=dav-c220-cube -c $< -o $@
 
-test: lib{name}.so
-	$(CXX) -std=c++17 self-test.cpp -o self-test -L. -l{name} -Wl,-rpath,'$$ORIGIN' $(CANN)
+test: lib{library}.so
+	$(CXX) -std=c++17 self-test.cpp -o self-test -L. -l{library} -Wl,-rpath,'$$ORIGIN' $(CANN)
 	./self-test
 
 # g++ 12 rejects one header that no kernel needs. NDEBUG lets the simulator divide by zero.
@@ -74,11 +76,17 @@ simulate:
 	PTO_CPU_SIM_UB_BYTES=196608 ./self-test-simulated
 )make";
 
+/// The self-test looks in its own folder first, also for the libraries of the system and of CANN.
+std::string library_name(const std::string& name) {
+  const std::set<std::string> taken = {"ascendcl", "c", "dl", "gcc", "gcc_s", "m", "pthread", "rt", "runtime"};
+  return taken.contains(name) ? "graph_" + name : name;
+}
+
 std::string describe_tensors(const Graph& graph, const std::vector<size_t>& constants) {
   std::vector<std::string> lines;
   const auto describe = [&](std::string_view kind, const Port& port) {
     const TensorType& type = graph.type(port.value);
-    lines.push_back(fmt::format("{} {}, {}", kind, identifier_of(port.name),
+    lines.push_back(fmt::format("{} {}, {}", kind, encode_file_name(port.name),
                                 to_string(TensorType{type.dtype, type.stored_shape()})));
   };
   for (const Port& input : graph.inputs()) describe("input", input);
@@ -149,7 +157,8 @@ Files export_program(const Program& program, const std::string& name) {
       fmt::format(kHeader, fmt::arg("name", name), fmt::arg("tensors", describe_tensors(graph, constants)));
   files[name + ".cpp"] = fmt::format(kRun, fmt::arg("name", name), fmt::arg("declarations", declarations),
                                      fmt::arg("workspace", program.workspace().bytes), fmt::arg("calls", calls));
-  files["Makefile"] = fmt::format(kMakefile, fmt::arg("name", name), fmt::arg("kernels", fmt::join(kernel_files, " ")));
+  files["Makefile"] = fmt::format(kMakefile, fmt::arg("name", name), fmt::arg("library", library_name(name)),
+                                  fmt::arg("kernels", fmt::join(kernel_files, " ")));
   return files;
 }
 
