@@ -1,6 +1,7 @@
 """The gkfuse program, as a user runs it."""
 
 import json
+import random
 import re
 import subprocess
 from pathlib import Path
@@ -238,6 +239,19 @@ def test_the_picture_shows_patterns_types_sources_and_reasons():
     gkfuse("opt", ROOT / "examples/bert_layer.json", "--svg", "g.svg")
     for part in ("reduce-broadcast, saves", "float32[8,12,128,128]", "Softmax", "a matmul takes no other"):
         assert part in svg_text("g.svg")
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_a_tangled_picture_has_every_edge(seed):
+    """Graphviz 2.43 loses edges of these in its first layout."""
+    choose = random.Random(seed).choice
+    g = KernelWriter("g")
+    values = [g.input("x", [64, 64])]
+    for _ in range(120):
+        values.append(g.op(choose(["MatMul", "Add", "Mul"]), [choose(values[-3:]), choose(values)]))
+    assert not gkfuse("opt", g.write(Path("g.json"), values[:1:-7]), "--svg", "g.svg", "--dot", "g.dot").stderr
+    edges = ElementTree.parse("g.svg").findall(".//*[@class='edge']/{http://www.w3.org/2000/svg}path/..")
+    assert len(edges) == Path("g.dot").read_text().count(" -> ")
 
 
 def test_dumps_follow_the_passes():
