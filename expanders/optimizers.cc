@@ -37,7 +37,7 @@ Values ada_max(Value var, Value m, Value v, Value beta1_power, Value lr, Value b
                Value grad) {
   for (Value* x : {&beta1_power, &lr, &beta1, &beta2, &epsilon}) *x = as_scalar(*x);
   const Value first = beta1 * m + (1 - beta1) * grad;
-  const Value norm = select(beta2 * v > abs(grad), beta2 * v, abs(grad));
+  const Value norm = select(beta2 * v < abs(grad), abs(grad), beta2 * v);
   return {var - lr / (1 - beta1_power) * (first / (norm + epsilon)), first, norm};
 }
 

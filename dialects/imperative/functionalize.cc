@@ -14,6 +14,17 @@
 namespace gkfuse {
 namespace {
 
+/// Whether a composite gives a length such as that of `x[:4]`. A later tie may settle which bound holds, and inferring
+/// the composite again would forget that. So its formula takes its place.
+bool clips(const Graph& graph, const Node& node) {
+  if (node.op->basic || node.kernel || !node.op->updates.empty()) return false;
+  const auto is_clipped = [](const Extent& extent) {
+    return std::ranges::count(extent.factors(), Extent::Factor::Kind::kPositivePart, &Extent::Factor::kind) != 0;
+  };
+  return std::ranges::any_of(node.results,
+                             [&](ValueId result) { return std::ranges::any_of(graph.type(result).shape, is_clipped); });
+}
+
 class Functionalizer {
  public:
   Functionalizer(const ImperativeGraph& source, const Assumptions& assumptions)
@@ -215,7 +226,7 @@ class Functionalizer {
     const auto is_direct = [&](const Update& update) {
       return operands[update.operand] == versions_[target_of(update)];
     };
-    if (std::ranges::all_of(updates, is_direct)) {
+    if (std::ranges::all_of(updates, is_direct) && !clips(body.graph, node)) {
       Values results = builder_.copy(body.graph, node, operands);
       for (const Update& update : updates) set_version(target_of(update), results[update.result]);
       return results;

@@ -21,7 +21,7 @@ const Enumeration* enumeration_of(std::string_view name) {
   static const Enumeration formats = {{0, "NCHW"}, {1, "NHWC"}, {14, "NCDHW"}};
   static const std::map<std::string_view, Enumeration> all = {
       {"approximate", {{0, "none"}, {1, "tanh"}}},
-      {"argmax_type", types},
+      {"argmax_type", {{3, "int32"}, {4, "int64"}, {34, "int32"}, {35, "int64"}}},
       {"data_format", formats},
       {"dst_type", types},
       {"format", formats},

@@ -51,7 +51,7 @@ void Inspector::watch_kernel(const SizedProgram& program, const Program::Launch&
   if (!has_inputs) return;
   attempt([&] {
     live.expected = read_results(live.graph, ports);
-    if (checks_) judge(live, live.graph, signature, "kernel");
+    if (checks_ && judge(live, live.graph, signature, "kernel")) ++journal_.checks;
     if (!captures) return;
     const std::string stem = options_.capture_dir / encode_file_name(live.graph.name);
     std::string file = stem + ".gkf";
@@ -75,7 +75,6 @@ void Inspector::watch_region(const InputShapes& shapes, std::span<const HostTens
   const std::string& name = live.graph.name;
   attempt([&] {
     if (!are_inputs_apart) {
-      ++journal_.checks;
       if (std::ranges::any_of(outputs, is_unwritten)) report_mismatch(name, name + " leaves an output unwritten", live);
       return;
     }
@@ -102,15 +101,16 @@ bool Inspector::attempt(const std::function<void()>& action) const {
   }
 }
 
-void Inspector::judge(const Case& live, const Graph& basic, const std::string& subject, std::string_view kind) {
+bool Inspector::judge(const Case& live, const Graph& basic, const std::string& subject, std::string_view kind) {
   const Comparison comparison = compare(interpret(basic, live.inputs, live.flushes_subnormals), live.expected);
   total_ += comparison;
-  if (comparison.unchecked < comparison.elements) ++journal_.checks;
-  if (comparison.ok()) return;
-  report_mismatch(subject,
-                  fmt::format("{} {} differs from the interpreter in {} of {} elements: {}", kind, live.graph.name,
-                              comparison.mismatches, comparison.elements, comparison.problem),
-                  live);
+  if (!comparison.ok()) {
+    report_mismatch(subject,
+                    fmt::format("{} {} differs from the interpreter in {} of {} elements: {}", kind, live.graph.name,
+                                comparison.mismatches, comparison.elements, comparison.problem),
+                    live);
+  }
+  return comparison.unchecked < comparison.elements;
 }
 
 void Inspector::report_mismatch(const std::string& subject, const std::string& complaint, const Case& live) const {

@@ -33,7 +33,8 @@ class Inspector {
  private:
   bool attempt(const std::function<void()>& action) const;
   /// `basic` is the graph of `live` as the interpreter takes it. A mismatch is reported once for each `subject`.
-  void judge(const Case& live, const Graph& basic, const std::string& subject, std::string_view kind);
+  /// Whether any element could be checked.
+  bool judge(const Case& live, const Graph& basic, const std::string& subject, std::string_view kind);
   void report_mismatch(const std::string& subject, const std::string& complaint, const Case& live) const;
 
   const ImperativeGraph& source_;

@@ -34,24 +34,38 @@ TEST(Movement, ReadsEveryOtherElementInEveryWidth) {
     TestGraph g;
     const Value x = g.in({3, 87}, dtype);
     const Value even =
-        g.op("StridedSlice", {x}, {{"begin", Ints{0, 0}}, {"end", Ints{3, 87}}, {"strides", Ints{1, 2}}})[0];
+        g.op("StridedSlice", {x}, {attr::kBegin({0, 0}), attr::kEnd({3, 87}), attr::kStrides({1, 2})})[0];
     const Value windows =
         g.op("Window", {pad(x, {0, 2}, {0, 2})}, {attr::kAxis(1), attr::kSize(5), attr::kStride(2)})[0];
     EXPECT_TRUE(matches_interpreter(g.with_outputs({even, windows, transpose(windows, {0, 2, 1})})));
   }
 }
 
-TEST(Movement, GathersZeroForAnIndexOutOfRange) {
+TEST(Movement, CountsANegativeIndexFromTheEnd) {
+  TestGraph g;
+  const Value indices = g.given({3}, {1, -1, -2}, kInt64);
+  EXPECT_THAT(g.run(g.op("Gather", {g.given({2, 2}, {1, 2, 3, 4}), indices}))[0], ElementsAre(3, 4, 3, 4, 1, 2));
+}
+
+TEST(Movement, FailsOnAnIndexOutOfRange) {
+  for (const double index : {2.0, -3.0, 9e18}) {
+    TestGraph g;
+    const Values rows = g.op("Gather", {g.given({2, 2}, {1, 2, 3, 4}), g.given({2}, {0, index}, kInt64)});
+    EXPECT_THROW(g.run(rows), BadIndex) << index;
+  }
+}
+
+TEST(Movement, UncheckedGatherGivesZeroForAnIndexOutOfRange) {
   TestGraph g;
   const Value indices = g.given({5}, {1, -1, 2, 9e18, 0}, kInt64);
-  EXPECT_THAT(g.run(g.op("Gather", {g.given({2, 2}, {1, 2, 3, 4}), indices}))[0],
+  EXPECT_THAT(g.run(g.op("GatherOrZero", {g.given({2, 2}, {1, 2, 3, 4}), indices}))[0],
               ElementsAre(3, 4, 0, 0, 0, 0, 0, 0, 1, 2));
 }
 
 TEST(Movement, GathersZeroWhereAnIndexTakesItsPositionToTheEndOfInt64) {
   TestGraph g;
   const Value table = g.in({Extent::symbol("tables"), 5, 15}, kInt8);
-  const Value rows = g.op("Gather", {table, g.in({2}, kInt64)}, {attr::kAxis(1)})[0];
+  const Value rows = g.op("GatherOrZero", {table, g.in({2}, kInt64)}, {attr::kAxis(1)})[0];
   const Graph graph = g.with_outputs(g.op("Window", {rows}, {attr::kAxis(2), attr::kSize(1), attr::kStride(2)}));
   NamedTensors inputs = inputs_for(graph);
   const std::array<int64_t, 2> indices = {-7'993'589'098'607'472'367, 9};  // 15 times the first wraps to 2^63 - 1.

@@ -105,11 +105,19 @@ TEST(Reduction, UpdatesARowInPlaceAfterItsLastSweep) {
   EXPECT_TRUE(matches_interpreter(graph));
 }
 
-TEST(Scatter, AddsRepeatedIdsAndDropsThoseOutOfRange) {
+std::vector<double> segment_sums(const char* op, double last_id) {
   TestGraph g;
   const Value x = g.given({5, 2}, {1, 2, 3, 4, kNaN, 6, 7, 8, 9, 10});
-  const Values sums = g.op("UnsortedSegmentSum", {x, g.given({5}, {2, 0, -1, 2, 3}, kInt32)}, {attr::kNumSegments(3)});
-  EXPECT_THAT(g.run(sums)[0], ElementsAre(3, 4, 0, 0, 8, 10));
+  return g.run(g.op(op, {x, g.given({5}, {2, 0, -1, 2, last_id}, kInt32)}, {attr::kNumSegments(3)}))[0];
+}
+
+TEST(Scatter, AddsRepeatedIdsAndDropsNegativeOnes) {
+  EXPECT_THAT(segment_sums("UnsortedSegmentSum", 1), ElementsAre(3, 4, 9, 10, 8, 10));
+}
+
+TEST(Scatter, FailsOnAnIdThatIsTooLargeUnlessItIsUnchecked) {
+  EXPECT_THROW(segment_sums("UnsortedSegmentSum", 3), BadIndex);
+  EXPECT_THAT(segment_sums("SegmentSumOrSkip", 3), ElementsAre(3, 4, 0, 0, 8, 10));
 }
 
 TEST(Reduction, TakesOneRowMoreThanARegisterHolds) {

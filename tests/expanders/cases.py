@@ -171,12 +171,18 @@ host("SplitWithSize", lambda x: P.split(x, [30, 7], 1), X, split_size=[30, 7], d
 host("PadV3", lambda x, _: P.pad(x, (1, 2, 0, 3), value=0.5), X, HALF, paddings=[1, 2, 0, 3])
 host("Gather", lambda x, i: P.gather(x, i, 1), X, CLASSES, axis=1)
 host("UnsortedSegmentSum", lambda x, i: P.unsorted_segment_sum(x, i, 40), X, CLASSES, num_segments=40)
+direct("GatherOrZero", lambda x, i: x[i % 5] * (i == i % 5)[:, None], X, CLASSES)
+direct("SegmentSumOrSkip", lambda x, i: (i == np.arange(8)[:, None]) @ x, X, CLASSES, num_segments=8)
+direct("CheckedIndex", lambda i: i, CLASSES, range=[0, 37])
+direct("LastPlaces", lambda _: np.array([1, -1, -1, 2]), np.int32([[3], [0], [3]]), shape=[4])
+host("TensorScatterUpdate", P.TensorScatterUpdate(), X, np.int32([[3], [0]]), Y[:2])
 host("OneHot", lambda i, on, off: P.OneHot()(i, 37, on, off), CLASSES, HALF, -HALF, depth=37)
 BOUNDS = {"begin": (1, 0, 0, 7, 2), "end": (2, 0, 0, 1, 7), "strides": (1, 1, 1, -2, 3)}
 MASKS = {"shrink_axis_mask": 1, "new_axis_mask": 2, "ellipsis_mask": 4, "end_mask": 8, "begin_mask": 16}
 direct("StridedSlice", lambda x: x[1, None, ..., 7::-2, :7:3], IMAGE, **BOUNDS, **MASKS)
 INNER = {"begin": [1, 2], "end": [6, 39], "strides": [1, 1]}
 direct("StridedSliceGrad", lambda dy: np.pad(dy, [(1, 0), (2, 1)]), DY, shape=[6, 40], **INNER)
+direct("StridedSliceUpdate", lambda x, y: np.vstack([x[:3], y]), X, Y[:2], begin=[3], end=[5], strides=[1])
 direct("Subsample", lambda x: x[4::-2, 1:10:3], X, begin=[4, 1], strides=[-2, 3], shape=[3, 3])
 direct("PadAkg", lambda x: np.pad(x, [(1, 0), (2, 3)]), X, head=[1, 2], tail=[0, 3])
 direct("UnPadAkg", lambda x: x[:-1, :-2], X, tail=[1, 2])
@@ -303,6 +309,7 @@ RATES = np.array([0.81, 0.98, 0.1, 0.9, 0.99, 1e-8], np.float32)
 FTRL = {"lr": 0.1, "l1": 0.3, "l2": 0.2, "lr_power": -0.5}
 updating("Adam", 3, P.Adam(), X, Y, U, *RATES, DY)
 updating("AdamWeightDecay", 3, P.AdamWeightDecay(), X, Y, U, *RATES[2:], HALF, DY)
+updating("ApplyAdaMax", 3, P.ApplyAdaMax(), X, Y, U, RATES[0], *RATES[2:], DY)
 updating("ApplyMomentum", 2, P.ApplyMomentum(), X, Y, RATES[2], DY, HALF)
 direct(
     "ApplyMomentum", lambda x, v, r, g, m: x - r * (g + m * (m * v + g)), X, Y, RATES[2], DY, HALF, use_nesterov=True
@@ -331,7 +338,7 @@ def ftrl(var, accum, linear, grad, indices):
     return var, accum, linear
 
 
-direct("SparseApplyFtrl", ftrl, X, U, Y, DY, CLASSES, **FTRL)
+direct("SparseApplyFtrl", ftrl, X, U, Y, DY, np.int32([3, 0, 3, 0, 3]), **FTRL)
 
 # Quantisation. These 8 levels are 0.5 apart, and move from -1.1 to -1 so that 0 is one.
 RANGE = (np.array([-1.1], np.float32), np.array([2.4], np.float32))
@@ -360,7 +367,7 @@ def forces(slopes, derivatives, neighbours):
     for frame, atom, slot in itertools.product(*map(range, slopes.shape)):
         push = slopes[frame, atom, slot] * derivatives[frame, atom, slot]
         total[frame, atom] -= push
-        if 0 <= (other := neighbours[frame, atom, slot // 4]) < neighbours.shape[1]:
+        if (other := neighbours[frame, atom, slot // 4]) >= 0:
             total[frame, other] += push
     return total
 
@@ -412,4 +419,4 @@ direct("CholeskyFactor", np.linalg.cholesky, np.stack([SPD, 2 * SPD]))
 same("Cholesky", SPD, upper=True)
 direct("CholeskyTrsm", lambda x: inverse_factor(np.stack([x[:12, :12], x[12:, 12:]])), SPD, split_dim=12)
 direct("CusCholeskyTrsm", lambda x: inverse_factor(np.stack([x[:128, :128], x[128:, 128:]])).swapaxes(1, 2), LARGE)
-direct("ProdForceSeA", forces, normal(2, 5, 12), normal(2, 5, 12, 3), RANDOM.integers(-1, 7, (2, 5, 3), np.int32))
+direct("ProdForceSeA", forces, normal(2, 5, 12), normal(2, 5, 12, 3), RANDOM.integers(-1, 5, (2, 5, 3), np.int32))

@@ -73,6 +73,8 @@ def add_combination(writer, op, combination, inputs, expected):
         x / 8 if "float" in p["type"] else x > 3 if p["type"] == "bool" else x - 1
         for x, p in zip(arrays, ports, strict=True)
     ]
+    if op["name"] == "SparseApplyFtrl":
+        arrays[-1] %= shapes[0][0]
     arrays = [x.astype(port["type"]) for x, port in zip(arrays, ports, strict=True)]
 
     def describe(name, array, port):

@@ -196,9 +196,9 @@ std::string result_shape(const std::string& name, const Strings& shapes, const s
 }
 
 TEST(KernelJson, TiesOnlyTheDynamicExtentsThatAnOperatorNeedsEqual) {
-  EXPECT_EQ(result_shape("SigmoidGrad", {"-1,7", "-1,7"}, "-1,7"), "[$1,7]");
+  EXPECT_EQ(result_shape("SigmoidGrad", {"-1,7", "-1,7"}, "-1,7"), "[$0,7]");
   EXPECT_EQ(result_shape("MatMul", {"-1,-1", "-1,-1"}, "-1,-1"), "[$0,$3]");
-  EXPECT_EQ(result_shape("Concat", {"-1,2", "-1,3"}, "-1,5", {{"axis", "1"}}), "[$1,5]");
+  EXPECT_EQ(result_shape("Concat", {"-1,2", "-1,3"}, "-1,5", {{"axis", "1"}}), "[$0,5]");
 }
 
 TEST(KernelJson, TakesDynamicExtentsFromTheShapeAttribute) {

@@ -69,7 +69,7 @@ def test_a_slip_is_an_error(old, new, message):
     [
         (kernel("Sofmax"), 3, "did you mean 'Softmax'?"),
         (kernel("Softmax", batch_rank=1), 3, "'batch_rank' other than 0"),
-        (kernel("Softmax", dim=0), 3, "'dim' has a meaning in MindSpore"),
+        (kernel("Softmax", keep_dims=True), 3, "'keep_dims' has a meaning in MindSpore"),
         (kernel("Round", decimals=2), 3, "'decimals' other than 0"),
         (kernel("Softmax", axes=[0]), 2, "did you mean 'axis'?"),
         (kernel("Softmax", axis=0, Axis=1), 2, "'axis' and 'Axis' contradict each other"),

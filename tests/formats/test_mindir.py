@@ -6,7 +6,7 @@ from pathlib import Path
 import mindspore as ms
 import numpy as np
 import pytest
-from mindspore import nn, ops
+from mindspore import mint, nn, ops
 from program import gkfuse, results_of
 
 import networks
@@ -122,6 +122,67 @@ class Positions(nn.Cell):
 def test_a_slice_may_end_at_a_dynamic_extent():
     file = export(Positions(), ms.Tensor(shape=[4, None], dtype=ms.float32))
     assert_agrees(file, Positions(), {"x": ROWS[:, 1:4].copy()})
+    np.save("x.npy", np.ones((4, 7), np.float32))
+    assert "Slice" in gkfuse("run", file, "--inputs", ".", "--outputs", "out", status=2).stderr
+
+
+class Layers(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.convolution, self.groups = nn.Conv2d(4, 4, 3, 2), nn.GroupNorm(2, 4, gamma_init="uniform")
+        self.volumes = ops.MaxPool3D(3, 2, "pad", 1)
+
+    @ms.jit
+    def construct(self, x):
+        return (
+            self.convolution(x),
+            self.convolution(x[:, :, 1:, 1:]),
+            self.groups(x),
+            ops.max_pool2d(x, 3, 2, 1, ceil_mode=True),
+            self.volumes(x[None]),
+            mint.nn.functional.log_softmax(x),
+            (x * 1e10).astype(ms.int32) // 65536,
+            ops.relu(ops.log(x)),
+        )
+
+
+def test_layers_mean_what_they_do_in_mindspore():
+    net, inputs = Layers(), {"x": RANDOM.standard_normal((2, 4, 8, 8), np.float32)}
+    assert_agrees(export(net, *inputs.values()), net, inputs)
+
+
+class Normalising(nn.Cell):
+    def construct(self, x):
+        return ops.layer_norm(x, (6,))
+
+
+def test_a_layer_that_mindspore_exports_but_cannot_run_on_the_cpu():
+    expected = (ROWS - ROWS.mean(1, keepdims=True)) / np.sqrt(ROWS.var(1, keepdims=True) + 1e-5)
+    np.testing.assert_allclose(results_of(export(Normalising(), ROWS), {"x": ROWS})["output0"], expected, atol=1e-6)
+
+
+class Viewing(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.weight = ms.Parameter(ms.Tensor(ROWS), name="weight")
+
+    def construct(self, x):
+        view = mint.transpose(self.weight, 0, 1)
+        ops.assign_add(self.weight, x)
+        return view * 2, (x + 1).mul_(x)
+
+
+def test_a_view_shows_a_later_update_and_methods_work_in_place():
+    found = results_of(export(Viewing(), ROWS), {"x": ROWS})
+    np.testing.assert_array_equal(found["output0"], ROWS.T * 4)
+    np.testing.assert_array_equal(found["output1"], (ROWS + 1) * ROWS)
+
+
+def test_an_index_out_of_range_is_bad_input():
+    file = export(Mixed(), ROWS, np.int32([0]))
+    np.save("x.npy", ROWS)
+    np.save("ids.npy", np.int32([6]))
+    assert "the index 6 is out of range" in gkfuse("run", file, "--inputs", ".", "--outputs", "out", status=2).stderr
 
 
 @pytest.mark.parametrize("optimizer", [nn.SGD, nn.AdamWeightDecay])

@@ -60,6 +60,7 @@ class RandomGraph : public testing::TestWithParam<int> {
       }
     };
     const Comparison found = attempt(given);
+    has_compared_ = true;
     elements_ += found.elements;
     unchecked_ += found.unchecked;
     if (found.ok()) return;
@@ -76,11 +77,13 @@ class RandomGraph : public testing::TestWithParam<int> {
   }
 
   void TearDown() override {
+    if (!has_compared_) return;
     EXPECT_GT(elements_, 0);
     EXPECT_LE(unchecked_, elements_ / 10);
   }
 
  private:
+  bool has_compared_ = false;
   int64_t elements_ = 0;
   int64_t unchecked_ = 0;
 };

@@ -2,17 +2,20 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gkfuse._graph import Graph
 
 
 def _arithmetic(sign: str, *, is_mirrored: bool = False) -> Callable[["Extent", Any], "Extent"]:
     def method(self: "Extent", other: Any) -> "Extent":
         if isinstance(other, numbers.Integral):
-            other = Extent(str(other), str(other))
+            other = Extent(str(other), str(other), self.graph)
         if not isinstance(other, Extent):
             return NotImplemented
         first, second = (other, self) if is_mirrored else (self, other)
-        return Extent(f"({first}){sign}({second})", f"({first.formula}){sign}({second.formula})")
+        return Extent(f"({first}){sign}({second})", f"({first.formula}){sign}({second.formula})", self.graph)
 
     return method
 
@@ -20,7 +23,8 @@ def _arithmetic(sign: str, *, is_mirrored: bool = False) -> Callable[["Extent", 
 class Extent:
     """The length of a tensor's axis. `+`, `-` and `*` work on it, and an operator's shape or bounds may hold it."""
 
-    def __init__(self, name: str, formula: str) -> None:
+    def __init__(self, name: str, formula: str, graph: "Graph") -> None:
+        self.graph = graph
         self._name = name
         # It points at the tensor, and so stays right whichever operand of that turns out to broadcast.
         self.formula = formula

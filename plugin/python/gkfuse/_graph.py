@@ -65,7 +65,9 @@ class Value:
         """The shape, with an Extent for each that is unknown, whether or not it has a name."""
         names = os.fsdecode(call("value_shape", self.graph._handle, self._number)).strip("[]").split(",")
         return tuple(
-            extent if extent != -1 else Extent("?" if names[axis] == "-1" else names[axis], f"%{self._number}.{axis}")
+            Extent("?" if names[axis] == "-1" else names[axis], f"%{self._number}.{axis}", self.graph)
+            if extent == -1
+            else extent
             for axis, extent in enumerate(self._type()[1])
         )
 

@@ -7,6 +7,7 @@ import functools as _functools
 from collections.abc import Callable as _Callable
 from typing import Any as _Any
 
+from gkfuse._extent import Extent as _Extent
 from gkfuse._graph import Value as _Value
 
 
@@ -17,7 +18,8 @@ def _apply(op: str, /, *arguments: object, **attributes: object) -> _Any:
         operands += argument if is_list else [argument]  # type: ignore[arg-type]
     while operands and operands[-1] is None:
         operands.pop()
-    graph = next((operand.graph for operand in operands if isinstance(operand, _Value)), None)
+    given = (*operands, *attributes.values())
+    graph = next((item.graph for item in given if isinstance(item, _Value | _Extent)), None)
     if graph is None:
         raise TypeError(f"gkfuse: {op} needs a Value among its operands; see Graph.input and Graph.constant")
     results = graph._apply(op, operands, attributes)

@@ -20,6 +20,7 @@ import numpy as np
 from mindspore import mint, nn, ops
 from mindspore.ops import auto_generate as A
 from mindspore.ops.operations import _grad_ops as G
+from mindspore.ops.operations import _inner_ops as I
 """
 # MindSpore parses a function's source file, and compiles it once. So each run gets a file of its own.
 SOURCES = tempfile.TemporaryDirectory()
@@ -58,10 +59,11 @@ def both_ways(source, *arrays, in_cases=False, **options):
     """`source` defines `run`, which takes tensors. Its results are flattened: as a whole, or each by itself."""
     results = []
     before, totals = tallies(), gkfuse.mindspore.stats()
-    for switch in (gkfuse.mindspore.disable, lambda: gkfuse.mindspore.enable(**{"check": True, **options})):
+    # The fused run comes first, or the memory pool could hand it the right answer for an output that it never writes.
+    for switch in (lambda: gkfuse.mindspore.enable(**{"check": True, **options}), gkfuse.mindspore.disable):
         switch()
         result = load(source).run(*(ms.Tensor(array.copy()) for array in arrays))
-        results.append([arrays_of(case) for case in result] if in_cases else arrays_of(result))
+        results.insert(0, [arrays_of(case) for case in result] if in_cases else arrays_of(result))
     for fault in ("mismatches", "failed_regions"):
         assert gkfuse.mindspore.stats()[fault] == totals[fault]
     new = tallies() - before

@@ -6,7 +6,7 @@ import subprocess
 import mindspore as ms
 import numpy as np
 import pytest
-from host import both_ways
+from host import both_ways, load
 
 import gkfuse.mindspore
 from networks import JOBS
@@ -69,6 +69,65 @@ def test_views_and_tensors_updated_in_place_keep_their_meaning(body):
     assert stateful(body).fused
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "ops.assign_add(self.w, x); return self.w.copy()",
+        "ops.assign_add(self.w, x); return self.w + 0",
+        "ops.assign_add(self.w, x); return ops.Identity()(self.w)",
+        "a = self.w * x; self.v.mul_(0.5); ops.assign_add(self.w, x); return a",
+        "a, b = ops.split(self.w, 3); self.w.copy_(x); return b - a",
+        "self.v += 1; return self.w * self.v + x",
+        "self.v.mul_(0.5); self.v.add_(self.w * x); return self.v * y",
+        "self.w[1] = x[2] * 2; return self.w * y",
+        "a = x * y; a[:, 2:5] = y[:, :3]; return a + self.w",
+        "a = mint.transpose(self.w, 0, 1); ops.assign_add(self.w, x); return a * 2",
+        "a = self.w.reshape(20, 6); ops.assign_add(self.w, x); return a",
+    ],
+)
+def test_copies_views_and_in_place_methods_fuse_whole(body):
+    outcome = stateful(body)
+    assert outcome.fused
+    assert not {op: reason for op, reason in outcome.left_out.items() if "only changes a shape" not in reason}
+
+
+@pytest.mark.parametrize("shape", [(), (6, 20)])
+def test_a_captured_tensor_may_change_between_calls(shape):
+    source = f"""
+    scale = ms.Tensor(np.full({shape}, 3, "f"))
+
+    @ms.jit
+    def step(x, y):
+        return x * scale + y
+
+    def run(x, y):
+        first = step(x, y).copy()
+        scale.copy_(ms.Tensor(np.full({shape}, 5, "f")))
+        return first, step(x, y)
+    """
+    assert "Mul" in same_results(source).fused
+
+
+def test_a_mapped_operator_gives_each_row_its_own_value():
+    source = """
+    def fill(x, mask, value):
+        return ops.MaskedFill()(x, mask, value)
+
+    @ms.jit
+    def run(x, y):
+        return ms.vmap(fill)(x[:, :6], y[:, :6] > 0, x[:, 7]) * 2 + 1
+    """
+    assert "batch_rank" in same_results(source).left_out["MaskedFill"]
+
+
+def test_an_index_out_of_range_is_the_hosts_error():
+    gkfuse.mindspore.enable()
+    lookup = load("@ms.jit\ndef run(x, i):\n    return ops.gather(x * 2, i, 0) + 1").run
+    np.testing.assert_array_equal(lookup(ms.Tensor(X), ms.Tensor([-1, 2])).asnumpy(), X[[-1, 2]] * 2 + 1)
+    with pytest.raises(RuntimeError, match="the index 6 is out of range"):
+        lookup(ms.Tensor(X), ms.Tensor([6, 2])).asnumpy()
+
+
 @pytest.mark.parametrize("rest", ["return b * x", "ops.assign_add(b, x * x); return a + x"])
 def test_two_parameters_may_share_memory(rest):
     source = f"""
@@ -83,7 +142,7 @@ def test_two_parameters_may_share_memory(rest):
         assert a.data_ptr() == b.data_ptr()
         return step(a, b, x), step(a, b, x), a, b
     """
-    assert "AssignAdd" in same_results(source).fused
+    assert "'a' is updated and shares memory with 'b'" in same_results(source).left_out["AssignAdd"]
 
 
 def test_an_input_may_be_a_view_with_strides():

@@ -66,6 +66,15 @@ EXACT = {
     "NarrowView": "-mint.narrow(t, -2, -7, 4)",
     "ChunkView": "-mint.chunk(t, 3, 1)[1]",
     "SplitWithSizeView": "-mint.split(t, [5, 13], 1)[1]",
+    "SplitTensorView": "-mint.split(t, 7, 1)[2]",
+    "SliceExtView": "-A.SliceExtView()(t, 1, 2, -3, 2)",
+    "SelectExtView": "-A.SelectExtView()(t, 1, -3)",
+    "UnstackExtView": "-A.UnstackExtView()(t, 2)[1]",
+    "Identity": "-ops.Identity()(y)",
+    "Argmax": "ops.Argmax(1)(x * y), ops.Argmax(0)(y[::-1])",
+    "Gather": "ops.gather(t, ms.Tensor([[3, -1], [0, 3]]), 1)",
+    "TensorScatterUpdate": "ops.TensorScatterUpdate()(x, ms.Tensor([[3], [0]]), y[:2])",
+    "TensorCopySlices": "I.TensorCopySlices()(x, y[:3], (2,), (5,), (1,))",
 }
 
 # These may round in another way, but must agree on NaN and infinities.
@@ -174,6 +183,15 @@ UPDATES = {
     "Assign": "ops.Assign()(self.w, g * 2)",
     "AssignAdd": "ops.AssignAdd()(self.w, g)",
     "AssignSub": "ops.AssignSub()(self.w, g)",
+    "InplaceAddExt": "self.w.add_(g, alpha=2)",
+    "InplaceAddsExt": "self.w.add_(0.25)",
+    "InplaceMul": "self.w.mul_(g)",
+    "InplaceMuls": "self.w.mul_(0.25)",
+    "InplaceDiv": "self.w.div_(g)",
+    "InplaceDivs": "self.w.div_(0.25)",
+    "InplaceCopy": "self.w.copy_(g * 2)",
+    "ScatterNdUpdate": "ops.ScatterNdUpdate()(self.w, ms.Tensor([[3], [0]]), g[5:7])",
+    "ApplyAdaMax": "ops.ApplyAdaMax()(self.w, self.m, self.v, 0.81, 0.01, 0.9, 0.99, 1e-8, g)",
     "Adam": "ops.Adam(use_nesterov=True)(self.w, self.m, self.v, 0.81, 0.98, 0.01, 0.9, 0.99, 1e-8, g)",
     "AdamWeightDecay": "ops.AdamWeightDecay()(self.w, self.m, self.v, 0.01, 0.9, 0.99, 1e-8, 0.1, g)",
     "ApplyMomentum": "ops.ApplyMomentum(True, False, 3.0)(self.w, self.m, ms.Tensor(0.01), g, ms.Tensor(0.9))",
@@ -237,7 +255,18 @@ def test_fills_that_only_a_dynamic_graph_keeps():
     np.testing.assert_array_equal(outcome.found, outcome.expected)
 
 
-def test_every_translation_is_tested_here():
-    rules = (Path(__file__).parents[3] / "plugin/mindspore/translate.cc").read_text()
-    taken = {op for names in re.findall(r'rules\.add\(\s*"([^"]*)",\s*+(?!kept)', rules) for op in names.split()}
-    assert taken == {*EXACT, *ROUNDED, *FINITE, *UPDATES, "BatchNorm", "BatchNormGrad", "OnesLike", "ZerosLike"}
+# MindSpore has no kernel for these on the CPU, or folds them before gkfuse sees the graph. Only a file holds them.
+ONLY_IN_FILES = """TensorAdd GatherV2 StackExt View TensorMove Contiguous Clone Zeros Ones ScalarToTensor TupleToTensor
+InplaceSubExt InplaceSubScalar InplaceClampScalar InplaceClampTensor InplaceMaskedFillScalar InplaceMaskedFillTensor
+InplaceReLU InplaceSiLU InplaceSigmoid InplaceTanh InplaceExp InplaceLog InplaceFloor InplaceSign InplaceFillScalar
+InplaceFillTensor InplaceZero InplaceDivMod InplaceDivMods InplaceFloorDivide InplaceFloorDivides
+InplaceRemainderTensorTensor InplaceRemainderTensorScalar tuple_to_array"""
+
+
+def test_every_rule_that_the_plugin_follows_is_tested_here():
+    source = "".join(file.read_text() for file in (Path(__file__).parents[3] / "dialects/mindspore").glob("*.cc"))
+    lists = re.findall(r'\badd(?:_alike)?\(\{("[^}]*)\}(?!,\s*(?:kept|windowed|average))', source)
+    taken = set(re.findall(r'"(\w+)"', " ".join(lists)))
+    tested = {*EXACT, *ROUNDED, *FINITE, *UPDATES, "BatchNorm", "BatchNormGrad", "OnesLike", "ZerosLike"}
+    assert len(taken) > 100
+    assert taken - tested == set(ONLY_IN_FILES.split())

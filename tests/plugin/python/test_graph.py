@@ -65,8 +65,8 @@ def test_wrong_arrays_are_refused():
             function(wrong)
     with pytest.raises(ValueError, match="'x'"):
         scaling((2, 3)).compile()(X[:1])
-    with pytest.raises(ValueError, match="writable, C-contiguous"):
-        gkfuse.jit(lambda x: ops.AssignAdd(x, 1))(X.T)
+    with pytest.raises(ValueError, match="writable"):
+        gkfuse.jit(lambda x: ops.AssignAdd(x, 1))(np.broadcast_to(X, X.shape))
 
 
 def test_a_wrong_operator_names_its_rule_and_leaves_the_graph_usable():

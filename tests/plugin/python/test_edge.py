@@ -1,0 +1,66 @@
+"""What a call does at the edge of its graph: named extents, indices, and arrays that share memory."""
+
+import numpy as np
+import pytest
+
+import gkfuse
+from gkfuse import ops
+
+X = np.arange(9, dtype=np.float32).reshape(3, 3)
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+def test_a_name_ties_the_extents_that_bear_it():
+    graph = gkfuse.Graph(check=True)
+    mask, rows = graph.input("mask", ["b", "s"]), graph.input("rows", ["b*s", 4])
+    scaled = ops.Reshape(rows, shape=["b", "s", 4]) * ops.Reshape(mask, shape=[*mask.shape, 1])
+    graph.output(scaled / mask.extents[1])
+    assert scaled.shape == ("b", "s", 4)
+    function = graph.compile()
+    for b, s in ((2, 8), (1, 1), (0, 4), (5, 2)):
+        np.testing.assert_array_equal(function(ones(b, s), ones(b * s, 4)), ones(b, s, 4) / s, strict=True)
+    with pytest.raises(ValueError, match=r"'rows': expected the shape \[b\*s=6,4\], found \[5,4\]"):
+        function(ones(2, 3), ones(5, 4))
+
+
+@pytest.mark.parametrize("length", [1, 2, 37])
+def test_slices_joins_and_searches_take_any_length(length):
+    graph = gkfuse.Graph()
+    x = graph.input("x", ["n"])
+    tail = ops.StridedSlice(x, begin=[1], end=["n"], strides=[1])
+    head = ops.StridedSlice(x, begin=[0], end=[1], strides=[1])
+    graph.output(ops.Concat([tail, head]) - head)
+    graph.output(ops.Argmax(x, axis=0, output_type="int64") + ops.Iota(size=x.extents[0]))
+    given = np.random.default_rng(length).normal(size=length).astype(np.float32)
+    rolled, places = graph.compile()(given)
+    np.testing.assert_array_equal(rolled, np.roll(given, -1) - given[0])
+    np.testing.assert_array_equal(places, given.argmax() + np.arange(length))
+
+
+def test_an_index_counts_from_the_end_and_fails_beyond_it():
+    lookup = gkfuse.jit(lambda x, i: ops.Gather(x, i) * 2)
+    np.testing.assert_array_equal(lookup(X, np.int32([-1, 0])), X[[-1, 0]] * 2)
+    for index in (3, -4):
+        with pytest.raises(IndexError, match=f"the index {index} is out of range"):
+            lookup(X, np.int32([0, index]))
+
+
+def test_a_strided_array_is_updated_where_it_lies():
+    memory = X.copy()
+    gkfuse.jit(lambda x: ops.AssignAdd(x, 10))(memory[:, ::2])
+    np.testing.assert_array_equal(memory, X + np.float32([10, 0, 10]))
+
+
+def test_a_view_of_an_updated_input_shows_the_update_and_every_output_is_written():
+    graph = gkfuse.Graph()
+    weight, view, other = (graph.input(name, X.shape) for name in ("weight", "view", "other"))
+    ops.AssignAdd(weight, other)
+    doubled = view * 2
+    for output in (doubled, doubled, other):
+        graph.output(output)
+    memory = X.copy()
+    first, second, passed = graph.compile()(memory, memory.T, ones(3, 3))
+    np.testing.assert_array_equal([first, second, passed], [(X.T + 1) * 2, (X.T + 1) * 2, ones(3, 3)])
