@@ -74,7 +74,7 @@ void print_line(const KernelForecast& kernel) {
 }  // namespace
 
 Status ascend_bench_command(const BenchOptions& options, const CommonOptions& common) {
-  Graph graph = load_case(options.graph, common.operators).graph;
+  Graph graph = load_for_target(options.graph, common).graph;
   if (!graph.symbols().empty()) graph = load_workload(options.graph, common, options.inputs, /*seed=*/0).sized;
   const spdlog::stopwatch watch;
   const ascend::Program program(fuse(graph, common));

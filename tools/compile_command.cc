@@ -33,7 +33,7 @@ Files ascend_files(Graph fused, const std::string& name, const CompileOptions& o
 
 Status compile_command(const CompileOptions& options, const CommonOptions& common) {
   if (common.uses_interpreter()) throw Unsupported("the interpreter has no code to write; use --target cpu");
-  Graph fused = fuse(load_case(options.graph, common.operators).graph, common);
+  Graph fused = fuse(load_for_target(options.graph, common).graph, common);
   const std::string graph = options.name.empty() ? options.graph.stem().string() : options.name;
   const std::string name = prefix_of(graph);
   Files files = common.uses_ascend() ? ascend_files(std::move(fused), name, options, common)

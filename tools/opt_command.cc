@@ -87,7 +87,7 @@ void print_summary(const Graph& fused, bool explains) {
 }  // namespace
 
 Status opt_command(const OptOptions& options, const CommonOptions& common) {
-  Case loaded = load_case(options.graph, common.operators);
+  Case loaded = load_for_target(options.graph, common);
   loaded.graph = fuse(std::move(loaded.graph), common);
   const Graph& fused = loaded.graph;
 

@@ -39,15 +39,7 @@ Tensor read_input(const Path& folder, const std::string& name, DType dtype) {
   return parse_npy(read_file(input_path(folder, name)), dtype);
 }
 
-InputHints hints_from(const Path& folder, InputShapes known = {}) {
-  if (folder.empty()) return {std::move(known)};
-  return {std::move(known), [folder](const std::string& name, DType dtype) {
-            return in_context(input_path(folder, name).string(),
-                              [&] { return read_input(folder, name, dtype).shape(); });
-          }};
-}
-
-void load_inputs(Workload& workload, const Path& file, const OpTable& table, const Path& folder) {
+void load_inputs(Workload& workload, const Path& file, const CommonOptions& common, const Path& folder) {
   NamedTensors tensors;
   for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
     const bool is_given =
@@ -62,7 +54,7 @@ void load_inputs(Workload& workload, const Path& file, const OpTable& table, con
   });
   const InputShapes shapes = shapes_of(workload.graph, tensors);
   if (const InputShapes known = broadcast_axes(workload.graph, shapes); !known.empty()) {
-    workload.graph = load_case(file, table, hints_from(folder, known)).graph;
+    workload.graph = load_for_target(file, common, folder, known).graph;
   }
   const Bindings bindings = bind_symbols(workload.graph, shapes);
   for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
@@ -117,9 +109,20 @@ void protect_graph(const Path& graph, const CommonOptions& common) {
   for (const Path& file : std::filesystem::directory_iterator(weights, absent)) common.files->add_input(file);
 }
 
+Case load_for_target(const Path& graph, const CommonOptions& common, const Path& inputs, InputShapes known) {
+  InputHints hints{std::move(known)};
+  hints.device = common.uses_ascend() ? Device::kAscend : Device::kCpu;
+  if (!inputs.empty()) {
+    hints.shape_of = [&](const std::string& name, DType dtype) {
+      return in_context(input_path(inputs, name).string(), [&] { return read_input(inputs, name, dtype).shape(); });
+    };
+  }
+  return load_case(graph, common.operators, hints);
+}
+
 Workload load_workload(const Path& graph, const CommonOptions& common, const Path& inputs,
                        std::optional<uint64_t> seed) {
-  Workload workload{load_case(graph, common.operators, hints_from(inputs))};
+  Workload workload{load_for_target(graph, common, inputs)};
   reference_form(workload.graph);  // An operator that cannot run matters more than a missing input.
   if (!inputs.empty()) {
     workload.expected.clear();
@@ -133,7 +136,7 @@ Workload load_workload(const Path& graph, const CommonOptions& common, const Pat
       workload.inputs[input.name] = fit_tensor(workload.weights[input.name], workload.sized.type(input.value));
     }
   } else {
-    load_inputs(workload, graph, common.operators, inputs);
+    load_inputs(workload, graph, common, inputs);
   }
   // Dynamic kernels take no empty tensor. Simplification removes those that it can see.
   if (!workload.graph.symbols().empty() && workload.sized.has_empty_tensor()) workload.graph = workload.sized;

@@ -5,6 +5,7 @@
 
 #include "formats/saved_graph.h"
 #include "plugin/execution.h"
+#include "plugin/specialize.h"
 #include "plugin/thread_pool.h"
 #include "tools/commands.h"
 
@@ -18,6 +19,10 @@ struct Workload : Case {
 
 /// Enters a graph file among the command's inputs, with the files that hold its data.
 void protect_graph(const Path& graph, const CommonOptions& common);
+
+/// A host's operators get the meaning that they have on the chosen target. The files in the folder `inputs`, and the
+/// extents in `known`, settle what the graph leaves open.
+Case load_for_target(const Path& graph, const CommonOptions& common, const Path& inputs = {}, InputShapes known = {});
 
 /// The inputs come from the folder `inputs` if that is given, else from the file, and else from `seed` if there is one.
 /// A weight that has no file in the folder keeps its content.

@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include "formats/dot.h"
 #include "plugin/api/boundary.h"
 #include "plugin/thread_pool.h"
@@ -17,13 +18,18 @@ struct gkfuse_region {
 
 namespace {
 
+struct OwnThreads {
+  std::mutex mutex;
+  std::map<int, ThreadPool> pools;
+};
+
 /// gkfuse's own threads, for a host that lends none. A run that finds them busy does its work alone.
 void run_on_own_threads(int threads, int32_t tasks, const Workers::Work& work) {
-  static std::mutex mutex;
-  // Never destroyed: a forked child could not join them.
-  static auto& pools = *new std::map<int, ThreadPool>();
-  const std::unique_lock lock(mutex, std::try_to_lock);
-  lock ? pools.try_emplace(threads, threads).first->second.run(tasks, work) : work(0, 0, tasks);
+  // Never destroyed: a forked child could not join them. It starts threads of its own.
+  static OwnThreads* own = new OwnThreads;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { own = new OwnThreads; });
+  const std::unique_lock lock(own->mutex, std::try_to_lock);
+  lock ? own->pools.try_emplace(threads, threads).first->second.run(tasks, work) : work(0, 0, tasks);
 }
 
 class HostWorkers : public Workers {
@@ -106,7 +112,8 @@ gkfuse_region* gkfuse_compile(const gkfuse_graph* graph) {
 }
 
 const char* gkfuse_region_dot(const gkfuse_region* region) {
-  return guarded([&] { return lend(to_dot(not_null(region, "region")->region->program().graph())); });
+  return guarded(
+      [&] { return lend(to_dot(not_null(region, "region")->region->program().graph(), CutLabels::kAfterLayout)); });
 }
 
 gkfuse_region* gkfuse_region_bind(const gkfuse_region* region, const gkfuse_type* inputs) {

@@ -209,7 +209,7 @@ void HostCompiler::dump(const std::function<Graph()>& make, const std::filesyste
   try {
     const Graph graph = make();
     FileBatch files;
-    files.add(stem.string() + ".dot", {to_dot(graph)});
+    files.add(stem.string() + ".dot", {to_dot(graph, CutLabels::kAfterLayout)});
     add_case(files, stem.string() + ".gkf", {graph});
     files.commit();
   } catch (const std::exception& error) {

@@ -41,7 +41,7 @@ void Inspector::watch_kernel(const SizedProgram& program, const Program::Launch&
   const bool captures = !options_.capture_dir.empty() && journal_.is_news(options_.capture_dir.string() + signature);
   if (!captures && !checks_) return run();
 
-  Case live{.flushes_subnormals = FloatMode::this_thread_flushes()};
+  Case live{.flushes_subnormals = FloatMode::this_thread_flushes(), .fast_math = options_.fast_math};
   const bool has_inputs = attempt([&] {
     live.graph = specialize(kernel.body, program.bindings());
     live.graph.name = source_.skeleton().name + "." + kernel.name;
@@ -65,7 +65,7 @@ void Inspector::watch_region(const InputShapes& shapes, std::span<const HostTens
   if (!checks_) return run();
   const std::span<const HostTensor> outputs = ports.subspan(shapes.size());
   for (const HostTensor& output : outputs) poison_output(output.reach());
-  Case live{.flushes_subnormals = FloatMode::this_thread_flushes()};
+  Case live{.flushes_subnormals = FloatMode::this_thread_flushes(), .fast_math = options_.fast_math};
   const bool has_inputs = attempt([&] {
     live.graph = functionalize(source_, {.shapes = shapes, .trusts_expectations = false}).graph;
     for (size_t i = 0; i < shapes.size(); ++i) live.inputs[live.graph.inputs()[i].name] = ports[i].read();
@@ -116,7 +116,9 @@ bool Inspector::judge(const Case& live, const Graph& basic, const std::string& s
 void Inspector::report_mismatch(const std::string& subject, const std::string& complaint, const Case& live) const {
   ++journal_.mismatches;
   if (!journal_.is_news("mismatch " + subject)) return;
-  journal_.warn_with_reproducer(complaint, {live.graph, live.inputs, {}, live.flushes_subnormals}, options_.dump_dir);
+  Case reproducer = live;
+  reproducer.expected.clear();
+  journal_.warn_with_reproducer(complaint, reproducer, options_.dump_dir);
 }
 
 }  // namespace gkfuse

@@ -120,6 +120,17 @@ def test_compiled_code_refuses_an_extent_that_a_slice_does_not_fit():
     assert subprocess.run(["./a.out"]).returncode == 0
 
 
+def test_compiled_code_fails_on_an_index_out_of_range():
+    g = KernelWriter("pick")
+    g.write(Path("pick.json"), [g.op("Gather", [g.input("x", [3]), g.input("i", [1], "int32")], shape=[1], axis=0)])
+    gkfuse("compile", "pick.json", "-o", ".")
+    body = """float x[3] = {4, 5, 6}, y[1]; int32_t last = -1, beyond = 3; char w[1024];
+    return pick_run(x, &beyond, y, w, 1) != -2 || pick_run(x, &last, y, w, 1) != 0 || y[0] != 6;"""
+    Path("main.c").write_text(f'#include "pick.h"\nint main(void) {{ {body} }}')
+    subprocess.run(["gcc", "main.c", "pick.o", "-lm"], check=True)
+    assert subprocess.run(["./a.out"]).returncode == 0
+
+
 def test_compiled_code_refuses_more_rows_than_it_can_count():
     g = KernelWriter("rows")
     g.write(Path("rows.json"), [g.op("Softmax", [g.input("x", [-1, -1])], axis=[-1])])

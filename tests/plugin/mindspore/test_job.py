@@ -161,6 +161,15 @@ print(sum(step(row).asnumpy()[0] for (row,) in data), gkfuse.mindspore.stats()["
     assert "gkfuse" not in done.stderr
 
 
+def test_a_model_that_runs_eagerly_is_told_so():
+    done = run_script("""gkfuse.mindspore.enable()
+net = nn.Dense(4, 4)
+optimizer = nn.Adam(net.trainable_params())
+optimizer(ms.grad(lambda x: net(x).sum(), None, optimizer.parameters)(x[None]))
+print(gkfuse.mindspore.report())""")
+    assert "mindspore.jit" in done.stdout
+
+
 def test_mindspores_compile_cache_can_be_written_and_read():
     for _ in range(2):
         done = run_script(

@@ -1,5 +1,8 @@
 """What a call does at the edge of its graph: named extents, indices, and arrays that share memory."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -64,3 +67,21 @@ def test_a_view_of_an_updated_input_shows_the_update_and_every_output_is_written
     memory = X.copy()
     first, second, passed = graph.compile()(memory, memory.T, ones(3, 3))
     np.testing.assert_array_equal([first, second, passed], [(X.T + 1) * 2, (X.T + 1) * 2, ones(3, 3)])
+
+
+def test_a_child_that_is_forked_while_other_threads_compile_and_run_does_not_hang():
+    script = """
+import os, signal, threading, numpy as np, gkfuse
+graph = gkfuse.Graph()
+graph.output(graph.input("x", [-1, -1]) * graph.input("y", [-1, -1]))
+function, big = graph.compile(threads=2), np.ones((512, 512), np.float32)
+busy = threading.Thread(target=lambda: [function(big, y) for y in [big[:1], big[:, :1], *[big] * 300]])
+busy.start()
+for _ in range(5):
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        os._exit(int(function(big, big[:1, :1] * 2).min() != 2))
+    assert os.waitpid(child, 0)[1] == 0
+busy.join()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
