@@ -1,5 +1,5 @@
-// Walks the nodes in the file's order, in which effects already follow each other as their monads demand. So a monad
-// means nothing here, and Load and Depend are their first argument.
+// Walks the nodes in the order of the program. So a monad means nothing here, and Load and Depend are their first
+// argument.
 #include "formats/mindir.h"
 
 #include <spdlog/spdlog.h>
@@ -12,6 +12,7 @@
 #include "dialects/mindspore/shape_arithmetic.h"
 #include "dialects/mindspore/translator.h"
 #include "formats/census.h"
+#include "formats/mindir_order.h"
 #include "formats/mindir_values.h"
 #include "ir/limits.h"
 
@@ -90,9 +91,9 @@ class Importer {
     require_specialised();
     for (const proto::Port& input : graph_.inputs()) add_input(input);
     add_weights();
-    for (const proto::Node& node : graph_.nodes()) {
-      const Source source{op_of(node), node.scoped_name().substr(node.scoped_name().rfind('/') + 1)};
-      in_context(to_string(source), [&] { add_node(node, source); });
+    for (const proto::Node* node : in_program_order(graph_, std::bind_front(&Importer::op_of, this))) {
+      const Source source{op_of(*node), node->scoped_name().substr(node->scoped_name().rfind('/') + 1)};
+      in_context(to_string(source), [&] { add_node(*node, source); });
     }
     add_outputs();
     translator_.finish();
@@ -207,13 +208,6 @@ class Importer {
     } else {
       items_[result] = op == "Constant" ? call.attributes["value"] : add_call(std::move(call), declared, has_effect);
     }
-  }
-
-  static bool is_monad(const proto::Attribute& attribute) {
-    constexpr int kStateMonad = 23;
-    constexpr int kOutputMonad = 24;
-    return attribute.code() == kStateMonad || attribute.code() == kOutputMonad ||
-           attribute.structure().starts_with("Monad:");
   }
 
   Item add_call(Call call, const Declared& declared, bool has_effect) {

@@ -95,7 +95,9 @@ NodeId Translator::add(Call call) {
   const ValueId base = graph_.statement(id).operands[0];
   for (const ValueId result : graph_.skeleton().nodes()[id].results) {
     if (rule->shares == Shares::kAlways) graph_.declare_sharing(result, Sharing::kView, base);
-    if (rule->shares == Shares::kIfOnlyRead) reshapes_[result] = base;
+    // MindSpore makes a dense copy of a view before it reshapes it.
+    const bool is_dense = graph_.variable(graph_.without_aliases(base)).sharing == Sharing::kOwner;
+    if (rule->shares == Shares::kIfOnlyRead && is_dense) reshapes_[result] = base;
   }
   return id;
 }
@@ -107,9 +109,12 @@ void Translator::finish() {
     read.insert(graph_.statement(id).operands.begin(), graph_.statement(id).operands.end());
     for (const ValueId target : graph_.statement(id).written) reshapes_.erase(graph_.without_aliases(target));
   }
-  // A job gives its nodes in the order in which they run. A file does not, and a copy that nothing waits for runs last.
+  // A returned reshape is a copy. MindSpore makes it last if nothing else reads it, unless it has been placed already.
   for (const Port& output : skeleton.outputs()) {
-    if (origin_ == Origin::kJob || read.contains(output.value)) reshapes_.erase(output.value);
+    const auto reshape = reshapes_.find(output.value);
+    if (reshape == reshapes_.end()) continue;
+    const bool is_placed = origin_ == Origin::kJob && skeleton.producer(graph_.owner(reshape->second));
+    if (is_placed || read.contains(output.value)) reshapes_.erase(reshape);
   }
   for (const auto& [result, base] : std::exchange(reshapes_, {})) graph_.declare_sharing(result, Sharing::kView, base);
 }

@@ -169,13 +169,15 @@ class Viewing(nn.Cell):
     def construct(self, x):
         view = mint.transpose(self.weight, 0, 1)
         ops.assign_add(self.weight, x)
-        return view * 2, (x + 1).mul_(x)
+        doubled, flat = view * 2, view.reshape(-1)
+        ops.assign(self.weight, x * x)
+        return self.weight * 2, doubled, flat, (x + 1).mul_(x)
 
 
-def test_a_view_shows_a_later_update_and_methods_work_in_place():
+def test_a_view_shows_the_updates_up_to_where_it_is_read():
     found = results_of(export(Viewing(), ROWS), {"x": ROWS})
-    np.testing.assert_array_equal(found["output0"], ROWS.T * 4)
-    np.testing.assert_array_equal(found["output1"], (ROWS + 1) * ROWS)
+    for i, expected in enumerate([ROWS * ROWS * 2, ROWS.T * 4, ROWS.T.ravel() * 2, (ROWS + 1) * ROWS]):
+        np.testing.assert_array_equal(found[f"output{i}"], expected)
 
 
 def test_an_index_out_of_range_is_bad_input():
