@@ -90,7 +90,7 @@ struct Span {
 };
 
 /// 1 for a negative extent, and otherwise 0.
-Extent is_negative(const Extent& extent) { return positive_part(extent * -1) - positive_part(extent * -1 - 1); }
+Extent is_negative(const Extent& extent) { return ceil_div(positive_part(extent * -1), limit::kTensor.most); }
 
 /// An index that may count from the end.
 Extent from_start(const Extent& index, const Extent& length) { return index + length * is_negative(index); }

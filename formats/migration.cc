@@ -81,6 +81,15 @@ void turn_into_extents(proto::Attribute& attribute) {
   for (const int64_t number : numbers) shape.add_extents()->set_number(number);
 }
 
+/// Version 1 compared these texts with one value, and took any other for the opposite.
+void settle_text(const OpDef& op, std::string_view name, std::string& text) {
+  const bool finds_channels = op.name.starts_with("BiasAdd") || op.name.find("BatchNorm") != std::string::npos;
+  if (finds_channels && name == "format" && text != "NCDHW" && text != "NDHWC" && text != "DefaultFormat")
+    text = text.ends_with('C') ? "NHWC" : "NCHW";
+  if (op.name == "BinaryCrossEntropyWithLogitsBackward" && name == "reduction" && text != "mean" && text != "none")
+    text = "sum";
+}
+
 void nodes_from_version_1(proto::Graph& graph, const Names& checking, const Names& users, bool is_body) {
   for (proto::Node& node : *graph.mutable_nodes()) {
     if (node.has_kernel())
@@ -91,6 +100,7 @@ void nodes_from_version_1(proto::Graph& graph, const Names& checking, const Name
       const AttrDef* def = op->find_attr(attribute.name());
       const bool is_integral = attribute.has_integer() || attribute.has_integers();
       if (def != nullptr && is_integral && std::holds_alternative<Shape>(def->fallback)) turn_into_extents(attribute);
+      if (def != nullptr && attribute.has_text()) settle_text(*op, def->name, *attribute.mutable_text());
     }
     if (is_body && op->name == "Gather") node.set_op(definition(Op::kGather).name);
     if (is_body && op->name == "UnsortedSegmentSum") node.set_op(definition(Op::kSegmentSum).name);

@@ -196,7 +196,7 @@ class Clusterer {
 
   Estimate estimate_of(ClusterId id) {
     std::optional<Estimate>& known = facts_[id].estimate;
-    if (!known) known = std::get<Estimate>(estimator_.estimate(region_of(id, id)));
+    if (!known) known = or_refuse(estimator_.estimate(region_of(id, id)));
     return *known;
   }
 

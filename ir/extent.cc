@@ -75,7 +75,8 @@ int64_t Extent::estimate() const {
       [](double operand) { return std::fmax(operand, 0); });
   // No tensor is larger. `fmin` also takes the NaN of two infinite terms.
   const auto most = static_cast<double>(limit::kTensor.most);
-  return static_cast<int64_t>(std::fmax(std::fmin(typical, most), -most));
+  // A difference such as `n-m` would otherwise pass for an axis that is empty, or needs no loop.
+  return static_cast<int64_t>(std::fmax(std::fmin(std::abs(typical), most), 2));
 }
 
 std::optional<std::string> Extent::as_symbol() const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/builder.h"
+#include "ir/limits.h"
 
 namespace gkfuse {
 namespace {
@@ -38,18 +39,36 @@ std::optional<Tie> best_solution(const Extent& difference) {
   return best;
 }
 
+/// Takes a slice's bound to lie inside its axis. Where it does not, the slice leaves its tensor, and the verifier
+/// refuses it. The opposite guess could be wrong unnoticed.
+Tie unclipped(const Factor& positive_part) { return {positive_part.name, *positive_part.operand}; }
+
+constexpr int64_t kLongAxis = 4096;
+
+Extent where_all_are(int64_t length, const Extent& extent) {
+  Bindings bindings;
+  for (const std::string& symbol : symbols_of(extent)) bindings[symbol] = length;
+  return extent.substitute(bindings);
+}
+
+/// A slice finds out whether a bound counts from the end with a quotient that can only be 0 or 1.
+bool is_sign(const Factor& factor) { return factor.divisor == limit::kTensor.most; }
+
+/// The sign of a bound such as `n-1` or `-n` is the same whenever no tensor is empty. That of `n-m` is not.
+std::optional<Tie> settled_sign(const Factor& sign) {
+  const Extent usual = where_all_are(kLongAxis, Extent(sign));
+  if (symbols_of(Extent(sign)).size() > 1 || where_all_are(1, Extent(sign)) != usual) return std::nullopt;
+  return Tie(sign.name, usual);
+}
+
 /// A slice such as `x[:1]` is meant to broadcast, and does so unless x is empty.
 std::optional<Tie> towards_one(const Extent& extent) {
-  constexpr int64_t kLong = 4096;
-  Bindings long_axes;
-  Bindings longer_axes;
-  for (const std::string& symbol : symbols_of(extent)) longer_axes[symbol] = (long_axes[symbol] = kLong) * 2;
   const std::vector<Factor> factors = extent.factors();
   const auto innermost =
       std::ranges::find(factors.rbegin(), factors.rend(), Factor::Kind::kPositivePart, &Factor::kind);
-  if (innermost == factors.rend() || extent.substitute(long_axes) != 1 || extent.substitute(longer_axes) != 1)
+  if (innermost == factors.rend() || where_all_are(kLongAxis, extent) != 1 || where_all_are(2 * kLongAxis, extent) != 1)
     return std::nullopt;
-  return Tie(innermost->name, innermost->operand->value_with(long_axes) > 0 ? *innermost->operand : 0);
+  return unclipped(*innermost);
 }
 
 /// For extents such as `b*s` and `b*t`, or the lengths of two slices, which are equal in the usual case.
@@ -57,16 +76,13 @@ std::optional<Tie> likely_solution(const Extent& difference) {
   const auto solves = [&](const Tie& tie) { return difference.substitute({tie}) == 0; };
   std::vector<Factor> clipped = difference.factors();
   std::erase_if(clipped, [](const Factor& factor) { return factor.kind != Factor::Kind::kPositivePart; });
-  for (const Factor& factor : clipped) {
-    if (solves({factor.name, 0})) return Tie(factor.name, 0);
-  }
   const std::vector<std::string> symbols = symbols_of(difference);
   for (const std::string& symbol : symbols) {
     for (const std::string& other : symbols) {
       if (solves({symbol, Extent::symbol(other)})) return Tie(symbol, Extent::symbol(other));
     }
   }
-  if (!clipped.empty()) return Tie(clipped.back().name, *clipped.back().operand);
+  if (!clipped.empty()) return unclipped(clipped.back());
   // Such as `n*m` and `b*s*m`. A common factor tells nothing.
   for (const std::string& symbol : symbols) {
     if (const std::optional<Extent> rest = difference.divided_by(Extent::symbol(symbol)); rest && !rest->is_static()) {
@@ -90,6 +106,8 @@ std::optional<Tie> tie_for(const UnequalShapes& unequal) {
   if (unequal.first.size() != unequal.second.size()) return std::nullopt;
   const auto [first, second] = std::ranges::mismatch(unequal.first, unequal.second);
   if (first == unequal.first.end()) return std::nullopt;
+  const std::vector<Factor> factors = (*first - *second).factors();
+  if (const auto sign = std::ranges::find_if(factors, is_sign); sign != factors.end()) return settled_sign(*sign);
   for (const Extent& extent : {*first, *second}) {
     if (std::optional<Tie> tie = towards_one(extent)) return tie;
   }

@@ -185,7 +185,13 @@ Execution prepare(const Workload& workload, const CommonOptions& common, ThreadP
 }
 
 NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool, uint64_t seed) {
-  if (common.uses_ascend()) return ascend::Program(fuse(workload.sized, common)).simulate(workload.inputs, seed);
+  if (common.uses_ascend()) {
+    const ascend::Program program(fuse(workload.sized, common));
+    // A kernel there cannot fail, so the interpreter looks at the indices.
+    const auto checks = [](const Node& node) { return node.is(Op::kCheckedIndex); };
+    if (std::ranges::any_of(workload.sized.nodes(), checks)) interpret(workload.sized, workload.inputs);
+    return program.simulate(workload.inputs, seed);
+  }
   if (common.uses_interpreter()) {
     NamedTensors values;
     for (const auto& [name, bounded] : interpret(fuse(workload.sized, common), workload.inputs))

@@ -1,9 +1,11 @@
 #include "dialects/mindspore/arguments.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "dialects/imperative/table_call.h"
+#include "expanders/formula.h"
 #include "expanders/operators.h"
 #include "ir/notation.h"
 #include "ir/spelling.h"
@@ -44,6 +46,16 @@ Item require_known(const Item* item, std::string_view name) {
     throw Unsupported("its argument '{}' is not known until it runs, or is of a kind that gkfuse does not take", name);
   }
   return item != nullptr ? *item : Item{};
+}
+
+/// The CPU's instruction gives the least int32 or int64 for whatever does not fit, and a narrower type gets the low
+/// bits.
+Value truncated_as_on_x86(Value x, DType dtype) {
+  x = cast(x, widened(x.dtype()));
+  const DType wide = byte_size(dtype) < 4 || dtype == DType::kInt32 ? DType::kInt32 : DType::kInt64;
+  const double bound = std::ldexp(1.0, 8 * byte_size(wide) - 1);
+  const Value result = cast(select(abs(x) < bound, cast(x, wide), x.builder().constant(wide, -INFINITY)), dtype);
+  return dtype == DType::kUInt64 ? select(x >= bound, keep_where(x < 2 * bound, cast(x, dtype)), result) : result;
 }
 
 }  // namespace
@@ -100,16 +112,25 @@ Values Arguments::tensors(size_t count) const {
   return values;
 }
 
+Value Arguments::converted(Value x, DType dtype) const {
+  return is_on_cpu() && is_float(x.dtype()) && is_integer(dtype) ? truncated_as_on_x86(x, dtype) : cast(x, dtype);
+}
+
+Value Arguments::as_result(const Item& item) const {
+  const DType dtype = result_dtype();
+  const bool is_truncated = item.as<double>() != nullptr && is_integer(dtype);
+  return converted(to_tensor(builder_, item, is_truncated ? DType::kFloat64 : dtype), dtype);
+}
+
 Values Arguments::promoted(size_t count) const {
   Values values;
-  for (size_t place = 0; place < count; ++place)
-    values.push_back(cast(to_tensor(builder_, at(place), result_dtype()), result_dtype()));
+  for (size_t place = 0; place < count; ++place) values.push_back(as_result(at(place)));
   return values;
 }
 
 Value Arguments::in_result_type(std::string_view name, double otherwise) const {
   const Item item = (*this)[name];
-  return cast(to_tensor(builder_, item.is_none() ? Item{otherwise} : item, result_dtype()), result_dtype());
+  return as_result(item.is_none() ? Item{otherwise} : item);
 }
 
 DType Arguments::result_dtype() const {

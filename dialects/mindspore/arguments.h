@@ -37,6 +37,8 @@ class Arguments {
   Values promoted(size_t count) const;
   /// A tensor or a number in the result's type, and `otherwise` for None.
   Value in_result_type(std::string_view name, double otherwise = 0) const;
+  /// As MindSpore casts it on this device.
+  Value converted(Value x, DType dtype) const;
   DType result_dtype() const;
   /// As MindSpore declares it, with -1 for an unknown extent.
   std::optional<Shape> result_shape() const;
@@ -46,6 +48,7 @@ class Arguments {
   Values apply(const OpDef& op, const Values& operands, const NamedItems& settings = {}) const;
 
  private:
+  Value as_result(const Item& item) const;
   Item at(size_t place) const;
   const Item* find(std::string_view name) const;
 

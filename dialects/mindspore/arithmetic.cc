@@ -55,16 +55,6 @@ Values clamp_rule(const Arguments& a) {
   return {x};
 }
 
-/// The CPU's instruction gives the least int32 or int64 for whatever does not fit, and a narrower type gets the low
-/// bits.
-Value truncated_as_on_x86(Value x, DType dtype) {
-  x = cast(x, widened(x.dtype()));
-  const DType wide = byte_size(dtype) < 4 || dtype == DType::kInt32 ? DType::kInt32 : DType::kInt64;
-  const double bound = std::ldexp(1.0, 8 * byte_size(wide) - 1);
-  const Value result = cast(select(abs(x) < bound, cast(x, wide), x.builder().constant(wide, -INFINITY)), dtype);
-  return dtype == DType::kUInt64 ? select(x >= bound, keep_where(x < 2 * bound, cast(x, dtype)), result) : result;
-}
-
 Values cast_rule(const Arguments& a) {
   const Value x = a.tensors(1)[0];
   const DType dtype = a.result_dtype();
@@ -72,7 +62,7 @@ Values cast_rule(const Arguments& a) {
       asked.as<std::string>() != nullptr && parse_dtype(to_string(asked)) != dtype) {
     throw BadInput("'dst_type' is {}, but its result is declared as {}", to_string(asked), to_string(dtype));
   }
-  if (a.is_on_cpu() && is_float(x.dtype()) && is_integer(dtype)) return {truncated_as_on_x86(x, dtype)};
+  if (x.dtype() != dtype) return {a.converted(x, dtype)};
   return {a.builder().emit(Op::kCast, {x}, {attr::kDstType(dtype)})};
 }
 

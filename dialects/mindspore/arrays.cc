@@ -152,7 +152,8 @@ void add_reshapes(Rules& rules) {
   rules.add({"BroadcastToView"}, view({"BroadcastTo", {"x", "shape"}, broadcast_rule}));
   rules.add({"TransposeView"}, view(like("Transpose")));
   rules.add({"TransposeExtView"}, view({"Transpose", {"x", "dim0", "dim1"}, swap_axes}));
-  rules.add({"TensorMove", "Identity", "Contiguous", "Clone"}, like("Identity"));
+  rules.add({"TensorMove", "Identity", "Clone"}, like("Identity"));
+  rules.add({"Contiguous"}, sharing(Shares::kUnlessView, like("Identity")));
   rules.add_alike({"Transpose", "Tile", "Concat", "Stack"});
   rules.add({"StackExt"}, like("Stack"));
 }
@@ -173,7 +174,6 @@ void add_slices(Rules& rules) {
 }  // namespace
 
 void add_arrays(Rules& rules) {
-  constexpr const char* kScatters = "MindSpore's kernel goes only to the elements that the indices name";
   add_reshapes(rules);
   add_slices(rules);
   rules.add({"FillV2", "FillScalar"}, filling({"shape", "value", "dtype"}));

@@ -91,8 +91,7 @@ Names meaningful_names() {
   return names;
 }
 
-}  // namespace
-
+/// It changes no result, whatever operator has it.
 bool is_bookkeeping(std::string_view name) {
   // clang-format off
   static const Names names = {
@@ -116,13 +115,17 @@ bool is_bookkeeping(std::string_view name) {
       "checkpoint", "duplicated", "recompute_id", "recompute_sub_graph", "need_cse_after_recompute", "slice_activation",
       "in_strategy", "out_strategy", "gen_strategy", "in_layout", "out_layout", "skip_redistribution", "stage", "micro",
       "segment", "mirror_user_id", "forward_comm_node_unique_id", "related_fusion_key", "related_node_id",
-      "strided_slice_flag", "self_define_shard", "manual_split", "parameter_micro", "no_eliminate", "recompute_comm_op",
+      "strided_slice_flag", "self_define_shard", "manual_split", "parameter_micro", "no_eliminate", "recompute_comm_op", "target_grad",
+      "strategy_gen_mode", "grad_scale", "offload", "backward_prefetch", "grad_accu_num", "forward_end", "pipeline_end",
+      "interleave_num", "micro_interleaved_add_flag", "optimizer_end", "split_op", "target_param",
       // Names, and the notes of passes and profilers.
       "instance_name", "unique_id", "forward_unique_id", "forward_node_name", "visited", "is_load", "checked",
       "keep_alive", "primitive_function", "dump", "is_cnode_need_grad", "need_grad_flag_of_inputs", "PROFILING_FP_START", "PROFILING_BP_END", "PROFILING_ITER_END"};
   // clang-format on
   return holds(names, name);
 }
+
+}  // namespace
 
 bool is_meaningful(std::string_view name) {
   static const Names names = meaningful_names();

@@ -10,10 +10,6 @@
 
 namespace gkfuse::mindspore {
 
-/// Whether MindSpore only keeps notes under this name, which change the result of no operator. Letter case is ignored,
-/// here and below.
-bool is_bookkeeping(std::string_view name);
-
 /// Whether it changes the result of some operator.
 bool is_meaningful(std::string_view name);
 

@@ -15,6 +15,7 @@ namespace gkfuse::mindspore {
 using Policy = std::function<const char*(const Call& call)>;
 
 inline constexpr const char* kOwnKernel = "gkfuse leaves it to MindSpore's own kernel";
+inline constexpr const char* kScatters = "MindSpore's kernel goes only to the elements that the indices name";
 
 /// Whether the results lie in the first operand's memory.
 enum class Shares : uint8_t {
@@ -22,6 +23,8 @@ enum class Shares : uint8_t {
   kAlways,
   /// So MindSpore runs a change of shape. It copies if the result is written to or returned.
   kIfOnlyRead,
+  /// It copies a view, and gives any other tensor back as it is.
+  kUnlessView,
 };
 
 /// A rule need not check what it infers: gkfuse declines if the results are not those that MindSpore declares.

@@ -93,10 +93,12 @@ NodeId Translator::add(Call call) {
 
   if (!rule || rule->shares == Shares::kNever || graph_.statement(id).operands.empty()) return id;
   const ValueId base = graph_.statement(id).operands[0];
+  // MindSpore makes a dense copy of a view before it reshapes it.
+  const bool is_dense = !strided_.contains(graph_.without_aliases(base));
   for (const ValueId result : graph_.skeleton().nodes()[id].results) {
-    if (rule->shares == Shares::kAlways) graph_.declare_sharing(result, Sharing::kView, base);
-    // MindSpore makes a dense copy of a view before it reshapes it.
-    const bool is_dense = graph_.variable(graph_.without_aliases(base)).sharing == Sharing::kOwner;
+    if (rule->shares == Shares::kAlways) strided_.insert(result);
+    if (rule->shares == Shares::kAlways || (rule->shares == Shares::kUnlessView && is_dense))
+      graph_.declare_sharing(result, Sharing::kView, base);
     if (rule->shares == Shares::kIfOnlyRead && is_dense) reshapes_[result] = base;
   }
   return id;
@@ -109,7 +111,8 @@ void Translator::finish() {
     read.insert(graph_.statement(id).operands.begin(), graph_.statement(id).operands.end());
     for (const ValueId target : graph_.statement(id).written) reshapes_.erase(graph_.without_aliases(target));
   }
-  // A returned reshape is a copy. MindSpore makes it last if nothing else reads it, unless it has been placed already.
+  // A returned reshape is a copy. If nothing else reads it, MindSpore makes it at the very end, so it shows every
+  // update, as a view would. Only that of an intermediate tensor in a job is made where it stands.
   for (const Port& output : skeleton.outputs()) {
     const auto reshape = reshapes_.find(output.value);
     if (reshape == reshapes_.end()) continue;

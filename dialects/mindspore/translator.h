@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,8 @@ class Translator {
   std::map<ValueId, Item> folded_;
   /// Results that lie in their operand's memory if they are only read, with those operands.
   std::map<ValueId, ValueId> reshapes_;
+  /// The results of the operators that make views.
+  std::set<ValueId> strided_;
 };
 
 }  // namespace gkfuse::mindspore

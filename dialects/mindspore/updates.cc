@@ -12,7 +12,7 @@ constexpr int64_t kGoodPart = 8;
 Values assign(const Arguments& a, Value content) {
   const Value target = a.first();
   if (content.rank() > target.rank()) content = as_scalar(content);
-  return {a.builder().emit(Op::kAssign, {target, broadcast_to(cast(content, target.dtype()), target.shape())})};
+  return {a.builder().emit(Op::kAssign, {target, broadcast_to(a.converted(content, target.dtype()), target.shape())})};
 }
 
 /// Writes the result of `pure` to the first operand.
@@ -40,7 +40,7 @@ const char* keeps_scatter(const Call& call) {
     return x != nullptr && *x != Value() ? x->type().stored_count().estimate() : 0;
   };
   const bool is_sparse = size_of(0) > kLargeScatterElements && size_of(0) > kGoodPart * size_of(2);
-  return is_sparse ? "MindSpore's kernel goes only to the elements that the indices name" : nullptr;
+  return is_sparse ? kScatters : nullptr;
 }
 
 void add_in_place_forms(Rules& rules) {

@@ -22,6 +22,22 @@ std::optional<Extent> find_vanishing(const Graph& graph, const Bindings& binding
   return std::nullopt;
 }
 
+/// A tie may have taken a bound to lie inside its axis.
+bool slices_fit(const Graph& basic, const Bindings& bindings) {
+  return std::ranges::all_of(basic.nodes(), [&](const Node& node) {
+    if (!node.is(Op::kSlice)) return true;
+    const TensorType& x = basic.type(node.operands[0]);
+    Attributes attrs = node.attrs;
+    attrs.substitute(bindings);
+    try {
+      infer_types(*node.op, {{x.dtype, substitute(x.shape, bindings), x.layout}}, attrs);
+      return true;
+    } catch (const BadInput&) {
+      return false;
+    }
+  });
+}
+
 /// A step towards making `extent` a plain 0, which holds under `bindings` and for as many other sizes as it can.
 Tie towards_zero(const Extent& extent, const Bindings& bindings) {
   const std::vector<Extent::Factor> factors = extent.factors();
@@ -148,7 +164,7 @@ std::shared_ptr<const SizedProgram> Variants::try_form(const InputShapes& patter
     return substitute(symbolic, bindings) == known;
   };
   if (!std::ranges::all_of(form->symbols, is_bound) ||
-      !std::ranges::equal(form->functional.shapes, exact.shapes, agrees))
+      !std::ranges::equal(form->functional.shapes, exact.shapes, agrees) || !slices_fit(form->basic, bindings))
     return nullptr;
 
   std::optional<Graph> emptied;

@@ -33,8 +33,19 @@ int checked(int status) {
   return status;
 }
 
+/// MindSpore deletes a weight's `contiguous()` later on, which changes the order of its readers.
+void drop_contiguous_weights(const KernelGraphPtr& graph) {
+  const FuncGraphManagerPtr manager = graph->manager() != nullptr ? graph->manager() : Manage(graph);
+  for (const AnfNodePtr& node : TopoSort(graph->get_return())) {
+    if (op_of(node) != "Contiguous") continue;
+    const AnfNodePtr loaded = node->cast<CNodePtr>()->input(1);
+    if (op_of(loaded) == "Load" && loaded->cast<CNodePtr>()->input(1)->isa<Parameter>()) manager->Replace(node, loaded);
+  }
+}
+
 /// MindSpore leaves some reads and writes of one tensor to the order in which it runs its kernels.
 AnfNodePtrList in_running_order(const KernelGraphPtr& graph) {
+  drop_contiguous_weights(graph);
   graph->SetExecOrderByDefault();
   AnfNodePtrList roots(graph->execution_order().begin(), graph->execution_order().end());
   roots.push_back(graph->output());

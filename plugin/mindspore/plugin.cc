@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ir/graph_utils.h"
+#include "ir/scope.h"
 #include "replace.h"
 
 namespace gkfuse::adapter {
@@ -15,7 +16,15 @@ constexpr const char* kName = "gkfuse";
 /// MindSpore's plugins take no options, so the Python package leaves them here. Null while gkfuse is disabled.
 std::atomic<gkfuse_compiler*> current_compiler = nullptr;
 std::atomic<int64_t> graphs_seen = 0;
-std::atomic<int64_t> optimizers_seen = 0;
+std::atomic<bool> has_seen_lone_optimizer = false;
+std::atomic<bool> has_seen_backward_pass = false;
+
+bool has_backward_pass(const FuncGraphPtr& graph) {
+  const AnfNodePtrList nodes = TopoSort(graph->get_return());
+  return std::any_of(nodes.begin(), nodes.end(), [](const AnfNodePtr& node) {
+    return node->isa<CNode>() && node->scope()->name().find("Gradients") != std::string::npos;
+  });
+}
 
 /// Whether the graph updates weights, and is given nothing else but scalars and what can be their gradients.
 bool is_only_an_optimizer(const FuncGraphPtr& graph) {
@@ -60,7 +69,8 @@ class FusionPass : public opt::Pass {
       const std::string device = MsContext::GetInstance()->get_param<std::string>(MS_CTX_DEVICE_TARGET);
       if (device != "CPU")
         throw std::runtime_error("this job runs on " + device + ", and gkfuse runs kernels only on the CPU");
-      if (is_only_an_optimizer(graph)) ++optimizers_seen;
+      if (is_only_an_optimizer(graph)) has_seen_lone_optimizer = true;
+      if (has_backward_pass(graph)) has_seen_backward_pass = true;
       fuse(graph->cast<KernelGraphPtr>(), compiler);
       return true;
     } catch (const std::exception& error) {
@@ -87,5 +97,7 @@ EXPORT_CUSTOM_PASS_PLUGIN(gkfuse::adapter::Plugin)
 
 extern "C" void gkfuse_mindspore_use(gkfuse_compiler* compiler) { gkfuse::adapter::current_compiler = compiler; }
 extern "C" int64_t gkfuse_mindspore_graphs_seen() { return gkfuse::adapter::graphs_seen; }
-extern "C" int64_t gkfuse_mindspore_optimizers_seen() { return gkfuse::adapter::optimizers_seen; }
+extern "C" int gkfuse_mindspore_lacks_model() {
+  return gkfuse::adapter::has_seen_lone_optimizer && !gkfuse::adapter::has_seen_backward_pass ? 1 : 0;
+}
 #pragma GCC visibility pop

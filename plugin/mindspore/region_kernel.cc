@@ -1,7 +1,9 @@
 #include "region_kernel.h"
 
 #include <algorithm>
+#include <list>
 
+#include "abstract/utils.h"
 #include "kernel/cpu/cpu_kernel.h"
 #include "runtime/hardware_abstract/kernel_base/graph_fusion/graph_kernel/infershape_functor.h"
 
@@ -55,8 +57,10 @@ class RegionShapes : public opt::dynamic_shape::InferShapeFunctor {
 
 class RegionKernel : public kernel::NativeCpuKernelMod {
  public:
-  explicit RegionKernel(RegionPtr region)
-      : region_(std::move(region)), about_(*gkfuse_region_describe(region_.get())) {}
+  RegionKernel(RegionPtr region, std::vector<size_t> strided_inputs)
+      : region_(std::move(region)),
+        strided_inputs_(std::move(strided_inputs)),
+        about_(*gkfuse_region_describe(region_.get())) {}
 
   std::vector<kernel::KernelAttr> GetOpSupport() override {
     kernel::KernelAttr support;
@@ -65,6 +69,9 @@ class RegionKernel : public kernel::NativeCpuKernelMod {
       support.AddOutInRef(about_.outputs.count + i, updated_input(about_, i));
     return {support};
   }
+
+  /// MindSpore then hands over such an input as it lies, and makes no dense copy of a view.
+  std::vector<size_t> GetLaunchIgnoredInputAddressIdx() const override { return strided_inputs_; }
 
   bool Init(const Tensors& /*inputs*/, const Tensors& /*outputs*/) override { return true; }
 
@@ -85,8 +92,19 @@ class RegionKernel : public kernel::NativeCpuKernelMod {
 
   using NativeCpuKernelMod::Launch;
   bool Launch(const Tensors& inputs, const Tensors& workspace, const Tensors& outputs) override {
-    const int status = gkfuse_region_run(bound_.get(), addresses(inputs).data(), addresses(outputs).data(),
-                                         workspace.empty() ? nullptr : workspace[0]->device_ptr(), &threads_);
+    std::vector<void*> starts = addresses(inputs);
+    std::vector<const int64_t*> strides(inputs.size());
+    std::list<Ints> steps;
+    for (const size_t input : strided_inputs_) {
+      const TensorStorageInfoPtr view = inputs[input]->tensor_storage_info();
+      if (view == nullptr) continue;
+      const size_t element = abstract::TypeIdSize(inputs[input]->dtype_id());
+      starts[input] = static_cast<char*>(starts[input]) + view->storage_offset * element;
+      for (int64_t& step : steps.emplace_back(view->strides)) step *= static_cast<int64_t>(element);
+      strides[input] = steps.back().data();
+    }
+    const int status = gkfuse_region_run_strided(bound_.get(), starts.data(), strides.data(), addresses(outputs).data(),
+                                                 workspace.empty() ? nullptr : workspace[0]->device_ptr(), &threads_);
     if (status != GKFUSE_OK) throw std::runtime_error(std::string("gkfuse: ") + gkfuse_last_error());
     return true;
   }
@@ -100,6 +118,7 @@ class RegionKernel : public kernel::NativeCpuKernelMod {
   }
 
   RegionPtr region_;
+  std::vector<size_t> strided_inputs_;
   RegionPtr bound_;
   const gkfuse_region_description& about_;
   gkfuse_threads threads_{};
@@ -107,7 +126,7 @@ class RegionKernel : public kernel::NativeCpuKernelMod {
 
 }  // namespace
 
-PrimitivePtr register_operator(const RegionPtr& region) {
+PrimitivePtr register_operator(const RegionPtr& region, std::vector<size_t> arguments) {
   const std::string name = gkfuse_region_describe(region.get())->name;
   auto primitive = std::make_shared<Primitive>(name);
   // The graph owns the region, so that it goes when the graph does. The factory lives for ever.
@@ -117,10 +136,16 @@ PrimitivePtr register_operator(const RegionPtr& region) {
   std::vector<size_t> written(about.updated.count);
   for (size_t i = 0; i < written.size(); ++i) written[i] = updated_input(about, i);
   primitive->set_rw_write_input_indexes(written);
+  // The caller may pass a view of what the region updates, and a dense copy of it would hide that.
+  const auto is_plain = [&](size_t input) {
+    return written.empty() || std::count(written.begin(), written.end(), input) != 0;
+  };
+  arguments.erase(std::remove_if(arguments.begin(), arguments.end(), is_plain), arguments.end());
   if (is_dynamic(region))
     primitive->AddAttr(opt::dynamic_shape::kAttrInferShapeFunctor, std::make_shared<RegionShapes>(region));
-  kernel::Factory<kernel::NativeCpuKernelMod>::Instance().Register(
-      name, [weak = std::weak_ptr(region)] { return std::make_shared<RegionKernel>(RegionPtr(weak)); });
+  kernel::Factory<kernel::NativeCpuKernelMod>::Instance().Register(name, [weak = std::weak_ptr(region), arguments] {
+    return std::make_shared<RegionKernel>(RegionPtr(weak), arguments);
+  });
   return primitive;
 }
 

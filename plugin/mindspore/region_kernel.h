@@ -11,6 +11,7 @@ using RegionPtr = std::shared_ptr<const gkfuse_region>;
 
 /// A new operator, whose CPU kernel runs the region. Its inputs are the region's. Its outputs are the region's, and
 /// then the inputs that it updates. A `Custom` node could not update in place.
-mindspore::PrimitivePtr register_operator(const RegionPtr& region);
+/// `arguments` are the places of the inputs that come from the graph's caller.
+mindspore::PrimitivePtr register_operator(const RegionPtr& region, std::vector<size_t> arguments);
 
 }  // namespace gkfuse::adapter

@@ -32,6 +32,10 @@ class Replacer {
     const gkfuse_region_description& about = *gkfuse_region_describe(region.get());
     AnfNodePtrList inputs;
     for (const gkfuse_value input : listed(about.inputs)) inputs.push_back(node_at(imported_.outlets.at(input)));
+    std::vector<size_t> arguments;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i]->isa<Parameter>()) arguments.push_back(i);
+    }
     if (about.predecessors.count != 0) {
       AnfNodePtr state = new_constant(kUMonad);
       for (const gkfuse_node id : listed(about.predecessors)) state = state_after(state, imported_.nodes.at(id).anf);
@@ -43,7 +47,7 @@ class Replacer {
     AbstractBasePtrList types;
     for (const gkfuse_value result : results) types.push_back(abstract_of(imported_.outlets.at(result)));
     const bool is_single = types.size() == 1;
-    const CNodePtr fused = new_node(register_operator(region), inputs,
+    const CNodePtr fused = new_node(register_operator(region, arguments), inputs,
                                     is_single ? types[0] : std::make_shared<abstract::AbstractTuple>(types));
     fused->set_scope(imported_.nodes.at(about.nodes.ids[0]).anf->scope());
 

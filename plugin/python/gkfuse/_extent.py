@@ -14,6 +14,8 @@ def _arithmetic(sign: str, *, is_mirrored: bool = False) -> Callable[["Extent", 
             other = Extent(str(other), str(other), self.graph)
         if not isinstance(other, Extent):
             return NotImplemented
+        if other.graph is not self.graph:
+            raise ValueError("gkfuse: the extent belongs to another graph")
         first, second = (other, self) if is_mirrored else (self, other)
         return Extent(f"({first}){sign}({second})", f"({first.formula}){sign}({second.formula})", self.graph)
 
@@ -33,6 +35,8 @@ class Extent:
         return self._name
 
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, Extent) and "?" in self._name:
+            return (other.graph, other.formula) == (self.graph, self.formula)
         return isinstance(other, Extent | str) and str(other) == self._name
 
     def __hash__(self) -> int:

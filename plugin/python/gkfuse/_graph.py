@@ -58,7 +58,7 @@ class Value:
     @property
     def shape(self) -> tuple[Any, ...]:
         """A named extent is an Extent. Any other that is unknown is None, so that it cannot pass for a number."""
-        return tuple(None if extent == "?" else extent for extent in self.extents)
+        return tuple(None if str(extent) == "?" else extent for extent in self.extents)
 
     @property
     def extents(self) -> tuple[int | Extent, ...]:
@@ -126,6 +126,8 @@ def _attribute(name: str, given: Any) -> Attribute:
         given = _type_name(given)
     if isinstance(given, float):
         return Attribute(name.encode(), real=pointer(c_double(given)))
+    if isinstance(given, list | tuple) and None in given and name not in ("shape", "size", "input_size"):
+        raise ValueError(f"gkfuse: '{name}' holds None; for a length that is not known yet, use a Value's extents")
     items = _with_unknowns(given) if isinstance(given, list | tuple) else [given]
     if all(isinstance(item, numbers.Integral) and -(2**63) <= int(item) < 2**63 for item in items):
         return Attribute(name.encode(), integers=array_of(c_int64, items), integer_count=len(items))
@@ -212,6 +214,9 @@ class Graph(Picture):
         raise TypeError(f"gkfuse: expected a tensor, found {operand!r}; attributes are given by name")
 
     def _apply(self, op: str, operands: Sequence[object], attributes: dict[str, object]) -> list[Value]:
+        listed = [item for given in attributes.values() if isinstance(given, list | tuple) for item in given]
+        if any(isinstance(item, Extent) and item.graph is not self for item in (*listed, *attributes.values())):
+            raise ValueError("gkfuse: the extent belongs to another graph")
         dtype = _type_for_numbers(op, operands)
         ids = array_of(c_int32, [self._number_of(operand, dtype) for operand in operands])
         settings = [_attribute(name, given) for name, given in attributes.items() if given is not None]

@@ -25,7 +25,7 @@ __all__ = ["Report", "Stats", "Tally", "disable", "enable", "report", "stats"]
 _MINDSPORE_VERSION = "2.10.0"
 
 _EAGER_MODEL = (
-    "only an optimizer reached gkfuse. The model's forward and backward passes ran eagerly (PyNative mode), and are "
+    "an optimizer reached gkfuse without its model. The forward and backward passes ran eagerly (PyNative mode), and are "
     "neither fused nor counted. Put the whole step under @mindspore.jit, or use graph mode"
 )
 
@@ -82,9 +82,8 @@ class _Plugin:
         self.adapter.gkfuse_mindspore_use(_compiler().handle if is_enabled else None)
 
     def is_model_eager(self) -> bool:
-        graphs = self.adapter.gkfuse_mindspore_graphs_seen()
-        only_optimizers = graphs > 0 and self.adapter.gkfuse_mindspore_optimizers_seen() == graphs
-        return only_optimizers and mindspore.get_context("mode") == mindspore.PYNATIVE_MODE
+        is_pynative = mindspore.get_context("mode") == mindspore.PYNATIVE_MODE
+        return bool(is_pynative and self.adapter.gkfuse_mindspore_lacks_model())
 
     def warn_if_idle(self, process: int) -> None:
         if not self.is_enabled or process != os.getpid():

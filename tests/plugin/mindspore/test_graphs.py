@@ -83,6 +83,9 @@ def test_views_and_tensors_updated_in_place_keep_their_meaning(body):
         "a = x * y; a[:, 2:5] = y[:, :3]; return a + self.w",
         "a = mint.transpose(self.w, 0, 1); ops.assign_add(self.w, x); return a * 2",
         "a = self.w.reshape(20, 6); ops.assign_add(self.w, x); return a",
+        "a = self.w.contiguous(); a.add_(x); return a * y",
+        "a = self.w.contiguous(); self.w.add_(x); return a * y",
+        "a = mint.transpose(self.w, 0, 1).contiguous(); self.w.add_(x); return a * 2",
     ],
 )
 def test_copies_views_and_in_place_methods_fuse_whole(body):
@@ -106,6 +109,21 @@ def test_a_captured_tensor_may_change_between_calls(shape):
         return first, step(x, y)
     """
     assert "Mul" in same_results(source).fused
+
+
+def test_a_float_wraps_on_its_way_into_an_integer_weight():
+    source = """
+    @ms.jit
+    def step(pixels, counts, x):
+        pixels.copy_(x)
+        counts.add_(300.0)
+
+    def run(x):
+        pixels, counts = (ms.Parameter(np.ones(3, np.uint8), name) for name in "pc")
+        step(pixels, counts, x)
+        return pixels, counts
+    """
+    assert "InplaceCopy" in same_results(source, np.float32([450, -1.5, 7])).fused
 
 
 def test_a_mapped_operator_gives_each_row_its_own_value():
@@ -143,6 +161,37 @@ def test_two_parameters_may_share_memory(rest):
         return step(a, b, x), step(a, b, x), a, b
     """
     assert "'a' is updated and shares memory with 'b'" in same_results(source).left_out["AssignAdd"]
+
+
+def test_an_input_may_be_a_view_of_an_updated_weight():
+    source = """
+    @ms.jit
+    def step(w, x):
+        ops.assign_sub(w, x * 0.5)
+        return x * 2
+
+    def run(x, y):
+        w = ms.Parameter(x[:, :6].copy(), "w")
+        return step(w, w.T).copy(), step(w, w.T).copy(), step(w, y[:, 3:9]), w
+    """
+    same_results(source)
+
+
+def test_the_notes_of_stock_wrappers_keep_nothing_from_fusing():
+    source = """
+    def run(x, y):
+        ms.set_seed(0)
+        net = nn.SequentialCell(nn.Dense(20, 8, activation="tanh"), nn.Dense(8, 1))
+        net[0].recompute()
+        slopes = ms.grad(net, None, net.trainable_params())
+
+        @ms.jit
+        def step(x):
+            return ops.clip_by_global_norm(slopes(x))
+
+        return step(x)
+    """
+    assert not [reason for reason in both_ways(source, X, Y).left_out.values() if "attribute" in reason]
 
 
 def test_an_input_may_be_a_view_with_strides():

@@ -166,8 +166,11 @@ def test_a_model_that_runs_eagerly_is_told_so():
 net = nn.Dense(4, 4)
 optimizer = nn.Adam(net.trainable_params())
 optimizer(ms.grad(lambda x: net(x).sum(), None, optimizer.parameters)(x[None]))
-print(gkfuse.mindspore.report())""")
-    assert "mindspore.jit" in done.stdout
+step(x)
+print(gkfuse.mindspore.report().is_model_eager)
+ms.jit(ms.grad(net))(x[None])
+print(gkfuse.mindspore.report().is_model_eager)""")
+    assert done.stdout.split() == ["True", "False"]
 
 
 def test_mindspores_compile_cache_can_be_written_and_read():

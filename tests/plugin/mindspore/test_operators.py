@@ -70,6 +70,7 @@ EXACT = {
     "SliceExtView": "-A.SliceExtView()(t, 1, 2, -3, 2)",
     "SelectExtView": "-A.SelectExtView()(t, 1, -3)",
     "UnstackExtView": "-A.UnstackExtView()(t, 2)[1]",
+    "Contiguous": "-mint.permute(t, (2, 0, 1)).contiguous()",
     "Identity": "-ops.Identity()(y)",
     "Argmax": "ops.Argmax(1)(x * y), ops.Argmax(0)(y[::-1])",
     "Gather": "ops.gather(t, ms.Tensor([[3, -1], [0, 3]]), 1)",
@@ -256,7 +257,7 @@ def test_fills_that_only_a_dynamic_graph_keeps():
 
 
 # MindSpore has no kernel for these on the CPU, or folds them before gkfuse sees the graph. Only a file holds them.
-ONLY_IN_FILES = """TensorAdd GatherV2 StackExt View TensorMove Contiguous Clone Zeros Ones ScalarToTensor TupleToTensor
+ONLY_IN_FILES = """TensorAdd GatherV2 StackExt View TensorMove Clone Zeros Ones ScalarToTensor TupleToTensor
 InplaceSubExt InplaceSubScalar InplaceClampScalar InplaceClampTensor InplaceMaskedFillScalar InplaceMaskedFillTensor
 InplaceReLU InplaceSiLU InplaceSigmoid InplaceTanh InplaceExp InplaceLog InplaceFloor InplaceSign InplaceFillScalar
 InplaceFillTensor InplaceZero InplaceDivMod InplaceDivMods InplaceFloorDivide InplaceFloorDivides

@@ -43,6 +43,32 @@ def test_slices_joins_and_searches_take_any_length(length):
     np.testing.assert_array_equal(places, given.argmax() + np.arange(length))
 
 
+@pytest.mark.parametrize(
+    ("bounds", "n", "m"),
+    [(("m-1", "n", 1), 3, 2), (("m-1", "m", 1), 4, 3), ((0, 1, 1), 3, 3), ((-1, 99, 1), 3, 2), ((-3, 99, 3), 2, 1)],
+)
+def test_a_slice_that_broadcasts_or_is_clipped_reads_what_numpy_reads(bounds, n, m):
+    graph = gkfuse.Graph()
+    x, y = graph.input("x", ["n"]), graph.input("y", ["m"])
+    part = ops.StridedSlice(x, begin=[bounds[0]], end=[bounds[1]], strides=[bounds[2]])
+    graph.output(part + 1)
+    graph.output(part + y)
+    given = np.arange(n, dtype=np.float32) + 1
+    expected = given[slice(*(eval(str(bound), {"m": m, "n": n}) for bound in bounds))]
+    alone, broadcast = graph.compile()(given, ones(m))
+    np.testing.assert_array_equal(alone, expected + 1, strict=True)
+    np.testing.assert_array_equal(broadcast, expected + ones(m), strict=True)
+
+
+def test_an_extent_is_not_mistaken_for_another():
+    x, other = (gkfuse.Graph().input("x", [-1, -1]) for _ in range(2))
+    assert x.extents[0] == x.extents[0] != x.extents[1]
+    with pytest.raises(ValueError, match="'end' holds None"):
+        ops.StridedSlice(x, begin=[1], end=[x.shape[0]], strides=[1])
+    with pytest.raises(ValueError, match="another graph"):
+        x / other.extents[0]
+
+
 def test_an_index_counts_from_the_end_and_fails_beyond_it():
     lookup = gkfuse.jit(lambda x, i: ops.Gather(x, i) * 2)
     np.testing.assert_array_equal(lookup(X, np.int32([-1, 0])), X[[-1, 0]] * 2)
