@@ -106,18 +106,21 @@ NodeId Translator::add(Call call) {
 
 void Translator::finish() {
   const Graph& skeleton = graph_.skeleton();
-  std::set<ValueId> read;
+  std::multiset<ValueId> read;
   for (NodeId id = 0; id < skeleton.nodes().size(); ++id) {
-    read.insert(graph_.statement(id).operands.begin(), graph_.statement(id).operands.end());
-    for (const ValueId target : graph_.statement(id).written) reshapes_.erase(graph_.without_aliases(target));
+    const Statement& statement = graph_.statement(id);
+    for (const ValueId operand : statement.operands) {
+      if (std::ranges::count(statement.written, operand) == 0) read.insert(operand);
+    }
+    for (const ValueId target : statement.written) reshapes_.erase(graph_.without_aliases(target));
   }
-  // A returned reshape is a copy. If nothing else reads it, MindSpore makes it at the very end, so it shows every
-  // update, as a view would. Only that of an intermediate tensor in a job is made where it stands.
+  // A returned reshape is a copy. A job gives its nodes in the order in which they run, so that says when it is made. A
+  // file does not. If nothing else reads either tensor, the copy is made last, and shows every update as a view would.
   for (const Port& output : skeleton.outputs()) {
     const auto reshape = reshapes_.find(output.value);
-    if (reshape == reshapes_.end()) continue;
-    const bool is_placed = origin_ == Origin::kJob && skeleton.producer(graph_.owner(reshape->second));
-    if (is_placed || read.contains(output.value)) reshapes_.erase(reshape);
+    if (reshape != reshapes_.end() &&
+        (origin_ == Origin::kJob || read.contains(output.value) || read.count(reshape->second) > 1))
+      reshapes_.erase(reshape);
   }
   for (const auto& [result, base] : std::exchange(reshapes_, {})) graph_.declare_sharing(result, Sharing::kView, base);
 }

@@ -54,10 +54,22 @@ AnfNodePtrList in_running_order(const KernelGraphPtr& graph) {
     return node->isa<CNode>() && seen.count(node) == 0 ? FOLLOW : EXCLUDE;
   };
   AnfNodePtrList sorted;
-  for (const AnfNodePtr& root : roots) {
-    const AnfNodePtrList fresh = TopoSort(root, SuccIncoming, include);
+  const auto append = [&](const AnfNodePtrList& fresh) {
     seen.insert(fresh.begin(), fresh.end());
     sorted.insert(sorted.end(), fresh.begin(), fresh.end());
+  };
+  const auto is_effect = [](const AnfNodePtr& node) {
+    return HasAbstractMonad(node->cast<CNodePtr>()->inputs().back());
+  };
+  const FuncGraphManagerPtr manager = graph->manager() != nullptr ? graph->manager() : Manage(graph);
+  for (const AnfNodePtr& root : roots) {
+    // An operator such as `mul_` becomes several kernels later on, and the plain readers of its target overtake it.
+    const AnfNodePtr target = works_in_place(root) ? root->cast<CNodePtr>()->input(1) : nullptr;
+    for (const auto& use : target != nullptr ? manager->node_users()[target] : AnfNodeIndexSet()) {
+      const AnfNodePtrList reader = TopoSort(use.first, SuccIncoming, include);
+      if (std::none_of(reader.begin(), reader.end(), is_effect)) append(reader);
+    }
+    append(TopoSort(root, SuccIncoming, include));
   }
   return sorted;
 }

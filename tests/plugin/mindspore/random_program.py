@@ -50,7 +50,6 @@ class Program:
     is_exported: bool
     options: dict  # For gkfuse.mindspore.enable
     weights: list = field(default_factory=list)
-    views_of_weights: list = field(default_factory=list)  # Names of outputs
     members: list = field(default_factory=list)
     body: list = field(default_factory=list)
     changes: list = field(default_factory=list)
@@ -123,7 +122,6 @@ class _Writer:
         results = [f"{self.pick(*self.values)} * 2 + 1", *self.unread]
         results += self.random.choices(self.values, k=self.pick(0, 1, 2))
         self.program.body.append(f"return {', '.join(results)},")
-        self.program.views_of_weights = [f"output{i}" for i, x in enumerate(results) if self.lies_in_weight(x)]
         return self.program
 
     # Draws

@@ -86,11 +86,9 @@ def agree(a, b):
     return (a.shape, a.dtype) == (b.shape, b.dtype) and np.allclose(a, b, rtol=0, atol=TOLERANCE)
 
 
-def bears_out(program, reading, expected, name, call):
+def bears_out(reading, expected, name):
     """Whether MindSpore gives the reading's answer in every call. In one call alone, that may be the luck of a race."""
     keys = [key for key in expected if key[0] in (name, name.removeprefix(FIRST))]
-    if name in program.views_of_weights and call > 0:
-        keys.remove((name, 0))  # The first call may copy a returned reshape before the update. No later one does.
     return all(agree(reading[key], expected[key]) for key in keys)
 
 
@@ -103,7 +101,7 @@ def compare(program, found, expected, route):
     unexcused = [key for key in expected if key in differing and not agree(found[key], shared[key])]
     for name, call in unexcused:
         values = f"{found[name, call]!r}\nand without gkfuse\n{expected[name, call]!r}"
-        is_borne_out = any(bears_out(program, reading, expected, name, call) for reading in (shared, copied))
+        is_borne_out = any(bears_out(reading, expected, name) for reading in (shared, copied))
         assert not is_borne_out, f"{route}: after call {call}, {name} is\n{values}"
     return "undecided" if unexcused else "compared"
 
