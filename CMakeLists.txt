@@ -40,7 +40,7 @@ function(gkfuse_layer name)
   target_link_libraries(gkfuse_${name} ${ARGN})
 endfunction()
 
-foreach(layer ir expanders dialects formats fusion schedule backends plugin tools)
+foreach(layer ir expanders dialects formats fusion schedule runtime backends plugin tools)
   add_subdirectory(${layer})
 endforeach()
 include(tools/install.cmake)

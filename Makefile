@@ -58,8 +58,8 @@ fuzz: build
 	.venv/bin/python tools/scripts/fuzz.py
 
 bench: build $(PEERS)
-	$(PEERS) tools/scripts/bench_kernels.py
-	$(PEERS) tools/scripts/bench_operators.py
+	$(PEERS) tools/bench/bench_kernels.py
+	$(PEERS) tools/bench/bench_operators.py
 
 clean:
 	rm -rf build

@@ -14,7 +14,7 @@
 #include "fusion/cluster_graph.h"
 #include "fusion/estimator.h"
 #include "fusion/launches.h"
-#include "fusion/marks.h"
+#include "fusion/passes/marks.h"
 #include "fusion/recompute.h"
 
 namespace gkfuse {
@@ -81,7 +81,7 @@ class Clusterer {
   Partition partition() {
     Partition result;
     for (const ClusterId id : clusters_.in_order()) {
-      result.push_back({region_of(id, id), estimate_of(id)});
+      result.push_back({fusion_of(id, id), estimate_of(id)});
       for (const NodeId member : clusters_.members(id)) {
         for (const ValueId operand : graph_.nodes()[member].operands) {
           const std::optional<NodeId> producer = graph_.producer(operand);
@@ -179,24 +179,24 @@ class Clusterer {
     }
   }
 
-  Region region_of(ClusterId a, ClusterId b) const {
-    Region region{graph_, {}, {}};
-    std::ranges::set_union(clusters_.members(a), clusters_.members(b), std::back_inserter(region.nodes));
+  Fusion fusion_of(ClusterId a, ClusterId b) const {
+    Fusion fusion{graph_, {}, {}};
+    std::ranges::set_union(clusters_.members(a), clusters_.members(b), std::back_inserter(fusion.nodes));
     const auto is_outside = [&](NodeId user) {
       return clusters_.cluster_of(user) != a && clusters_.cluster_of(user) != b;
     };
-    for (const NodeId id : region.nodes) {
+    for (const NodeId id : fusion.nodes) {
       for (const ValueId value : graph_.nodes()[id].results) {
         if (is_result_[value] || std::ranges::any_of(clusters_.users(value), is_outside))
-          region.outputs.push_back(value);
+          fusion.outputs.push_back(value);
       }
     }
-    return region;
+    return fusion;
   }
 
   Estimate estimate_of(ClusterId id) {
     std::optional<Estimate>& known = facts_[id].estimate;
-    if (!known) known = or_refuse(estimator_.estimate(region_of(id, id)));
+    if (!known) known = or_refuse(estimator_.estimate(fusion_of(id, id)));
     return *known;
   }
 
@@ -219,7 +219,7 @@ class Clusterer {
     if (const Reason* reason = std::get_if<Reason>(&plan)) return refuse(*reason);
     Facts facts{.is_fusible = true, .is_flat = facts_[a].is_flat && facts_[b].is_flat};
     if (!facts.is_flat) {
-      const auto merged = estimator_.estimate(region_of(a, b));
+      const auto merged = estimator_.estimate(fusion_of(a, b));
       if (const Reason* reason = std::get_if<Reason>(&merged)) return refuse(*reason);
       facts.estimate = std::get<Estimate>(merged);
       if (facts.estimate->nanoseconds > (estimate_of(a).nanoseconds + estimate_of(b).nanoseconds) * tie) {

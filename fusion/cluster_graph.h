@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "fusion/reason.h"
+#include "fusion/kernel/reason.h"
 #include "ir/graph.h"
 
 namespace gkfuse {

@@ -5,7 +5,7 @@
 namespace gkfuse {
 namespace {
 
-/// What follows in a form: an operand from inside the region, one from memory, a scalar, or the node itself.
+/// What follows in a form: an operand from inside the fusion, one from memory, a scalar, or the node itself.
 enum Tag : char32_t { kInner, kOuter, kScalar, kEndOfNode };
 
 }  // namespace
@@ -28,25 +28,25 @@ Estimator::Estimator(const Graph& graph, const Target& target)
   }
 }
 
-std::variant<Estimate, Reason> Estimator::estimate(const Region& region) {
-  const auto [entry, is_new] = known_.try_emplace(form_of(region));
+std::variant<Estimate, Reason> Estimator::estimate(const Fusion& fusion) {
+  const auto [entry, is_new] = known_.try_emplace(form_of(fusion));
   if (is_new) {
-    const std::variant<LoopSpace, Reason> space = build_loop_space(region);
+    const std::variant<LoopSpace, Reason> space = build_loop_space(fusion);
     const Reason* reason = std::get_if<Reason>(&space);
     entry->second = reason != nullptr ? *reason : target_.estimate(std::get<LoopSpace>(space));
   }
   return entry->second;
 }
 
-std::u32string Estimator::form_of(const Region& region) const {
+std::u32string Estimator::form_of(const Fusion& fusion) const {
   std::u32string form;
   std::vector<ValueId> buffers;
-  for (size_t place = 0; place < region.nodes.size(); ++place) {
-    const Node& node = region.node_at(place);
+  for (size_t place = 0; place < fusion.nodes.size(); ++place) {
+    const Node& node = fusion.node_at(place);
     for (const ValueId operand : node.operands) {
-      if (const std::optional<size_t> inner = region.place_of(operand)) {
+      if (const std::optional<size_t> inner = fusion.place_of(operand)) {
         form += {kInner, static_cast<char32_t>(*inner)};
-      } else if (region.graph.scalar(operand)) {
+      } else if (fusion.graph.scalar(operand)) {
         form += {kScalar, types_[operand]};
       } else {
         const size_t buffer = std::ranges::find(buffers, operand) - buffers.begin();
@@ -55,7 +55,7 @@ std::u32string Estimator::form_of(const Region& region) const {
       }
     }
     form += {kEndOfNode, definitions_[node.result()], types_[node.result()],
-             static_cast<char32_t>(std::ranges::binary_search(region.outputs, node.result()))};
+             static_cast<char32_t>(std::ranges::binary_search(fusion.outputs, node.result()))};
   }
   return form;
 }

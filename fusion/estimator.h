@@ -10,17 +10,17 @@
 
 namespace gkfuse {
 
-/// Asks a target about regions of one graph. Networks repeat their layers, so it asks once for each form of region.
+/// Asks a target about fusions of one graph. Networks repeat their layers, so it asks once for each form of fusion.
 class Estimator {
  public:
   Estimator(const Graph& graph, const Target& target);
 
   /// The outputs must be in ascending order.
-  std::variant<Estimate, Reason> estimate(const Region& region);
+  std::variant<Estimate, Reason> estimate(const Fusion& fusion);
 
  private:
-  /// Equal for regions that differ only in names and in the numbers of their scalar constants.
-  std::u32string form_of(const Region& region) const;
+  /// Equal for fusions that differ only in names and in the numbers of their scalar constants.
+  std::u32string form_of(const Fusion& fusion) const;
 
   const Target& target_;
   /// By value: a number for its type, and for the operator and attributes that define it.

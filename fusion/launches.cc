@@ -28,19 +28,19 @@ class Scheduler {
         made_in_(graph.value_count()),
         last_read_in_(graph.value_count()) {
     for (const Part& part : partition) {
-      for (const NodeId id : part.region.nodes) ++owners_[id];
+      for (const NodeId id : part.fusion.nodes) ++owners_[id];
     }
   }
 
   /// A small kernel moves up to the earliest launch that it can join.
   void add(Part part) {
-    const std::vector<ValueId> inputs = part.region.inputs();
+    const std::vector<ValueId> inputs = part.fusion.inputs();
     size_t turn = last_awaited(part, inputs);
-    const Node& first = part.region.node_at(0);
+    const Node& first = part.fusion.node_at(0);
     const bool is_free = !part.is_kernel() && (first.is(Op::kConstant) || first.is(Op::kReshape));
     if (!is_free) turn = is_small(part, inputs) ? join_launch(turn + 1, inputs) : new_turn();
     for (const ValueId input : inputs) last_read_in_[input] = std::max(last_read_in_[input], turn);
-    for (const ValueId output : part.region.outputs) made_in_[output] = turn;
+    for (const ValueId output : part.fusion.outputs) made_in_[output] = turn;
     (is_free ? turns_[turn].afterwards : turns_[turn].parts).push_back(std::move(part));
   }
 
@@ -64,7 +64,7 @@ class Scheduler {
   size_t last_awaited(const Part& part, const std::vector<ValueId>& inputs) const {
     size_t turn = 0;
     for (const ValueId input : inputs) turn = std::max(turn, made_in_[input]);
-    for (const NodeId id : part.region.nodes) {
+    for (const NodeId id : part.fusion.nodes) {
       const Node& node = graph_.nodes()[id];
       for (const Update& update : node.updates()) turn = std::max(turn, last_read_in_[node.operands[update.operand]]);
     }
@@ -75,7 +75,7 @@ class Scheduler {
   bool is_small(const Part& part, const std::vector<ValueId>& inputs) const {
     return part.is_kernel() && part.estimate.nanoseconds < kSmallNanoseconds &&
            std::ranges::all_of(inputs, [&](ValueId input) { return graph_.type(input).stored_count().is_static(); }) &&
-           std::ranges::all_of(part.region.nodes,
+           std::ranges::all_of(part.fusion.nodes,
                                [&](NodeId id) { return owners_[id] == 1 && graph_.nodes()[id].source.marks.empty(); });
   }
 
@@ -104,12 +104,12 @@ class Scheduler {
     std::set<ValueId> outputs;
     Part whole{{graph_, {}, {}}, {kIndependentPattern}};
     for (Part& part : parts) {
-      nodes.insert(part.region.nodes.begin(), part.region.nodes.end());
-      outputs.insert(part.region.outputs.begin(), part.region.outputs.end());
+      nodes.insert(part.fusion.nodes.begin(), part.fusion.nodes.end());
+      outputs.insert(part.fusion.outputs.begin(), part.fusion.outputs.end());
       whole.cuts.merge(part.cuts);
     }
-    whole.region.nodes.assign(nodes.begin(), nodes.end());
-    whole.region.outputs.assign(outputs.begin(), outputs.end());
+    whole.fusion.nodes.assign(nodes.begin(), nodes.end());
+    whole.fusion.outputs.assign(outputs.begin(), outputs.end());
     return whole;
   }
 
@@ -125,7 +125,7 @@ class Scheduler {
 };
 
 /// By value: one that stands for all those of its piece.
-std::vector<ValueId> find_pieces(const Region& whole) {
+std::vector<ValueId> find_pieces(const Fusion& whole) {
   const Graph& body = whole.graph;
   std::vector<bool> is_updated(body.value_count());
   for (const ValueId output : whole.outputs) is_updated[body.storage(output)] = true;
@@ -161,25 +161,25 @@ std::vector<Piece> pieces_of(const Kernel& kernel) {
     std::iota(ports.begin(), ports.end(), 0);
     return {{body, ports}};
   }
-  const Region whole = Region::of_body(body);
+  const Fusion whole = Fusion::of_body(body);
   const std::vector<ValueId> leader = find_pieces(whole);
-  std::map<ValueId, Region> regions;
+  std::map<ValueId, Fusion> fusions;
   for (const ValueId output : whole.outputs) {
     if (!whole.place_of(output)) throw Unsupported("a kernel must compute each of its outputs");
-    regions.try_emplace(leader[output], Region{body, {}, {}}).first->second.outputs.push_back(output);
+    fusions.try_emplace(leader[output], Fusion{body, {}, {}}).first->second.outputs.push_back(output);
   }
   for (const NodeId id : whole.nodes) {
-    if (const auto region = regions.find(leader[body.nodes()[id].result()]); region != regions.end())
-      region->second.nodes.push_back(id);
+    if (const auto fusion = fusions.find(leader[body.nodes()[id].result()]); fusion != fusions.end())
+      fusion->second.nodes.push_back(id);
   }
   const auto place_in = [](const std::vector<Port>& ports, ValueId value) -> size_t {
     return std::ranges::find(ports, value, &Port::value) - ports.begin();
   };
   std::vector<Piece> pieces;
-  for (const auto& [name, region] : regions) {
-    Piece& piece = pieces.emplace_back(Piece{extract_body(region), {}});
-    for (const ValueId input : region.inputs()) piece.ports.push_back(place_in(body.inputs(), input));
-    for (const ValueId output : region.outputs)
+  for (const auto& [name, fusion] : fusions) {
+    Piece& piece = pieces.emplace_back(Piece{extract_body(fusion), {}});
+    for (const ValueId input : fusion.inputs()) piece.ports.push_back(place_in(body.inputs(), input));
+    for (const ValueId output : fusion.outputs)
       piece.ports.push_back(body.inputs().size() + place_in(body.outputs(), output));
   }
   return pieces;

@@ -39,14 +39,14 @@ int64_t saved_bytes(const Graph& body) {
 
 }  // namespace
 
-Graph extract_body(const Region& region) {
-  const Graph& graph = region.graph;
+Graph extract_body(const Fusion& fusion) {
+  const Graph& graph = fusion.graph;
   Builder body;
   std::unordered_map<ValueId, Value> mapped;
-  for (const ValueId input : region.inputs()) {
+  for (const ValueId input : fusion.inputs()) {
     mapped.emplace(input, body.input(fmt::format("in{}", mapped.size()), graph.type(input)));
   }
-  for (const NodeId id : region.nodes) {
+  for (const NodeId id : fusion.nodes) {
     const Node& node = graph.nodes()[id];
     Values operands;
     for (const ValueId operand : node.operands) {
@@ -55,14 +55,14 @@ Graph extract_body(const Region& region) {
     }
     mapped[node.result()] = body.copy(graph, node, operands)[0];
   }
-  for (size_t i = 0; i < region.outputs.size(); ++i) body.output(fmt::format("out{}", i), mapped[region.outputs[i]]);
+  for (size_t i = 0; i < fusion.outputs.size(); ++i) body.output(fmt::format("out{}", i), mapped[fusion.outputs[i]]);
   return body.finish();
 }
 
-std::string name_after_sources(const Region& region, size_t number) {
+std::string name_after_sources(const Fusion& fusion, size_t number) {
   std::vector<std::string_view> ops;
-  for (const NodeId id : region.nodes) {
-    const std::string& op = region.graph.nodes()[id].source.op;
+  for (const NodeId id : fusion.nodes) {
+    const std::string& op = fusion.graph.nodes()[id].source.op;
     if (std::ranges::find(ops, op) == ops.end()) ops.emplace_back(op);
   }
   if (ops.size() > kNamedOps) {
@@ -85,12 +85,12 @@ Graph outline_kernels(const Graph& graph, const Partition& partition, const Targ
   for (const Port& input : graph.inputs()) mapped[input.value] = fused.add_input(input.name, graph.type(input.value));
   size_t kernels = 0;
   for (const Part& part : partition) {
-    const Region& region = part.region;
-    Node node = region.node_at(0);
+    const Fusion& fusion = part.fusion;
+    Node node = fusion.node_at(0);
     if (part.is_kernel()) {
-      node = {.op = kernel_definition().shared(), .operands = region.inputs()};
-      Graph body = extract_body(region);
-      node.source = {name_after_sources(region, kernels++), "", region.node_at(0).source.marks};
+      node = {.op = kernel_definition().shared(), .operands = fusion.inputs()};
+      Graph body = extract_body(fusion);
+      node.source = {name_after_sources(fusion, kernels++), "", fusion.node_at(0).source.marks};
       node.kernel =
           std::make_shared<Kernel>(Kernel{node.source.op, std::string(target.name()),
                                           std::string(part.estimate.pattern), saved_bytes(body), std::move(body)});
@@ -106,7 +106,7 @@ Graph outline_kernels(const Graph& graph, const Partition& partition, const Targ
             {*mapped[operand], static_cast<NodeId>(fused.nodes().size()), std::string(to_string(reason->second))});
       }
     }
-    const std::vector<ValueId> results = part.is_kernel() ? region.outputs : node.results;
+    const std::vector<ValueId> results = part.is_kernel() ? fusion.outputs : node.results;
     add(std::move(node), results);
   }
   for (const Port& output : graph.outputs()) fused.add_output(output.name, *mapped[output.value]);

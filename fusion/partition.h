@@ -10,7 +10,7 @@ namespace gkfuse {
 
 /// Nodes of a graph that become one kernel.
 struct Part {
-  Region region;
+  Fusion fusion;
   /// Its pattern is empty for a lone node that is no kernel: a constant, a view, an empty tensor or an operator that we
   /// cannot run.
   Estimate estimate;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "fusion/marks.h"
+#include "fusion/passes/marks.h"
 
 namespace gkfuse {
 namespace {
@@ -14,15 +14,15 @@ constexpr size_t kMaxReaders = 8;
 /// Repeating makes more code, so it must be clearly ahead.
 constexpr double kMargin = 0.95;
 
-/// The nodes of `region` that its outputs need.
-Region without_dead_nodes(Region region) {
-  std::set<ValueId> needed(region.outputs.begin(), region.outputs.end());
-  for (auto id = region.nodes.rbegin(); id != region.nodes.rend(); ++id) {
-    const Node& node = region.graph.nodes()[*id];
+/// The nodes of `fusion` that its outputs need.
+Fusion without_dead_nodes(Fusion fusion) {
+  std::set<ValueId> needed(fusion.outputs.begin(), fusion.outputs.end());
+  for (auto id = fusion.nodes.rbegin(); id != fusion.nodes.rend(); ++id) {
+    const Node& node = fusion.graph.nodes()[*id];
     if (needed.contains(node.result())) needed.insert(node.operands.begin(), node.operands.end());
   }
-  std::erase_if(region.nodes, [&](NodeId id) { return !needed.contains(region.graph.nodes()[id].result()); });
-  return region;
+  std::erase_if(fusion.nodes, [&](NodeId id) { return !needed.contains(fusion.graph.nodes()[id].result()); });
+  return fusion;
 }
 
 class Recomputer {
@@ -42,24 +42,24 @@ class Recomputer {
   /// From the last part back, so that a value's readers are settled when its turn comes.
   Partition run() {
     for (size_t part = parts_.size(); part-- > 0;) {
-      for (const ValueId output : std::vector(parts_[part].region.outputs)) {
+      for (const ValueId output : std::vector(parts_[part].fusion.outputs)) {
         if (parts_[part].is_kernel() && !is_result_[output] && readers_[output].size() <= kMaxReaders)
           try_repeating(part, output);
       }
     }
     Partition kept;
     std::copy_if(std::move_iterator(parts_.begin()), std::move_iterator(parts_.end()), std::back_inserter(kept),
-                 [](const Part& part) { return !part.region.nodes.empty(); });
+                 [](const Part& part) { return !part.fusion.nodes.empty(); });
     return kept;
   }
 
  private:
   void enlist(size_t part) {
-    for (const ValueId input : parts_[part].region.inputs()) readers_[input].insert(part);
+    for (const ValueId input : parts_[part].fusion.inputs()) readers_[input].insert(part);
   }
 
   /// Collects what makes `value` from what is in memory. False if that is not cheap, or is overwritten in time.
-  bool find_cone(const Region& producer, ValueId value, std::set<NodeId>& cone) const {
+  bool find_cone(const Fusion& producer, ValueId value, std::set<NodeId>& cone) const {
     const std::optional<size_t> place = producer.place_of(value);
     if (graph_.is_in_input(value) && is_result_[graph_.storage(value)]) return false;
     if (!place) return true;
@@ -76,25 +76,25 @@ class Recomputer {
 
   void try_repeating(size_t producer, ValueId value) {
     std::set<NodeId> cone;
-    if (!find_cone(parts_[producer].region, value, cone)) return;
+    if (!find_cone(parts_[producer].fusion, value, cone)) return;
     std::map<size_t, Part> changed;
-    Region rest = parts_[producer].region;
+    Fusion rest = parts_[producer].fusion;
     std::erase(rest.outputs, value);
     changed.emplace(producer, Part{without_dead_nodes(rest)});
     for (const size_t reader : readers_[value]) {
-      const Node& first = parts_[reader].region.node_at(0);
+      const Node& first = parts_[reader].fusion.node_at(0);
       if (!parts_[reader].is_kernel() || first.op->kind == OpKind::kLibrary ||
           parted_by(first.source.marks, rest.node_at(0).source.marks)) {
         return;
       }
-      Region grown{graph_, {}, parts_[reader].region.outputs};
-      std::ranges::set_union(parts_[reader].region.nodes, cone, std::back_inserter(grown.nodes));
+      Fusion grown{graph_, {}, parts_[reader].fusion.outputs};
+      std::ranges::set_union(parts_[reader].fusion.nodes, cone, std::back_inserter(grown.nodes));
       if (grown.nodes.size() > target_.max_kernel_ops()) return;
       changed.emplace(reader, Part{std::move(grown)});
     }
     double gain = 0;
     for (auto& [place, part] : changed) {
-      const auto estimate = part.region.nodes.empty() ? Estimate{} : estimator_.estimate(part.region);
+      const auto estimate = part.fusion.nodes.empty() ? Estimate{} : estimator_.estimate(part.fusion);
       if (std::holds_alternative<Reason>(estimate)) return;
       part.estimate = std::get<Estimate>(estimate);
       gain += parts_[place].estimate.nanoseconds * kMargin - part.estimate.nanoseconds;
@@ -106,12 +106,12 @@ class Recomputer {
   /// An edge that is new to the part is cut for the reason that the producer had, or else that `value` was.
   void replace(size_t place, Part part, const std::map<ValueId, Reason>& inherited, ValueId value) {
     Part& old = parts_[place];
-    for (const ValueId input : old.region.inputs()) readers_[input].erase(place);
-    old.region.nodes = std::move(part.region.nodes);
-    old.region.outputs = std::move(part.region.outputs);
+    for (const ValueId input : old.fusion.inputs()) readers_[input].erase(place);
+    old.fusion.nodes = std::move(part.fusion.nodes);
+    old.fusion.outputs = std::move(part.fusion.outputs);
     old.estimate = part.estimate;
     enlist(place);
-    for (const ValueId input : old.region.inputs()) {
+    for (const ValueId input : old.fusion.inputs()) {
       if (!graph_.producer(input) || graph_.defined_by(input, Op::kConstant) != nullptr || old.cuts.contains(input))
         continue;
       old.cuts[input] = inherited.contains(input) ? inherited.at(input) : old.cuts.at(value);

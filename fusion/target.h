@@ -4,7 +4,7 @@
 #include <string_view>
 #include <variant>
 
-#include "fusion/loop_space.h"
+#include "fusion/kernel/loop_space.h"
 
 namespace gkfuse {
 

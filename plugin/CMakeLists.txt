@@ -1,4 +1,4 @@
-gkfuse_layer(plugin PUBLIC gkfuse_backends gkfuse_expanders gkfuse_formats Threads::Threads PRIVATE spdlog::spdlog)
+gkfuse_layer(plugin PUBLIC gkfuse_backends gkfuse_formats PRIVATE spdlog::spdlog)
 
 add_subdirectory(api)
 add_subdirectory(mindspore)

@@ -4,7 +4,7 @@ include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/(plugin/api|fuzz)/[^/]*$")
 add_executable(gkfuse_tests ${sources})
-target_link_libraries(gkfuse_tests PRIVATE gkfuse_plugin GTest::gmock GTest::gtest_main)
+target_link_libraries(gkfuse_tests PRIVATE gkfuse_tools GTest::gmock GTest::gtest_main)
 # Tests take longer to optimise than to run.
 target_compile_options(gkfuse_tests PRIVATE -O0)
 gtest_discover_tests(gkfuse_tests DISCOVERY_MODE PRE_TEST)

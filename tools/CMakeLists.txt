@@ -5,7 +5,7 @@ pkg_check_modules(RapidJSON REQUIRED IMPORTED_TARGET RapidJSON)
 
 gkfuse_layer(tools PUBLIC gkfuse_plugin spdlog::spdlog PRIVATE PkgConfig::Graphviz PkgConfig::RapidJSON pugixml::pugixml)
 
-add_executable(gkfuse main.cc)
+add_executable(gkfuse cli/main.cc)
 target_compile_definitions(gkfuse PRIVATE GKFUSE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gkfuse PRIVATE gkfuse_tools CLI11::CLI11)
 

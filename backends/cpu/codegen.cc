@@ -6,7 +6,7 @@
 
 #include "ir/errors.h"
 #include "schedule/cpu/target.h"
-#include "schedule/halide/stage_function.h"
+#include "schedule/halide/function.h"
 
 namespace gkfuse {
 namespace {
@@ -38,19 +38,19 @@ Graph with_numbered_symbols(Graph body) {
 
 CpuPlan plan_cpu_kernel(const Graph& body, const Machine& machine) {
   const LoopSpace space = loop_space_of_body(with_numbered_symbols(body), CpuTarget(machine).max_kernel_ops());
-  CpuPlan plan{or_refuse(plan_stages(space, machine)), body.symbols()};
+  CpuPlan plan{or_refuse(plan_nests(space, machine)), body.symbols()};
   for (size_t i = 0; i < plan.symbols.size(); ++i) plan.symbols[i] = numbered_symbol(i);
   return plan;
 }
 
-std::string stage_symbol(std::string_view kernel, size_t stage) { return fmt::format("{}_stage{}", kernel, stage); }
+std::string entry_symbol(std::string_view kernel, size_t nest) { return fmt::format("{}_stage{}", kernel, nest); }
 
 std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& kernels, const Machine& machine) try {
   Halide::Module module("kernels", target_of(machine));
   module.set_any_strict_float(true);
   for (const auto& [name, plan] : kernels) {
-    for (size_t i = 0; i < plan->stages.size(); ++i) {
-      module.append(lower_stage(plan->stages[i], plan->symbols, stage_symbol(name, i)));
+    for (size_t i = 0; i < plan->nests.size(); ++i) {
+      module.append(lower_nest(plan->nests[i], plan->symbols, entry_symbol(name, i)));
     }
   }
   const Halide::Buffer<uint8_t> code = module.compile_to_buffer();
@@ -65,9 +65,8 @@ std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& ker
 
 std::string to_string(const CpuPlan& plan) {
   std::ostringstream text;
-  for (const Stage& stage : plan.stages) {
-    text << to_string(stage.space) << to_string(stage.schedule) << lower_stage(stage, plan.symbols, "stage").body
-         << '\n';
+  for (const LoopNest& nest : plan.nests) {
+    text << to_string(nest.space) << to_string(nest.schedule) << lower_nest(nest, plan.symbols, "nest").body << '\n';
   }
   return text.str();
 }

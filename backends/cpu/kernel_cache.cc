@@ -19,7 +19,7 @@ constexpr size_t kKernelsPerSweep = 2048;
 /// All that shapes a body's code, apart from gkfuse's own.
 std::string key_of(const Graph& body, const Machine& machine) {
   std::string key = fmt::format("{} {} {} {} {}\n", machine.name(), machine.own_cache_bytes, machine.shared_cache_bytes,
-                                machine.favours_bypass, machine.followed_bytes);
+                                machine.favours_non_temporal, machine.followed_bytes);
   const auto out = std::back_inserter(key);
   for (const Port& input : body.inputs()) fmt::format_to(out, "{}:{} ", input.value, to_string(body.type(input.value)));
   for (const Node& node : body.nodes()) {
@@ -37,24 +37,24 @@ std::string key_of(const Graph& body, const Machine& machine) {
 CpuKernel::CpuKernel(CpuPlan plan, std::string key, DiskCache disk)
     : plan_(std::move(plan)),
       code_(std::async(std::launch::deferred, &CpuKernel::load, this, std::move(key), std::move(disk))) {
-  for (const Stage& stage : plan_.stages) {
-    const Extent points = stage.space.count(stage.space.all_axes());
-    demands_.push_back({stage.schedule.task_count(stage.space), scratch_offsets(stage).back(), points,
-                        nanoseconds_of(stage) / static_cast<double>(points.estimate())});
+  for (const LoopNest& nest : plan_.nests) {
+    const Extent points = nest.space.count(nest.space.all_axes());
+    demands_.push_back({nest.schedule.task_count(nest.space), scratch_offsets(nest).back(), points,
+                        nanoseconds_of(nest) / static_cast<double>(points.estimate())});
   }
 }
 
 CpuKernel::Code CpuKernel::load(const std::string& key, const DiskCache& disk) const {
-  const Machine& machine = plan_.stages[0].machine;
+  const Machine& machine = plan_.nests[0].machine;
   if (!machine.runs_here()) throw Unsupported("this processor cannot run {} code", machine.name());
   std::optional<std::string> object = disk.read(key);
   if (!object) {
     object = generate_cpu_object({{"kernel", &plan_}}, machine);
     disk.write(key, *object);
   }
-  Code code{LoadedObject(*object), std::vector<StageEntry>(plan_.stages.size())};
-  for (size_t i = 0; i < plan_.stages.size(); ++i) {
-    code.entries[i] = reinterpret_cast<StageEntry>(code.object.function(stage_symbol("kernel", i)));
+  Code code{LoadedObject(*object), std::vector<KernelEntry>(plan_.nests.size())};
+  for (size_t i = 0; i < plan_.nests.size(); ++i) {
+    code.entries[i] = reinterpret_cast<KernelEntry>(code.object.function(entry_symbol("kernel", i)));
   }
   return code;
 }
@@ -73,7 +73,7 @@ std::shared_ptr<const CpuKernel> KernelCache::get(const Graph& body, bool is_col
 void load_together(std::vector<const CpuKernel*> kernels, int threads) {
   // The largest first, so that no thread is left alone with one at the end.
   std::ranges::sort(kernels, std::greater(), [](const CpuKernel* kernel) {
-    return std::pair(kernel->plan().stages[0].space.terms.size(), kernel);
+    return std::pair(kernel->plan().nests[0].space.terms.size(), kernel);
   });
   kernels.erase(std::unique(kernels.begin(), kernels.end()), kernels.end());
   std::atomic<size_t> next = 0;

@@ -17,7 +17,7 @@ namespace gkfuse {
 
 class CpuKernel {
  public:
-  /// What it takes to run a stage, in the plan's symbols.
+  /// What it takes to run a nest, in the plan's symbols.
   struct Demand {
     Extent tasks;
     Extent scratch_bytes;
@@ -31,18 +31,18 @@ class CpuKernel {
   CpuKernel& operator=(const CpuKernel&) = delete;
 
   const CpuPlan& plan() const { return plan_; }
-  /// By stage.
+  /// By nest.
   const std::vector<Demand>& demands() const { return demands_; }
-  /// By stage. The first call compiles the code, or takes it from the disk, and maps it into this process. Throws
+  /// By nest. The first call compiles the code, or takes it from the disk, and maps it into this process. Throws
   /// Unsupported if this processor cannot run it.
-  const std::vector<StageEntry>& entries() const { return code_.get().entries; }
+  const std::vector<KernelEntry>& entries() const { return code_.get().entries; }
   /// As `entries`, but it keeps a failure for that to throw.
   void wait() const { code_.wait(); }
 
  private:
   struct Code {
     LoadedObject object;
-    std::vector<StageEntry> entries;
+    std::vector<KernelEntry> entries;
   };
 
   Code load(const std::string& key, const DiskCache& disk) const;

@@ -1,6 +1,6 @@
 #include <cstdio>
 
-#include "formats/user_operators.h"
+#include "formats/formulas/user_operators.h"
 #include "plugin/api/boundary.h"
 #include "schedule/cpu/target.h"
 

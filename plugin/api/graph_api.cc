@@ -3,7 +3,7 @@
 #include "dialects/imperative/functionalize.h"
 #include "dialects/imperative/table_call.h"
 #include "formats/dot.h"
-#include "formats/saved_graph.h"
+#include "formats/saved/saved_graph.h"
 #include "ir/extent_parser.h"
 #include "ir/verifier.h"
 #include "plugin/api/boundary.h"

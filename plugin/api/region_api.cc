@@ -1,7 +1,7 @@
 #include <pthread.h>
 #include "formats/dot.h"
 #include "plugin/api/boundary.h"
-#include "plugin/thread_pool.h"
+#include "runtime/thread_pool.h"
 
 using namespace gkfuse;
 

@@ -1,10 +1,10 @@
 #include "plugin/host/ascend_dump.h"
 
+#include "backends/ascend/export.h"
+#include "backends/identifier.h"
 #include "dialects/imperative/functionalize.h"
-#include "formats/saved_graph.h"
-#include "plugin/ascend/export.h"
+#include "formats/saved/saved_graph.h"
 #include "plugin/host/subgraph.h"
-#include "plugin/identifier.h"
 #include "schedule/ascend/target.h"
 
 namespace gkfuse {
@@ -40,7 +40,7 @@ Reasons refusals_in(const ImperativeGraph& host, const HostOptions& options) {
 
 /// The saved graph beside the source lets the command replay it, model it and write its self-test.
 void write_region(const Graph& source, const PipelineOptions& pipeline, const std::filesystem::path& folder) {
-  const ascend::Program program(optimize(source, ascend::AscendTarget(), pipeline));
+  const ascend::NpuProgram program(optimize(source, ascend::AscendTarget(), pipeline));
   FileBatch files;
   for (const auto& [path, content] : ascend::export_program(program, source.name)) files.add(folder / path, {content});
   add_case(files, folder / (source.name + ".gkf"), {source});

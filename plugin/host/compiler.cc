@@ -7,12 +7,12 @@
 #include "formats/dot.h"
 #include "ir/errors.h"
 #include "ir/verifier.h"
-#include "plugin/float_mode.h"
 #include "plugin/host/ascend_dump.h"
-#include "plugin/host/fork_guard.h"
 #include "plugin/host/fused_dump.h"
 #include "plugin/pipeline.h"
-#include "plugin/processors.h"
+#include "runtime/float_mode.h"
+#include "runtime/fork_guard.h"
+#include "runtime/thread_pool.h"
 
 namespace gkfuse {
 namespace {
@@ -43,7 +43,7 @@ int compile_threads(const HostOptions& options) { return options.limit_threads(u
 struct HostCompiler::Plan {
   /// By group. Empty once the group is left to the host.
   std::vector<std::optional<Subgraph>> subgraphs;
-  std::vector<std::shared_ptr<const Program>> programs;
+  std::vector<std::shared_ptr<const CpuProgram>> programs;
   /// By node: why it stays with the host, though we could take it.
   std::vector<std::string_view> fates;
 
@@ -95,7 +95,7 @@ HostCompiler::Regions HostCompiler::fuse(const ImperativeGraph& graph, const Hos
 HostCompiler::Plan HostCompiler::plan_programs(const Selection& host, const std::vector<Group>& groups,
                                                const HostOptions& options) {
   Plan plan{.subgraphs = extract_subgraphs(host, groups, [&] { return named_regions_++; }),
-            .programs = std::vector<std::shared_ptr<const Program>>(groups.size()),
+            .programs = std::vector<std::shared_ptr<const CpuProgram>>(groups.size()),
             .fates = std::vector(host.skeleton().nodes().size(), kFreeView)};
   for (size_t i = 0; i < groups.size(); ++i) {
     std::optional<Subgraph>& subgraph = plan.subgraphs[i];
@@ -103,7 +103,7 @@ HostCompiler::Plan HostCompiler::plan_programs(const Selection& host, const std:
     plan.set_fate(i, kFailed);  // Until its region exists.
     attempt(subgraph, options, [&] {
       Graph fused = optimize(functionalize(*subgraph->source).graph, *target_, pipeline_options(options));
-      plan.programs[i] = std::make_shared<const Program>(std::move(fused), *cache_, /*allows_fallback=*/false);
+      plan.programs[i] = std::make_shared<const CpuProgram>(std::move(fused), *cache_, /*allows_fallback=*/false);
     });
     if (subgraph && !admits(*plan.programs[i], options)) {
       plan.set_fate(i, kOverLimit);
@@ -118,7 +118,7 @@ HostCompiler::Regions HostCompiler::make_regions(const ImperativeGraph& graph, P
   for (size_t i = 0; i < plan.subgraphs.size(); ++i) {
     std::optional<Subgraph>& subgraph = plan.subgraphs[i];
     if (!subgraph) continue;
-    const std::shared_ptr<const Program>& program = plan.programs[i];
+    const std::shared_ptr<const CpuProgram>& program = plan.programs[i];
     std::vector<Journal::Tally> operators;
     for (const NodeId id : subgraph->replaced) operators.push_back(tally_of(graph.skeleton(), id, ""));
     attempt(subgraph, options, [&] {
@@ -141,7 +141,7 @@ std::shared_ptr<const HostRegion> HostCompiler::compile(const ImperativeGraph& g
   verify(functionalize(graph).graph);
   Subgraph whole = extract_whole(graph);
   const Variants::Compile compile = compile_later(options);
-  const std::shared_ptr<const Program> program = compile(functionalize(*whole.source).graph);
+  const std::shared_ptr<const CpuProgram> program = compile(functionalize(*whole.source).graph);
   return std::make_shared<HostRegion>(std::move(whole), program, compile, options, journal_);
 }
 
@@ -152,8 +152,8 @@ Variants::Compile HostCompiler::compile_later(const HostOptions& options) const 
           threads = compile_threads(options)](Graph source) {
     const FloatMode strict;
     const spdlog::stopwatch watch;
-    auto program = std::make_shared<const Program>(optimize(std::move(source), *target, pipeline), *cache,
-                                                   /*allows_fallback=*/true);
+    auto program = std::make_shared<const CpuProgram>(optimize(std::move(source), *target, pipeline), *cache,
+                                                      /*allows_fallback=*/true);
     load_together(program->kernels(), threads);
     journal->kernels += std::ssize(program->launches());
     journal->compile_seconds += watch.elapsed().count();
@@ -161,7 +161,7 @@ Variants::Compile HostCompiler::compile_later(const HostOptions& options) const 
   };
 }
 
-bool HostCompiler::admits(const Program& program, const HostOptions& options) {
+bool HostCompiler::admits(const CpuProgram& program, const HostOptions& options) {
   if (!options.max_kernels || (planned_kernels_ += std::ssize(program.launches())) <= *options.max_kernels) return true;
   if (journal_->is_news("max_kernels"))
     journal_->warn(fmt::format("max_kernels leaves out {} and all later regions", program.graph().name));

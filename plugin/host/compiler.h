@@ -32,7 +32,7 @@ class HostCompiler {
   Plan plan_programs(const Selection& host, const std::vector<Group>& groups, const HostOptions& options);
   Regions make_regions(const ImperativeGraph& graph, Plan& plan, const HostOptions& options);
   Variants::Compile compile_later(const HostOptions& options) const;
-  bool admits(const Program& program, const HostOptions& options);
+  bool admits(const CpuProgram& program, const HostOptions& options);
   void attempt(std::optional<Subgraph>& subgraph, const HostOptions& options, const std::function<void()>& step);
   void record(const Selection& host, const std::vector<std::string_view>& fates);
   void export_for_ascend(const ImperativeGraph& graph, const HostOptions& options, const std::string& stem);

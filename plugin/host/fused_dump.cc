@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dialects/imperative/functionalize.h"
-#include "plugin/specialize.h"
+#include "runtime/specialize.h"
 
 namespace gkfuse {
 namespace {

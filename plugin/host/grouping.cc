@@ -6,7 +6,7 @@
 #include <set>
 
 #include "fusion/cluster_graph.h"
-#include "fusion/marks.h"
+#include "fusion/passes/marks.h"
 #include "schedule/cpu/tiling.h"
 
 namespace gkfuse {

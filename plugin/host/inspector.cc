@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "dialects/imperative/functionalize.h"
-#include "plugin/float_mode.h"
 #include "plugin/pipeline.h"
-#include "plugin/poison.h"
-#include "plugin/ports.h"
+#include "runtime/float_mode.h"
+#include "runtime/poison.h"
+#include "runtime/ports.h"
 
 namespace gkfuse {
 namespace {
@@ -34,8 +34,8 @@ bool is_unwritten(const HostTensor& output) {
 
 }  // namespace
 
-void Inspector::watch_kernel(const SizedProgram& program, const Program::Launch& launch, std::span<void* const> ports,
-                             const std::function<void()>& run) {
+void Inspector::watch_kernel(const SizedProgram& program, const CpuProgram::Launch& launch,
+                             std::span<void* const> ports, const std::function<void()>& run) {
   const Kernel& kernel = *launch.node->kernel;
   const std::string signature = signature_of(kernel.body);
   const bool captures = !options_.capture_dir.empty() && journal_.is_news(options_.capture_dir.string() + signature);

@@ -5,13 +5,13 @@
 #include <memory>
 #include <span>
 
+#include "backends/cpu/run.h"
 #include "dialects/imperative/graph.h"
 #include "ir/reference/comparison.h"
 #include "plugin/host/host_tensor.h"
 #include "plugin/host/journal.h"
 #include "plugin/host/options.h"
-#include "plugin/runner.h"
-#include "plugin/specialize.h"
+#include "runtime/specialize.h"
 
 namespace gkfuse {
 
@@ -22,7 +22,7 @@ class Inspector {
       : source_(source), options_(options), journal_(journal), checks_(checks) {}
 
   /// Stands around a kernel, as a Watcher.
-  void watch_kernel(const SizedProgram& program, const Program::Launch& launch, std::span<void* const> ports,
+  void watch_kernel(const SizedProgram& program, const CpuProgram::Launch& launch, std::span<void* const> ports,
                     const std::function<void()>& run);
 
   /// Stands around the whole run, and compares what that leaves behind with the source's operators. The interpreter

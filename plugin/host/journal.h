@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/saved_graph.h"
+#include "formats/saved/saved_graph.h"
 
 namespace gkfuse {
 

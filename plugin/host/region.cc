@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "fusion/edge.h"
-#include "plugin/float_mode.h"
-#include "plugin/host/fork_guard.h"
+#include "fusion/passes/edge.h"
 #include "plugin/host/inspector.h"
-#include "plugin/poison.h"
+#include "runtime/float_mode.h"
+#include "runtime/fork_guard.h"
+#include "runtime/poison.h"
 
 namespace gkfuse {
 namespace {
@@ -20,7 +20,7 @@ InputShapes input_shapes_of(const SizedProgram& program) {
 
 }  // namespace
 
-HostRegion::HostRegion(Subgraph subgraph, const std::shared_ptr<const Program>& program, Variants::Compile compile,
+HostRegion::HostRegion(Subgraph subgraph, const std::shared_ptr<const CpuProgram>& program, Variants::Compile compile,
                        HostOptions options, std::shared_ptr<Journal> journal, std::vector<Journal::Tally> operators)
     : subgraph_(std::move(subgraph)),
       program_(program),

@@ -6,11 +6,11 @@
 #include <mutex>
 #include <span>
 
+#include "backends/cpu/run.h"
 #include "plugin/host/journal.h"
 #include "plugin/host/stepwise.h"
 #include "plugin/host/subgraph.h"
 #include "plugin/host/variants.h"
-#include "plugin/runner.h"
 
 namespace gkfuse {
 
@@ -18,13 +18,13 @@ class HostRegion {
  public:
   /// `program` is for the declared shapes, and `compile` makes those that other shapes or contents may need.
   /// `operators` are what the journal has counted as fused for it.
-  HostRegion(Subgraph subgraph, const std::shared_ptr<const Program>& program, Variants::Compile compile,
+  HostRegion(Subgraph subgraph, const std::shared_ptr<const CpuProgram>& program, Variants::Compile compile,
              HostOptions options, std::shared_ptr<Journal> journal, std::vector<Journal::Tally> operators = {});
 
   const std::string& name() const { return subgraph_.name(); }
   const Subgraph& subgraph() const { return subgraph_; }
   /// For the shapes that the host declared.
-  const Program& program() const { return *program_; }
+  const CpuProgram& program() const { return *program_; }
   const Variants& variants() const { return variants_; }
   const HostOptions& options() const { return options_; }
   /// By input.
@@ -41,7 +41,7 @@ class HostRegion {
   bool meets_expectations(std::span<const HostTensor> ports) const;
 
   Subgraph subgraph_;
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const CpuProgram> program_;
   Variants::Compile compile_;
   Variants variants_;
   /// For when an input does not hold what it was expected to.

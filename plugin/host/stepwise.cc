@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "backends/cpu/execution.h"
 #include "ir/builder.h"
-#include "plugin/execution.h"
-#include "plugin/ports.h"
+#include "runtime/ports.h"
 
 namespace gkfuse {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <span>
 
+#include "backends/cpu/run.h"
 #include "plugin/host/host_tensor.h"
 #include "plugin/host/variants.h"
-#include "plugin/runner.h"
 
 namespace gkfuse {
 
@@ -21,7 +21,7 @@ class Stepwise {
  private:
   Graph source_;
   /// By node, and null for a constant. Its ports are named after the places of the node's operands and results.
-  std::vector<std::shared_ptr<const Program>> steps_;
+  std::vector<std::shared_ptr<const CpuProgram>> steps_;
 };
 
 }  // namespace gkfuse

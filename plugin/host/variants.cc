@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "plugin/host/fork_guard.h"
 #include "plugin/pipeline.h"
+#include "runtime/fork_guard.h"
 
 namespace gkfuse {
 namespace {
@@ -51,7 +51,7 @@ Tie towards_zero(const Extent& extent, const Bindings& bindings) {
 }  // namespace
 
 Variants::Variants(std::shared_ptr<const ImperativeGraph> source, bool trusts_expectations, Compile compile,
-                   std::shared_ptr<const Program> first)
+                   std::shared_ptr<const CpuProgram> first)
     : source_(std::move(source)), trusts_expectations_(trusts_expectations), compile_(std::move(compile)) {
   for (const Port& input : source_->skeleton().inputs()) declared_.push_back(source_->declared_shape(input.value));
   if (first) programs_[{declared_, ""}] = std::move(first);
@@ -99,7 +99,7 @@ void Variants::require_declared(const InputShapes& shapes) const {
 
 std::shared_ptr<const SizedProgram> Variants::choose(const InputShapes& shapes) const {
   if (!is_dynamic()) {
-    std::shared_ptr<const Program>& program = programs_[{declared_, ""}];
+    std::shared_ptr<const CpuProgram>& program = programs_[{declared_, ""}];
     if (!program) program = compile_(functional_for(declared_).graph);
     return std::make_shared<const SizedProgram>(program, Bindings{});
   }
@@ -175,7 +175,7 @@ std::shared_ptr<const SizedProgram> Variants::try_form(const InputShapes& patter
     emptied->substitute({tie});
     zeros += fmt::format("{}={};", tie.first, to_string(tie.second));
   }
-  std::shared_ptr<const Program>& program = programs_[{pattern, zeros}];
+  std::shared_ptr<const CpuProgram>& program = programs_[{pattern, zeros}];
   if (!program) program = compile_(emptied ? *std::move(emptied) : form->functional.graph);
   return std::make_shared<const SizedProgram>(program, bindings);
 }

@@ -10,20 +10,20 @@
 #include <memory>
 #include <mutex>
 
+#include "backends/cpu/sized_program.h"
 #include "dialects/imperative/functionalize.h"
-#include "plugin/sized_program.h"
-#include "plugin/specialize.h"
+#include "runtime/specialize.h"
 
 namespace gkfuse {
 
 /// Safe to share among threads.
 class Variants {
  public:
-  using Compile = std::function<std::shared_ptr<const Program>(Graph source)>;
+  using Compile = std::function<std::shared_ptr<const CpuProgram>(Graph source)>;
 
   /// `first` is the program for the declared shapes, if that has been compiled.
   Variants(std::shared_ptr<const ImperativeGraph> source, bool trusts_expectations, Compile compile,
-           std::shared_ptr<const Program> first = nullptr);
+           std::shared_ptr<const CpuProgram> first = nullptr);
 
   /// With -1 for each extent that may vary.
   const InputShapes& declared() const { return declared_; }
@@ -56,7 +56,7 @@ class Variants {
   mutable std::mutex mutex_;
   mutable std::map<InputShapes, Form> forms_;
   /// By the form's pattern, and by what was set to 0 in it.
-  mutable std::map<std::pair<InputShapes, std::string>, std::shared_ptr<const Program>> programs_;
+  mutable std::map<std::pair<InputShapes, std::string>, std::shared_ptr<const CpuProgram>> programs_;
   mutable std::map<InputShapes, std::shared_ptr<const SizedProgram>> recent_;
 };
 

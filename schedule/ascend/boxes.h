@@ -1,7 +1,7 @@
 // Removes the choices from a loop space, by cutting it up.
 #pragma once
 
-#include "fusion/loop_space.h"
+#include "fusion/kernel/loop_space.h"
 
 namespace gkfuse::ascend {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "fusion/loop_space.h"
+#include "fusion/kernel/loop_space.h"
 #include "schedule/ascend/chip.h"
 
 namespace gkfuse::ascend {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "fusion/kernel/subspace.h"
 #include "ir/errors.h"
 #include "schedule/ascend/boxes.h"
 #include "schedule/ascend/cost.h"
 #include "schedule/ascend/product.h"
-#include "schedule/ascend/subspace.h"
 #include "schedule/ascend/tiling.h"
 #include "schedule/ascend/vector_nest.h"
 

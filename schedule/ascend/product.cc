@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "fusion/kernel/subspace.h"
 #include "ir/errors.h"
-#include "schedule/ascend/subspace.h"
 
 namespace gkfuse::ascend {
 namespace {

@@ -1,14 +1,14 @@
 // The CPU's cost model.
 #pragma once
 
-#include "schedule/cpu/stages.h"
+#include "schedule/cpu/nests.h"
 
 namespace gkfuse {
 
-/// What each launch costs besides its stages.
+/// What each launch costs besides its nests.
 constexpr double kLaunchNanoseconds = 300;
 
-/// The predicted time of a stage on one core.
-double nanoseconds_of(const Stage& stage);
+/// The predicted time of a nest on one core.
+double nanoseconds_of(const LoopNest& nest);
 
 }  // namespace gkfuse

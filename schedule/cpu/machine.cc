@@ -19,7 +19,7 @@ Machine Machine::named(std::string_view name) {
   machine.own_cache_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
   machine.shared_cache_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 4 << 20, 32 << 20);
   // Skylake's server cores, the only ones with AVX-512 and no VBMI, keep fewer such stores in flight than prefetches.
-  machine.favours_bypass = !Machine{Isa::kAvx512}.runs_here() || __builtin_cpu_supports("avx512vbmi");
+  machine.favours_non_temporal = !Machine{Isa::kAvx512}.runs_here() || __builtin_cpu_supports("avx512vbmi");
   // AMD's cores follow any stream, but those with AVX-512 (Zen 4 on) gain from prefetches once it comes from memory.
   if (__builtin_cpu_is("amd"))
     machine.followed_bytes = Machine{Isa::kAvx512}.runs_here() ? 2 * machine.shared_cache_bytes : INT64_MAX;

@@ -14,8 +14,8 @@ struct Machine {
   /// One core's own cache, and the cache that cores share.
   int64_t own_cache_bytes = int64_t{512} << 10;
   int64_t shared_cache_bytes = int64_t{32} << 20;
-  /// Whether a store that bypasses the caches beats one whose line was prefetched.
-  bool favours_bypass = false;
+  /// Whether a store that is_non_temporal the caches beats one whose line was prefetched.
+  bool favours_non_temporal = false;
   /// With up to this much data its own prefetcher keeps up with a stream, and asking for lines only costs time.
   int64_t followed_bytes = 0;
 

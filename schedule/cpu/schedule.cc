@@ -7,7 +7,7 @@
 #include <bit>
 
 #include "ir/memory.h"
-#include "schedule/cpu/matmul_schedule.h"
+#include "schedule/cpu/matmul.h"
 #include "schedule/cpu/work.h"
 
 namespace gkfuse {
@@ -38,7 +38,7 @@ constexpr size_t kFewReductions = 2;
 constexpr int64_t kPartialBlocks = 8;
 constexpr int64_t kLeastPartialSteps = 16;
 
-/// For each term, whether something needs it before the kernel's last stage: a reduction, or a store of other axes.
+/// For each term, whether something needs it before the kernel's last nest: a reduction, or a store of other axes.
 std::vector<bool> find_awaited(const LoopSpace& space) {
   constexpr AxisSet kUnused = ~AxisSet{0};
   constexpr AxisSet kMixed = kUnused - 1;

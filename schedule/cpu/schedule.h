@@ -6,7 +6,7 @@
 //           for each tile of the swept axes
 //
 // A reduction over exactly the swept axes, when each task has them whole, is finished in its row. Any other leaves a
-// partial result for each block in the workspace, and a later stage merges those. None of this depends on the number
+// partial result for each block in the workspace, and a later nest merges those. None of this depends on the number
 // of threads, so neither do the bits of a result.
 //
 // Threads are dealt ranges of tasks. Only where rows are regrouped do they count rows, which the kernel makes into

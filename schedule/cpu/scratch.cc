@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/memory.h"
-#include "schedule/cpu/matmul_schedule.h"
+#include "schedule/cpu/matmul.h"
 #include "schedule/cpu/sweeps.h"
 
 namespace gkfuse {
@@ -17,7 +17,7 @@ int64_t block_size(const Schedule& schedule, AxisSet axes) {
 
 }  // namespace
 
-Packing packing_of(const Stage& matmul) {
+Packing packing_of(const LoopNest& matmul) {
   const Schedule& schedule = matmul.schedule;
   const Term& product = matmul.space.terms[matmul.product()];
   const int panel = kMatmulVectors * matmul.machine.lanes() * 4 / byte_size(product.dtype);
@@ -40,21 +40,21 @@ Packing packing_of(const Stage& matmul) {
           matrix(2, schedule.rows, schedule.columns)};
 }
 
-std::vector<Extent> scratch_offsets(const Stage& stage) {
+std::vector<Extent> scratch_offsets(const LoopNest& nest) {
   std::vector<Extent> offsets = {0};
   const auto add = [&](const Buffer& piece) {
     offsets.push_back(offsets.back() + ceil_div(piece.bytes(), kCacheLineBytes) * kCacheLineBytes);
   };
-  if (stage.schedule.pattern == Pattern::kMatmul) {
+  if (nest.schedule.pattern == Pattern::kMatmul) {
     // Register tiles may run past a block's edge into padding, whose sums nothing reads.
-    const Packing packing = packing_of(stage);
+    const Packing packing = packing_of(nest);
     for (const Packed& matrix : {packing.left, packing.right, packing.sums}) {
-      add({stage.space.terms[stage.product()].dtype,
-           round_up(block_size(stage.schedule, matrix.rows), packing.tile_rows) * matrix.pitch});
+      add({nest.space.terms[nest.product()].dtype,
+           round_up(block_size(nest.schedule, matrix.rows), packing.tile_rows) * matrix.pitch});
     }
   }
-  for (const Sweep& sweep : stage.sweeps) {
-    for (const TermId term : sweep.keeps) add({widened(stage.space.terms[term].dtype), kept_elements(stage, term)});
+  for (const Sweep& sweep : nest.sweeps) {
+    for (const TermId term : sweep.keeps) add({widened(nest.space.terms[term].dtype), kept_elements(nest, term)});
   }
   return offsets;
 }

@@ -1,7 +1,7 @@
-// What a stage keeps in the memory that each thread has to itself.
+// What a nest keeps in the memory that each thread has to itself.
 #pragma once
 
-#include "schedule/cpu/stages.h"
+#include "schedule/cpu/nests.h"
 
 namespace gkfuse {
 
@@ -23,10 +23,10 @@ struct Packing {
   Packed sums;
 };
 
-Packing packing_of(const Stage& matmul);
+Packing packing_of(const LoopNest& matmul);
 
 /// A matmul's three matrices, or else the kept terms in the order of their sweeps. Each piece starts on a cache line,
 /// so the result has where each one does, in bytes, and then where the last one ends.
-std::vector<Extent> scratch_offsets(const Stage& stage);
+std::vector<Extent> scratch_offsets(const LoopNest& nest);
 
 }  // namespace gkfuse

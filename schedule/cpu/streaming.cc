@@ -11,9 +11,9 @@ namespace {
 using Stream = Streaming::Stream;
 
 /// The accesses that meet new data in each tile, in runs.
-std::vector<Stream> find_streams(const Stage& stage) {
-  const LoopSpace& space = stage.space;
-  const Tiling& tiling = stage.schedule.tiling;
+std::vector<Stream> find_streams(const LoopNest& nest) {
+  const LoopSpace& space = nest.space;
+  const Tiling& tiling = nest.schedule.tiling;
   std::vector<Stream> streams;
   const auto add = [&](BufferId buffer, const Index& index) {
     const auto starts_a_run = [&](size_t axis) { return tiling.tile[axis] > 1 && index.strides[axis] == 1; };
@@ -25,17 +25,17 @@ std::vector<Stream> find_streams(const Stage& stage) {
   };
   for (TermId id = 0; id < space.terms.size(); ++id) {
     const Term& term = space.terms[id];
-    if (term.kind == Term::Kind::kLoad && stage.computes[id] && !term.may_stray) add(term.buffer, term.index);
+    if (term.kind == Term::Kind::kLoad && nest.computes[id] && !term.may_stray) add(term.buffer, term.index);
   }
   for (const Store& store : space.stores) add(store.buffer, store.index);
   return streams;
 }
 
 /// Only for a plain copy of rows, one at a time.
-std::vector<Stream> find_gathered_rows(const Stage& stage) {
-  const LoopSpace& space = stage.space;
-  const Tiling& tiling = stage.schedule.tiling;
-  if (stage.schedule.pattern != Pattern::kRearrange || space.axes.size() != 2 || tiling.tile[tiling.order[0]] != 1)
+std::vector<Stream> find_gathered_rows(const LoopNest& nest) {
+  const LoopSpace& space = nest.space;
+  const Tiling& tiling = nest.schedule.tiling;
+  if (nest.schedule.pattern != Pattern::kRearrange || space.axes.size() != 2 || tiling.tile[tiling.order[0]] != 1)
     return {};
   std::vector<Stream> streams;
   for (const Term& term : space.terms) {
@@ -48,52 +48,52 @@ std::vector<Stream> find_gathered_rows(const Stage& stage) {
 }
 
 /// A line that is not filled at one go must be merged in memory, which is slow.
-bool fills_whole_lines(const Stage& stage, const Stream& store) {
-  const Tiling& tiling = stage.schedule.tiling;
-  const int64_t element = byte_size(stage.space.buffers[store.buffer].dtype);
+bool fills_whole_lines(const LoopNest& nest, const Stream& store) {
+  const Tiling& tiling = nest.schedule.tiling;
+  const int64_t element = byte_size(nest.space.buffers[store.buffer].dtype);
   return std::ranges::all_of(tiling.order, [&](size_t axis) {
     const Extent& stride = store.index.strides[axis];
     if (stride != 1) return !stride.is_static() || stride.value() * element % kCacheLineBytes == 0;
-    const int64_t run = axis == stage.schedule.loop_order().back() ? stage.schedule.block[axis] : tiling.tile[axis];
+    const int64_t run = axis == nest.schedule.loop_order().back() ? nest.schedule.block[axis] : tiling.tile[axis];
     return run * element % kCacheLineBytes == 0;
   });
 }
 
 /// Whether a task goes through its part of the stream as one run, with each tile following the one before.
-bool is_one_run(const Stage& stage, const Stream& stream) {
-  const Schedule& schedule = stage.schedule;
+bool is_one_run(const LoopNest& nest, const Stream& stream) {
+  const Schedule& schedule = nest.schedule;
   const std::vector<size_t> loops = schedule.loop_order();
   Extent run = 1;
   bool has_whole_blocks = true;
   bool has_whole_tiles = true;
   for (auto axis = loops.rbegin(); axis != loops.rend(); ++axis) {
-    const int64_t extent = at_most(stage.space.axes[*axis]);
+    const int64_t extent = at_most(nest.space.axes[*axis]);
     if (schedule.block[*axis] > 1 && (!has_whole_blocks || stream.index.strides[*axis] != run)) return false;
     if (schedule.tiling.tile[*axis] > 1 && !has_whole_tiles) return false;
     has_whole_blocks = has_whole_blocks && schedule.block[*axis] >= extent;
     has_whole_tiles = has_whole_tiles && schedule.tiling.tile[*axis] >= extent;
-    run = run * stage.space.axes[*axis];
+    run = run * nest.space.axes[*axis];
   }
   return true;
 }
 
 /// Whether it goes on without a jump or a pause, which a processor needs to follow it.
-bool is_steady(const Stage& stage, const Stream& stream) {
-  return stage.sweeps.size() == 1 && (stage.schedule.is_braided || is_one_run(stage, stream));
+bool is_steady(const LoopNest& nest, const Stream& stream) {
+  return nest.sweeps.size() == 1 && (nest.schedule.is_braided || is_one_run(nest, stream));
 }
 
-bool can_join(const Stage& stage, const Stream& store) {
-  return stage.machine.isa == Machine::Isa::kAvx512 && byte_size(stage.space.buffers[store.buffer].dtype) >= 2 &&
-         stage.schedule.tiling.overlapping == 0 && is_one_run(stage, store);
+bool can_join(const LoopNest& nest, const Stream& store) {
+  return nest.machine.isa == Machine::Isa::kAvx512 && byte_size(nest.space.buffers[store.buffer].dtype) >= 2 &&
+         nest.schedule.tiling.overlapping == 0 && is_one_run(nest, store);
 }
 
 /// For each point of the loops, on average. A buffer counts once, however many accesses share it.
-int64_t bytes_per_point(const Stage& stage) {
-  const LoopSpace& space = stage.space;
+int64_t bytes_per_point(const LoopNest& nest) {
+  const LoopSpace& space = nest.space;
   Ints touched(space.buffers.size());
   for (TermId id = 0; id < space.terms.size(); ++id) {
     const Term& term = space.terms[id];
-    if (term.kind == Term::Kind::kLoad && stage.computes[id]) touched[term.buffer] += space.points(term.axes);
+    if (term.kind == Term::Kind::kLoad && nest.computes[id]) touched[term.buffer] += space.points(term.axes);
   }
   for (const Store& store : space.stores) touched[store.buffer] += space.points(store.index.axes());
   int64_t bytes = 0;
@@ -105,13 +105,13 @@ int64_t bytes_per_point(const Stage& stage) {
 }
 
 /// Memory is idle during a sweep that prefetches nothing, so each gets streams in proportion to its length.
-void spread_over_sweeps(const Stage& stage, std::vector<Stream>& streams) {
-  const LoopSpace& space = stage.space;
-  std::vector<double> cycles(stage.sweeps.size(), 1);
+void spread_over_sweeps(const LoopNest& nest, std::vector<Stream>& streams) {
+  const LoopSpace& space = nest.space;
+  std::vector<double> cycles(nest.sweeps.size(), 1);
   for (size_t sweep = 0; sweep < cycles.size(); ++sweep) {
     for (TermId id = 0; id < space.terms.size(); ++id) {
       const Term& term = space.terms[id];
-      if (stage.sweeps[sweep].computes[id] && term.axes == space.all_axes()) cycles[sweep] += cycles_of(space, term);
+      if (nest.sweeps[sweep].computes[id] && term.axes == space.all_axes()) cycles[sweep] += cycles_of(space, term);
     }
   }
   std::vector<double> bytes(cycles.size());
@@ -127,44 +127,43 @@ void spread_over_sweeps(const Stage& stage, std::vector<Stream>& streams) {
 
 }  // namespace
 
-Streaming plan_streaming(const Stage& stage) {
-  const LoopSpace& space = stage.space;
-  const Machine& machine = stage.machine;
-  if (stage.schedule.pattern == Pattern::kMatmul) return {};
-  const Extent bytes = space.count(space.all_axes()) * bytes_per_point(stage);
+Streaming plan_streaming(const LoopNest& nest) {
+  const LoopSpace& space = nest.space;
+  const Machine& machine = nest.machine;
+  if (nest.schedule.pattern == Pattern::kMatmul) return {};
+  const Extent bytes = space.count(space.all_axes()) * bytes_per_point(nest);
   if (at_most(bytes) <= 2 * machine.own_cache_bytes) return {};
 
   // Bypassing a cache that could have held the data can double a kernel's time, so none of it is set aside.
   Streaming streaming{.spare_bytes = machine.shared_cache_bytes - bytes};
   const bool may_overflow = !bytes.is_static() || streaming.spare_bytes.value() < 0;
-  const std::vector<Stream> streams = find_streams(stage);
+  const std::vector<Stream> streams = find_streams(nest);
   const auto is_output = [&](const Stream& stream) {
     return std::ranges::none_of(
         space.terms, [&](const Term& term) { return term.kind == Term::Kind::kLoad && term.buffer == stream.buffer; });
   };
-  // An ordinary store that misses the caches holds up the bypassing ones behind it, so it is all outputs or none.
+  // An ordinary store that misses the caches holds up the non_temporal ones behind it, so it is all outputs or none.
   const auto all_outputs = [&](const auto& holds) {
     return std::ranges::all_of(streams, [&](const Stream& stream) { return !is_output(stream) || holds(stream); });
   };
-  const auto may_fill = [&](const Stream& stream) { return fills_whole_lines(stage, stream); };
+  const auto may_fill = [&](const Stream& stream) { return fills_whole_lines(nest, stream); };
   const auto may_straddle = [&](const Stream& stream) {
     return !may_fill(stream) || !std::ranges::all_of(stream.index.strides, &Extent::is_static);
   };
-  const bool joins =
-      all_outputs([&](const Stream& stream) { return !may_straddle(stream) || can_join(stage, stream); });
-  const bool bypasses = machine.favours_bypass && may_overflow && (joins || all_outputs(may_fill));
+  const bool joins = all_outputs([&](const Stream& stream) { return !may_straddle(stream) || can_join(nest, stream); });
+  const bool is_non_temporal = machine.favours_non_temporal && may_overflow && (joins || all_outputs(may_fill));
   for (const Stream& stream : streams) {
-    if (bypasses && is_output(stream)) {
-      if (may_fill(stream)) streaming.bypassing.push_back(stream.buffer);
+    if (is_non_temporal && is_output(stream)) {
+      if (may_fill(stream)) streaming.non_temporal.push_back(stream.buffer);
       if (joins && may_straddle(stream)) streaming.joined.push_back(stream);
-    } else if (at_most(bytes) > machine.followed_bytes || (may_overflow && !is_steady(stage, stream))) {
+    } else if (at_most(bytes) > machine.followed_bytes || (may_overflow && !is_steady(nest, stream))) {
       streaming.prefetched.push_back(stream);
     }
   }
-  const int64_t task_bytes = bytes.estimate() / stage.schedule.task_count(space).estimate();
+  const int64_t task_bytes = bytes.estimate() / nest.schedule.task_count(space).estimate();
   streaming.looks_to_later_task = task_bytes <= machine.own_cache_bytes / 4;
-  if (bytes.is_static()) streaming.gathered = find_gathered_rows(stage);
-  if (streaming.looks_to_later_task) spread_over_sweeps(stage, streaming.prefetched);
+  if (bytes.is_static()) streaming.gathered = find_gathered_rows(nest);
+  if (streaming.looks_to_later_task) spread_over_sweeps(nest, streaming.prefetched);
   return streaming;
 }
 

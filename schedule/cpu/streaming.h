@@ -1,9 +1,9 @@
-// How a stage whose data does not fit in the caches keeps memory busy. None of it changes a result.
+// How a nest whose data does not fit in the caches keeps memory busy. None of it changes a result.
 #pragma once
 
 #include <algorithm>
 
-#include "schedule/cpu/stages.h"
+#include "schedule/cpu/nests.h"
 
 namespace gkfuse {
 
@@ -23,15 +23,15 @@ struct Streaming {
   std::vector<Stream> gathered;
   /// Outputs that bypass the caches, and so are not read before they are written, if `spare_bytes` is negative
   /// and their dynamic rows turn out to be whole lines.
-  std::vector<BufferId> bypassing;
+  std::vector<BufferId> non_temporal;
   Extent spare_bytes;
-  /// Outputs that bypass them too, once their tiles have been joined into whole lines. One that is also in `bypassing`
-  /// is joined only if its rows turn out not to be whole lines.
+  /// Outputs that bypass them too, once their tiles have been joined into whole lines. One that is also in
+  /// `non_temporal` is joined only if its rows turn out not to be whole lines.
   std::vector<Stream> joined;
 
-  bool bypasses(BufferId buffer) const { return std::ranges::count(bypassing, buffer) != 0; }
+  bool is_non_temporal(BufferId buffer) const { return std::ranges::count(non_temporal, buffer) != 0; }
 };
 
-Streaming plan_streaming(const Stage& stage);
+Streaming plan_streaming(const LoopNest& nest);
 
 }  // namespace gkfuse

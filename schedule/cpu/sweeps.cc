@@ -24,16 +24,16 @@ std::vector<double> cycles_from_scratch(const LoopSpace& space, AxisSet swept) {
   return cycles;
 }
 
-void choose_kept_terms(const Stage& stage, std::vector<Sweep>& sweeps) {
-  const LoopSpace& space = stage.space;
-  const std::vector<double> cycles = cycles_from_scratch(space, stage.schedule.swept);
+void choose_kept_terms(const LoopNest& nest, std::vector<Sweep>& sweeps) {
+  const LoopSpace& space = nest.space;
+  const std::vector<double> cycles = cycles_from_scratch(space, nest.schedule.swept);
   std::vector<Sweep*> computed_in(space.terms.size());
   std::vector<bool> is_kept(space.terms.size());
   // Kept rows lie tile by tile, and the tail of a dynamic axis has tiles of another size. Along one axis that is no
   // harm.
-  const AxisSet swept = stage.schedule.swept;
+  const AxisSet swept = nest.schedule.swept;
   const bool can_keep = std::popcount(swept) == 1 || space.count(swept).is_static();
-  int64_t bytes_left = can_keep ? stage.machine.own_cache_bytes / 2 : 0;
+  int64_t bytes_left = can_keep ? nest.machine.own_cache_bytes / 2 : 0;
   for (Sweep& sweep : sweeps) {
     std::vector<bool>& needed = sweep.computes = std::vector<bool>(space.terms.size());
     for (const TermId reduction : sweep.reductions) needed[space.terms[reduction].operands[0]] = true;
@@ -46,7 +46,7 @@ void choose_kept_terms(const Stage& stage, std::vector<Sweep>& sweeps) {
       if (!needed[id] || term.kind == Kind::kReduce) continue;
       if (computed_in[id] != nullptr && !is_kept[id] && cycles[id] > kWorthKeeping && is_float(term.dtype) &&
           term.axes == space.all_axes()) {
-        const int64_t bytes = kept_elements(stage, id).estimate() * byte_size(widened(term.dtype));
+        const int64_t bytes = kept_elements(nest, id).estimate() * byte_size(widened(term.dtype));
         if (bytes <= bytes_left) {
           bytes_left -= bytes;
           is_kept[id] = true;
@@ -66,18 +66,18 @@ void choose_kept_terms(const Stage& stage, std::vector<Sweep>& sweeps) {
 
 }  // namespace
 
-Extent kept_elements(const Stage& stage, TermId term) {
-  const Tiling& tiling = stage.schedule.tiling;
-  Extent count = tiling.lanes(stage.space.terms[term].axes);
+Extent kept_elements(const LoopNest& nest, TermId term) {
+  const Tiling& tiling = nest.schedule.tiling;
+  Extent count = tiling.lanes(nest.space.terms[term].axes);
   for (const size_t axis : tiling.order) {
-    if (has_axis(stage.schedule.swept, axis)) count = count * ceil_div(stage.space.axes[axis], tiling.tile[axis]);
+    if (has_axis(nest.schedule.swept, axis)) count = count * ceil_div(nest.space.axes[axis], tiling.tile[axis]);
   }
-  const std::optional<Schedule::ShortRows>& short_rows = stage.schedule.short_rows;
-  return short_rows ? count + kShortRow * short_rows->tiling.lanes(~stage.schedule.swept) : count;
+  const std::optional<Schedule::ShortRows>& short_rows = nest.schedule.short_rows;
+  return short_rows ? count + kShortRow * short_rows->tiling.lanes(~nest.schedule.swept) : count;
 }
 
-std::vector<Sweep> plan_sweeps(const Stage& stage) {
-  const LoopSpace& space = stage.space;
+std::vector<Sweep> plan_sweeps(const LoopNest& nest) {
+  const LoopSpace& space = nest.space;
   const std::vector<size_t> first = reduction_depths(space);
   std::vector<Sweep> sweeps(1);
   const auto sweep_at = [&](size_t index) -> Sweep& {
@@ -101,7 +101,7 @@ std::vector<Sweep> plan_sweeps(const Stage& stage) {
     if (spans_sweep(store))
       (is_read[store.buffer] ? sweeps.back() : sweeps[first[store.value]]).stores.push_back(store);
   }
-  choose_kept_terms(stage, sweeps);
+  choose_kept_terms(nest, sweeps);
   return sweeps;
 }
 

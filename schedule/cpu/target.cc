@@ -11,14 +11,14 @@ constexpr size_t kMaxSweeps = 8;
 }  // namespace
 
 std::variant<Estimate, Reason> CpuTarget::estimate(const LoopSpace& space) const {
-  const auto plan = plan_stages(space, machine_);
+  const auto plan = plan_nests(space, machine_);
   if (const Reason* reason = std::get_if<Reason>(&plan)) return *reason;
-  const auto& stages = std::get<std::vector<Stage>>(plan);
-  const Pattern pattern = space.stores[0].accumulates ? Pattern::kScatter : stages[0].schedule.pattern;
+  const auto& nests = std::get<std::vector<LoopNest>>(plan);
+  const Pattern pattern = space.stores[0].accumulates ? Pattern::kScatter : nests[0].schedule.pattern;
   double nanoseconds = kLaunchNanoseconds;
-  for (const Stage& stage : stages) {
-    if (stage.sweeps.size() > kMaxSweeps) return Reason::kTooLarge;
-    nanoseconds += nanoseconds_of(stage);
+  for (const LoopNest& nest : nests) {
+    if (nest.sweeps.size() > kMaxSweeps) return Reason::kTooLarge;
+    nanoseconds += nanoseconds_of(nest);
   }
   return Estimate{to_string(pattern), nanoseconds};
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fusion/target.h"
-#include "schedule/cpu/stages.h"
+#include "schedule/cpu/nests.h"
 
 namespace gkfuse {
 

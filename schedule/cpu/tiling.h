@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "fusion/loop_space.h"
+#include "fusion/kernel/loop_space.h"
 #include "schedule/cpu/machine.h"
 
 namespace gkfuse {

@@ -1,7 +1,7 @@
 // The arithmetic that a single term takes.
 #pragma once
 
-#include "fusion/loop_space.h"
+#include "fusion/kernel/loop_space.h"
 
 namespace gkfuse {
 

@@ -128,21 +128,21 @@ Expr as_stored(Scope& scope, const Address& address, const Expr& value, const Ru
 
 /// Stores past the caches take vectors of 16 bytes and more, at aligned addresses.
 Stmt write_run(const Scope& scope, const Address& address, const Runs& runs, size_t run, const Expr& value,
-               const Expr& bypasses) {
+               const Expr& is_non_temporal) {
   const Expr& start = runs.starts[run];
   Stmt plain = store(address.buffer, start, value, runs.masks[run]);
   const int element = byte_size(address.dtype);
   const int bytes = std::gcd(runs.length * element, scope.machine().lanes() * 4);
-  if (!bypasses.defined() || runs.masks[run].defined() || bytes < 16) return plain;
+  if (!is_non_temporal.defined() || runs.masks[run].defined() || bytes < 16) return plain;
   std::vector<Stmt> stores;
   for (int done = 0; done < runs.length * element; done += bytes) {
-    stores.push_back(intrinsics::store_past_caches(run_address(address, start, done),
-                                                   slice(value, done / element, bytes / element)));
+    stores.push_back(intrinsics::non_temporal_store(run_address(address, start, done),
+                                                    slice(value, done / element, bytes / element)));
   }
   const Expr is_aligned = (run_address(address, start) & hl::make_const(Halide::UInt(64), bytes - 1)) == 0;
   // If only some rows began on a line, both kinds of store would meet in one line, which is slower than either.
-  return hl::IfThenElse::make(bypasses && is_aligned && dynamic_rows_are_whole_lines(address), hl::Block::make(stores),
-                              plain);
+  return hl::IfThenElse::make(is_non_temporal && is_aligned && dynamic_rows_are_whole_lines(address),
+                              hl::Block::make(stores), plain);
 }
 
 }  // namespace
@@ -202,12 +202,12 @@ Expr in_memory_order(Scope& scope, const Address& address, const Expr& value) {
   return as_stored(scope, address, value, find_runs(scope, address));
 }
 
-void write_tile(Scope& scope, const Address& address, const Expr& value, const Expr& bypasses) {
+void write_tile(Scope& scope, const Address& address, const Expr& value, const Expr& is_non_temporal) {
   const Runs runs = find_runs(scope, address);
   const Expr stored = as_stored(scope, address, value, runs);
   for (size_t run = 0; run < runs.starts.size(); ++run) {
     scope.add(write_run(scope, address, runs, run, slice(stored, static_cast<int>(run) * runs.length, runs.length),
-                        bypasses));
+                        is_non_temporal));
   }
 }
 

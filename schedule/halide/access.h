@@ -44,8 +44,8 @@ Expr dynamic_rows_are_whole_lines(const Address& address);
 /// A value with the lanes of the address's axes, as memory holds it: run after run, in its stored type.
 Expr in_memory_order(Scope& scope, const Address& address, const Expr& value);
 
-/// `value` has the lanes of the address's axes. Where `bypasses` holds, aligned runs go past the caches.
-void write_tile(Scope& scope, const Address& address, const Expr& value, const Expr& bypasses = {});
+/// `value` has the lanes of the address's axes. Where `is_non_temporal` holds, aligned runs go past the caches.
+void write_tile(Scope& scope, const Address& address, const Expr& value, const Expr& is_non_temporal = {});
 
 /// Asks for each cache line of the tile.
 void prefetch_tile(Scope& scope, const Address& address);

@@ -79,7 +79,7 @@ Stmt prefetch(const Expr& address, Cache cache) {
 }
 
 // LLVM has retired this intrinsic, and turns it into a store with the non-temporal mark, whatever the type.
-Stmt store_past_caches(const Expr& address, const Expr& value) {
+Stmt non_temporal_store(const Expr& address, const Expr& value) {
   return procedure("x86.avx512.storent." + suffix_of(value.type()), {pointer(address), value});
 }
 

@@ -22,7 +22,7 @@ Stmt prefetch(const Expr& address, Cache cache);
 
 /// x86's non-temporal store, at an address that is a multiple of the value's size. Other threads see it after a
 /// `fence`.
-Stmt store_past_caches(const Expr& address, const Expr& value);
+Stmt non_temporal_store(const Expr& address, const Expr& value);
 Stmt fence();
 
 }  // namespace gkfuse::intrinsics

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "fusion/index.h"
+#include "fusion/kernel/index.h"
 #include "schedule/halide/halide_ir.h"
 
 namespace gkfuse {

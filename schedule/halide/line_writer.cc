@@ -68,7 +68,7 @@ void LineWriter::append(Scope& scope, const Expr& words, const Expr& count) cons
   const Expr line = scope.bind(intrinsics::pick_words(latest, fresh, counting_from(position(kWords) - waiting)));
   const Stmt leave =
       hl::IfThenElse::make(end - waiting >= number_in(begin_),
-                           intrinsics::store_past_caches(byte_address(buffer_, (end - waiting) * position(2)), line),
+                           intrinsics::non_temporal_store(byte_address(buffer_, (end - waiting) * position(2)), line),
                            store(first_, position(0), line));
   scope.add(hl::IfThenElse::make(waiting + count >= position(kWords), leave));
   scope.add(store(latest_, position(0), intrinsics::pick_words(latest, fresh, counting_from(count))));

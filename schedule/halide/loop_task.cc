@@ -22,25 +22,25 @@ static_assert(kShortRow <= kMaxSumSteps * 4, "a short row is summed in one chunk
 
 class LoopTask {
  public:
-  LoopTask(const Stage& stage, const Streaming& streaming, const LineWriters& writers, const Block& block,
+  LoopTask(const LoopNest& nest, const Streaming& streaming, const LineWriters& writers, const Block& block,
            const Block& next, bool has_short_rows = false)
-      : stage_(stage),
+      : nest_(nest),
         streaming_(streaming),
         writers_(writers),
-        space_(stage.space),
-        tiling_(has_short_rows ? stage.schedule.short_rows->tiling : stage.schedule.tiling),
+        space_(nest.space),
+        tiling_(has_short_rows ? nest.schedule.short_rows->tiling : nest.schedule.tiling),
         has_short_rows_(has_short_rows),
-        swept_(stage.schedule.swept),
+        swept_(nest.schedule.swept),
         row_axes_(space_.all_axes() & ~swept_),
         block_(block),
         next_(next) {
-    for (const Sweep& sweep : stage.sweeps) {
+    for (const Sweep& sweep : nest.sweeps) {
       for (const TermId term : sweep.keeps) kept_.emplace(term, scratch_name(kept_.size()));
     }
   }
 
   void emit(Scope& task) {
-    for (const Partial& partial : stage_.partials) {
+    for (const Partial& partial : nest_.partials) {
       const Term& term = space_.terms[partial.reduction];
       task.for_tiles(tiling_, only(term.axes, tiling_.order), block_, [&](Scope& tile) {
         write_tile(tile, partial_address(partial),
@@ -63,7 +63,7 @@ class LoopTask {
  private:
   /// One task of a scatter passes over all the indices, however many.
   std::vector<size_t> too_long(std::vector<size_t> axes) const {
-    const Schedule& schedule = stage_.schedule;
+    const Schedule& schedule = nest_.schedule;
     std::erase_if(axes, [&](size_t axis) {
       return schedule.pattern != Pattern::kScatter || schedule.block[axis] <= kLongestLoop || tiling_.tile[axis] > 1;
     });
@@ -71,9 +71,9 @@ class LoopTask {
   }
 
   void emit_row(Scope& row) {
-    for (const Sweep& sweep : stage_.sweeps) emit_sweep(row, sweep);
+    for (const Sweep& sweep : nest_.sweeps) emit_sweep(row, sweep);
     if (swept_ == 0) return;
-    for (const Partial& partial : stage_.partials) {
+    for (const Partial& partial : nest_.partials) {
       const Term& term = space_.terms[partial.reduction];
       if ((term.axes | term.reduced) == row_axes_)
         add_to_partial(row, partial.reduction, value_of(row, term.operands[0], row_axes_), row_axes_);
@@ -89,12 +89,12 @@ class LoopTask {
     std::erase_if(swept_reductions, [&](TermId id) { return (space_.terms[id].reduced & swept_) == 0; });
     const bool has_sum =
         std::ranges::any_of(swept_reductions, [&](TermId id) { return is_float_sum(space_.terms[id]); });
-    const Ints chunk = has_sum && !has_short_rows_ ? chunk_sizes() : stage_.schedule.block;
+    const Ints chunk = has_sum && !has_short_rows_ ? chunk_sizes() : nest_.schedule.block;
     const std::vector<size_t> axes = only(swept_, tiling_.order);
 
     std::map<TermId, Accumulator> totals;
     for (const TermId id : swept_reductions) {
-      totals.try_emplace(id, row, space_.terms[id], row.lanes(row_axes_), /*is_wide=*/chunk != stage_.schedule.block);
+      totals.try_emplace(id, row, space_.terms[id], row.lanes(row_axes_), /*is_wide=*/chunk != nest_.schedule.block);
     }
     row.for_blocks(axes, chunk, block_, [&](Scope& outer, const Block& part) {
       std::map<TermId, Accumulator> running;
@@ -104,7 +104,7 @@ class LoopTask {
     });
     for (const auto& [id, total] : totals) {
       const Expr result = total.result(row);
-      if (stage_.schedule.finishes_in_row(space_.terms[id])) {
+      if (nest_.schedule.finishes_in_row(space_.terms[id])) {
         row.remember(id, result);
       } else {
         add_to_partial(row, id, result, row_axes_);
@@ -139,7 +139,7 @@ class LoopTask {
 
   Expr joins(BufferId buffer, const Address& address) const {
     const Expr is_large = outgrows_caches(streaming_);
-    return streaming_.bypasses(buffer) ? is_large && !dynamic_rows_are_whole_lines(address) : is_large;
+    return streaming_.is_non_temporal(buffer) ? is_large && !dynamic_rows_are_whole_lines(address) : is_large;
   }
 
   void write_joined(Scope& tile, const Store& store) const {
@@ -149,13 +149,13 @@ class LoopTask {
     writers_.at(store.buffer).write(joined, address, value);
     if (streaming_.spare_bytes.is_static()) return tile.add(joined.finish());
     Scope direct(tile, 0);
-    write_tile(direct, address, value, streaming_.bypasses(store.buffer) ? outgrows_caches(streaming_) : Expr());
+    write_tile(direct, address, value, streaming_.is_non_temporal(store.buffer) ? outgrows_caches(streaming_) : Expr());
     tile.add(hl::IfThenElse::make(joins(store.buffer, address), joined.finish(), direct.finish()));
   }
 
   void prefetch(Scope& tile, const Sweep& sweep) const {
     for (const Streaming::Stream& stream : streaming_.prefetched) {
-      if (&sweep != &stage_.sweeps[stream.sweep]) continue;
+      if (&sweep != &nest_.sweeps[stream.sweep]) continue;
       Address ahead = address_of(tile, stream.buffer, stream.index);
       if (!streaming_.looks_to_later_task)
         ahead.origin = ahead.origin + position(kPrefetchBytes / byte_size(ahead.dtype));
@@ -175,7 +175,7 @@ class LoopTask {
   /// `value` has the lanes of `axes`.
   void add_to_partial(Scope& scope, TermId id, const Expr& value, AxisSet axes) const {
     const Term& term = space_.terms[id];
-    const Address address = partial_address(*std::ranges::find(stage_.partials, id, &Partial::reduction));
+    const Address address = partial_address(*std::ranges::find(nest_.partials, id, &Partial::reduction));
     const Expr inside = masked(scope, value, scope.lanes(axes), identity_of(term.op, term.dtype));
     const Expr folded = fold_lanes(scope, term.op, term.dtype, inside, scope.lanes(axes), term.reduced);
     write_tile(
@@ -187,7 +187,7 @@ class LoopTask {
     const Term& term = space_.terms[partial.reduction];
     Expr number = position(0);
     for (const size_t axis : only(term.reduced, tiling_.order)) {
-      number = number * position(stage_.schedule.block_count(space_, axis_bit(axis))) + block_[axis].number;
+      number = number * position(nest_.schedule.block_count(space_, axis_bit(axis))) + block_[axis].number;
     }
     return {buffer_name(partial.buffer), term.dtype, number * position(partial.stride), partial.index.strides};
   }
@@ -205,7 +205,7 @@ class LoopTask {
   }
 
   Ints chunk_sizes() const {
-    Ints sizes = stage_.schedule.block;
+    Ints sizes = nest_.schedule.block;
     int64_t steps = 1;
     const std::vector<size_t> axes = only(swept_, tiling_.order);
     for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
@@ -225,7 +225,7 @@ class LoopTask {
     return lanes;
   }
 
-  const Stage& stage_;
+  const LoopNest& nest_;
   const Streaming& streaming_;
   const LineWriters& writers_;
   const LoopSpace& space_;
@@ -241,17 +241,16 @@ class LoopTask {
 
 }  // namespace
 
-void emit_loop_task(const Stage& stage, const Streaming& streaming, const LineWriters& writers, Scope& task,
+void emit_loop_task(const LoopNest& nest, const Streaming& streaming, const LineWriters& writers, Scope& task,
                     const Block& block, const Block& next) {
-  if (!stage.schedule.short_rows) return LoopTask(stage, streaming, writers, block, next).emit(task);
+  if (!nest.schedule.short_rows) return LoopTask(nest, streaming, writers, block, next).emit(task);
   Expr is_short = hl::const_true();
-  for (const Extent& margin : stage.schedule.short_rows->margins)
-    is_short = is_short && position(margin) >= position(0);
-  is_short = is_short || position(stage.schedule.short_rows->unfilled) > position(0);
+  for (const Extent& margin : nest.schedule.short_rows->margins) is_short = is_short && position(margin) >= position(0);
+  is_short = is_short || position(nest.schedule.short_rows->unfilled) > position(0);
   const auto version = [&](const Streaming& its_streaming, const LineWriters& its_writers, bool has_short_rows) {
     Scope branch(task, 0);
     branch.keep_terms_inside();
-    LoopTask(stage, its_streaming, its_writers, block, next, has_short_rows).emit(branch);
+    LoopTask(nest, its_streaming, its_writers, block, next, has_short_rows).emit(branch);
     return branch.finish();
   };
   // Short rows go in tiles that hold parts of several, which cannot be joined.

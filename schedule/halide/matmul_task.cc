@@ -10,7 +10,7 @@
 #include <numeric>
 
 #include "ir/memory.h"
-#include "schedule/cpu/matmul_schedule.h"
+#include "schedule/cpu/matmul.h"
 #include "schedule/cpu/scratch.h"
 #include "schedule/halide/conversion.h"
 #include "schedule/halide/intrinsics.h"
@@ -25,13 +25,13 @@ constexpr int64_t kPanelLead = 8;
 
 class MatmulTask {
  public:
-  explicit MatmulTask(const Stage& stage)
-      : space_(stage.space),
-        machine_(stage.machine),
-        schedule_(stage.schedule),
-        product_id_(stage.product()),
+  explicit MatmulTask(const LoopNest& nest)
+      : space_(nest.space),
+        machine_(nest.machine),
+        schedule_(nest.schedule),
+        product_id_(nest.product()),
         product_(space_.terms[product_id_]),
-        packing_(packing_of(stage)) {}
+        packing_(packing_of(nest)) {}
 
   void emit(Scope& task, const Block& block) {
     const std::vector<size_t> depth = only(product_.reduced, schedule_.tiling.order);
@@ -185,6 +185,6 @@ class MatmulTask {
 
 }  // namespace
 
-void emit_matmul_task(const Stage& stage, Scope& task, const Block& block) { MatmulTask(stage).emit(task, block); }
+void emit_matmul_task(const LoopNest& nest, Scope& task, const Block& block) { MatmulTask(nest).emit(task, block); }
 
 }  // namespace gkfuse

@@ -1,4 +1,4 @@
-// What one task of a stage does, for each kind of schedule.
+// What one task of a nest does, for each kind of schedule.
 #pragma once
 
 #include "schedule/cpu/streaming.h"
@@ -7,8 +7,8 @@
 namespace gkfuse {
 
 /// `next` is the block of the task that is likely to follow on this thread.
-void emit_loop_task(const Stage& stage, const Streaming& streaming, const LineWriters& writers, Scope& task,
+void emit_loop_task(const LoopNest& nest, const Streaming& streaming, const LineWriters& writers, Scope& task,
                     const Block& block, const Block& next);
-void emit_matmul_task(const Stage& stage, Scope& task, const Block& block);
+void emit_matmul_task(const LoopNest& nest, Scope& task, const Block& block);
 
 }  // namespace gkfuse

@@ -15,7 +15,7 @@ Expr divide(const Expr& dividend, const Expr& divisor) {
 
 }  // namespace
 
-TaskGrid::TaskGrid(const Stage& stage, Scope& function) : space_(stage.space), schedule_(stage.schedule) {
+TaskGrid::TaskGrid(const LoopNest& nest, Scope& function) : space_(nest.space), schedule_(nest.schedule) {
   if (schedule_.regrouped == 0) return;
   const size_t axis = std::countr_zero(schedule_.regrouped);
   // Rows that are too long for even the planned block go one at a time.

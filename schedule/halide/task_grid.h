@@ -1,7 +1,7 @@
 // Finds the blocks of the loops that a range of tasks stands for.
 #pragma once
 
-#include "schedule/cpu/stages.h"
+#include "schedule/cpu/nests.h"
 #include "schedule/halide/scope.h"
 
 namespace gkfuse {
@@ -14,7 +14,7 @@ class TaskGrid {
     Expr count;
   };
 
-  TaskGrid(const Stage& stage, Scope& function);
+  TaskGrid(const LoopNest& nest, Scope& function);
 
   /// A task is one block, unless rows are regrouped. Ranges that hold each task once give each block once.
   Range blocks_of(Scope& function, const Range& tasks) const;

@@ -111,7 +111,7 @@ void emit_stores(Scope& scope, const std::vector<Store>& stores, const Streaming
   }
   for (size_t i = 0; i < stores.size(); ++i) {
     write_tile(scope, writes[i].first, writes[i].second,
-               streaming.bypasses(stores[i].buffer) ? outgrows_caches(streaming) : Expr());
+               streaming.is_non_temporal(stores[i].buffer) ? outgrows_caches(streaming) : Expr());
   }
 }
 

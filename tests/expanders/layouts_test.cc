@@ -3,7 +3,7 @@
 #include "expanders/assign_layouts.h"
 #include "expanders/composites.h"
 #include "expanders/expand.h"
-#include "fusion/simplify.h"
+#include "fusion/passes/simplify.h"
 #include "tests/support/ascend.h"
 
 namespace gkfuse {

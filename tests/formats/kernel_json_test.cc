@@ -1,4 +1,4 @@
-#include "formats/kernel_json.h"
+#include "formats/kernel_json/reader.h"
 
 #include <map>
 

@@ -1,4 +1,4 @@
-#include "formats/saved_graph.h"
+#include "formats/saved/saved_graph.h"
 
 #include "expanders/operators.h"
 #include "tests/support/testing.h"

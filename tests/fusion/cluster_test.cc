@@ -1,4 +1,4 @@
-#include "fusion/reason.h"
+#include "fusion/kernel/reason.h"
 #include "tests/support/testing.h"
 
 namespace gkfuse {

@@ -1,4 +1,4 @@
-#include "fusion/edge.h"
+#include "fusion/passes/edge.h"
 
 #include "tests/support/testing.h"
 

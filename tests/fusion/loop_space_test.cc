@@ -1,4 +1,4 @@
-#include "fusion/loop_space.h"
+#include "fusion/kernel/loop_space.h"
 
 #include "tests/support/testing.h"
 
@@ -6,7 +6,7 @@ namespace gkfuse {
 namespace {
 
 std::string loops(const Graph& graph) {
-  const auto space = build_loop_space(Region::of_body(graph));
+  const auto space = build_loop_space(Fusion::of_body(graph));
   return std::visit([](const auto& outcome) { return std::string(to_string(outcome)); }, space);
 }
 

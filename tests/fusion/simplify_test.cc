@@ -1,4 +1,4 @@
-#include "fusion/simplify.h"
+#include "fusion/passes/simplify.h"
 
 #include "tests/support/testing.h"
 

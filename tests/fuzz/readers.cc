@@ -4,9 +4,9 @@
 #include "expanders/composites.h"
 #include "expanders/expand.h"
 #include "formats/dot.h"
+#include "formats/formulas/user_operators.h"
 #include "formats/npy.h"
-#include "formats/saved_graph.h"
-#include "formats/user_operators.h"
+#include "formats/saved/saved_graph.h"
 #include "ir/builder.h"
 #include "ir/verifier.h"
 

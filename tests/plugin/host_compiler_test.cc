@@ -1,6 +1,6 @@
 #include "dialects/imperative/table_call.h"
 #include "expanders/operators.h"
-#include "formats/saved_graph.h"
+#include "formats/saved/saved_graph.h"
 #include "plugin/host/compiler.h"
 #include "schedule/cpu/target.h"
 #include "tests/support/testing.h"

@@ -2,15 +2,15 @@
 
 #include <set>
 
+#include "backends/cpu/execution.h"
 #include "expanders/operators.h"
 #include "ir/printer.h"
 #include "ir/reference/comparison.h"
-#include "plugin/execution.h"
 #include "plugin/pipeline.h"
-#include "plugin/shrink.h"
-#include "plugin/specialize.h"
-#include "plugin/thread_pool.h"
+#include "runtime/specialize.h"
+#include "runtime/thread_pool.h"
 #include "tests/support/ascend.h"
+#include "tools/cli/shrink.h"
 
 namespace gkfuse {
 namespace {
@@ -23,7 +23,7 @@ Comparison against_interpreter(const Case& given, const NamedTensors& found) {
 }
 
 Comparison on_cpu(const Machine& machine, const Case& given) {
-  const std::shared_ptr<const Program> program = compiled(fused(given.graph, machine), false, machine);
+  const std::shared_ptr<const CpuProgram> program = compiled(fused(given.graph, machine), false, machine);
   const auto run_on = [&](int threads) {
     ThreadPool pool(threads);
     Execution execution(program, clone(given.inputs), pool);
@@ -36,7 +36,7 @@ Comparison on_cpu(const Machine& machine, const Case& given) {
 }
 
 Comparison on_npu(const Case& given) {
-  const ascend::Program program(ascend::fused_for_npu(given.graph));
+  const ascend::NpuProgram program(ascend::fused_for_npu(given.graph));
   const NamedTensors found = program.simulate(given.inputs, 1);
   return program.simulate(given.inputs, 2) == found
              ? against_interpreter(given, found)

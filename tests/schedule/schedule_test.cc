@@ -1,14 +1,14 @@
-#include "schedule/cpu/stages.h"
+#include "schedule/cpu/nests.h"
 #include "schedule/cpu/streaming.h"
 #include "tests/support/testing.h"
 
 namespace gkfuse {
 namespace {
 
-std::vector<Stage> stages_of(const Graph& graph, const Machine& machine = kPlainMachine) {
+std::vector<LoopNest> stages_of(const Graph& graph, const Machine& machine = kPlainMachine) {
   const Graph result = fused(graph);
   return std::get<0>(
-      plan_stages(std::get<LoopSpace>(build_loop_space(Region::of_body(result.nodes().back().kernel->body))), machine));
+      plan_nests(std::get<LoopSpace>(build_loop_space(Fusion::of_body(result.nodes().back().kernel->body))), machine));
 }
 
 TEST(Schedule, FillsVectorsWithSeveralShortRows) {
@@ -74,8 +74,8 @@ TEST(Schedule, ADynamicKernelChoosesItsTilesAtEachCall) {
 TEST(Schedule, AFewDynamicRowsCanBeSharedOut) {
   TestGraph g;
   const Value x = g.in({Extent::symbol("rows"), Extent::symbol("length")});
-  const Stage stage = stages_of(g.with_outputs(g.op("Softmax", {x})))[0];
-  EXPECT_EQ(stage.schedule.task_count(stage.space).value_with({{"rows", 3}, {"length", 32'000}}), 3);
+  const LoopNest nest = stages_of(g.with_outputs(g.op("Softmax", {x})))[0];
+  EXPECT_EQ(nest.schedule.task_count(nest.space).value_with({{"rows", 3}, {"length", 32'000}}), 3);
 }
 
 TEST(Schedule, AChainOfHalfPrecisionRoundingsGetsAWiderTile) {
@@ -97,12 +97,12 @@ TEST(Schedule, TilesBothAxesOfATranspose) {
 
 TEST(Schedule, ALargeTransposeWritesWholeLinesAndItsTasksFollowTheRowsThatTheyRead) {
   TestGraph g;
-  Stage stage = stages_of(g.with_outputs({transpose(g.in({3072, 2048}), {1, 0})}))[0];
-  const Shape& written = stage.space.stores[0].index.strides;
-  EXPECT_EQ(stage.schedule.tiling.tile[written[0] == 1 ? 0 : 1], 16);
-  EXPECT_EQ(written[stage.schedule.task_order(stage.space).back()], 3072);
-  stage.machine.favours_bypass = true;
-  EXPECT_EQ(plan_streaming(stage).bypassing.size(), 1);
+  LoopNest nest = stages_of(g.with_outputs({transpose(g.in({3072, 2048}), {1, 0})}))[0];
+  const Shape& written = nest.space.stores[0].index.strides;
+  EXPECT_EQ(nest.schedule.tiling.tile[written[0] == 1 ? 0 : 1], 16);
+  EXPECT_EQ(written[nest.schedule.task_order(nest.space).back()], 3072);
+  nest.machine.favours_non_temporal = true;
+  EXPECT_EQ(plan_streaming(nest).non_temporal.size(), 1);
 }
 
 TEST(Schedule, FillsVectorsAcrossShortWindowsThatStepByTwo) {
@@ -113,10 +113,10 @@ TEST(Schedule, FillsVectorsAcrossShortWindowsThatStepByTwo) {
 
 TEST(Schedule, SplitsTheRowsOfAColumnSumAndMergesThemInASecondStage) {
   TestGraph g;
-  const std::vector<Stage> stages = stages_of(g.with_outputs({sum(g.in({8192, 768}), {0})}));
-  ASSERT_EQ(stages.size(), 2);
-  EXPECT_THAT(stages[0].schedule.block, ElementsAre(kMaxSumSteps, 768));
-  EXPECT_EQ(stages[1].space.axes, (Shape{768, 8192 / kMaxSumSteps}));
+  const std::vector<LoopNest> nests = stages_of(g.with_outputs({sum(g.in({8192, 768}), {0})}));
+  ASSERT_EQ(nests.size(), 2);
+  EXPECT_THAT(nests[0].schedule.block, ElementsAre(kMaxSumSteps, 768));
+  EXPECT_EQ(nests[1].space.axes, (Shape{768, 8192 / kMaxSumSteps}));
 }
 
 TEST(Schedule, ASumThatOutgrowsTheCachesReadsSeveralRowsAtOnce) {
@@ -131,10 +131,10 @@ TEST(Schedule, ASumThatOutgrowsTheCachesReadsSeveralRowsAtOnce) {
 
 TEST(Schedule, KeepsTheExponentialsOfASoftmaxRow) {
   TestGraph g;
-  const Stage stage = stages_of(g.with_outputs(g.op("Softmax", {g.in({64, 1000})})))[0];
-  ASSERT_EQ(stage.sweeps.size(), 3);
-  ASSERT_EQ(stage.sweeps[2].recalls.size(), 1);
-  EXPECT_EQ(stage.space.terms[stage.sweeps[2].recalls[0]].op, Op::kExp);
+  const LoopNest nest = stages_of(g.with_outputs(g.op("Softmax", {g.in({64, 1000})})))[0];
+  ASSERT_EQ(nest.sweeps.size(), 3);
+  ASSERT_EQ(nest.sweeps[2].recalls.size(), 1);
+  EXPECT_EQ(nest.space.terms[nest.sweeps[2].recalls[0]].op, Op::kExp);
 }
 
 TEST(Schedule, RecomputesARowThatIsTooLongToKeep) {
@@ -148,10 +148,10 @@ TEST(Schedule, OutputsBypassTheCachesOnlyIfTheDataOverflowsThem) {
   const auto bypasses_with = [](int64_t cache_megabytes) {
     TestGraph g;
     const Value x = g.in({3 << 20});  // 24 MiB with the result.
-    Stage stage = stages_of(g.with_outputs({x * x}))[0];
-    stage.machine.favours_bypass = true;
-    stage.machine.shared_cache_bytes = cache_megabytes << 20;
-    return !plan_streaming(stage).bypassing.empty();
+    LoopNest nest = stages_of(g.with_outputs({x * x}))[0];
+    nest.machine.favours_non_temporal = true;
+    nest.machine.shared_cache_bytes = cache_megabytes << 20;
+    return !plan_streaming(nest).non_temporal.empty();
   };
   EXPECT_FALSE(bypasses_with(25));
   EXPECT_TRUE(bypasses_with(23));
@@ -161,9 +161,9 @@ TEST(Schedule, PrefetchesAStreamOnlyIfTheProcessorWouldNotFollowIt) {
   const auto prefetched_with = [](int64_t followed_megabytes) {
     TestGraph g;
     const Value x = g.in({3 << 20});  // 24 MiB with the result.
-    Stage stage = stages_of(g.with_outputs({x * x}))[0];
-    stage.machine.followed_bytes = followed_megabytes << 20;
-    return plan_streaming(stage).prefetched.size();
+    LoopNest nest = stages_of(g.with_outputs({x * x}))[0];
+    nest.machine.followed_bytes = followed_megabytes << 20;
+    return plan_streaming(nest).prefetched.size();
   };
   EXPECT_EQ(prefetched_with(25), 0);
   EXPECT_EQ(prefetched_with(23), 2);
@@ -173,14 +173,14 @@ TEST(Schedule, OutputsBypassTheCachesAllOrNone) {
   const auto streaming_of = [](const Extent& length, DType second) {
     TestGraph g;
     const Value y = g.in({20'000, length}) * g.in({20'000, 1});
-    Stage stage = stages_of(g.with_outputs({y, cast(y, second)}))[0];
-    stage.machine = {.isa = Machine::Isa::kAvx512, .favours_bypass = true};
-    return plan_streaming(stage);
+    LoopNest nest = stages_of(g.with_outputs({y, cast(y, second)}))[0];
+    nest.machine = {.isa = Machine::Isa::kAvx512, .favours_non_temporal = true};
+    return plan_streaming(nest);
   };
-  EXPECT_EQ(streaming_of(256, kFloat16).bypassing.size(), 2);
+  EXPECT_EQ(streaming_of(256, kFloat16).non_temporal.size(), 2);
   EXPECT_EQ(streaming_of(289, kFloat16).joined.size(), 2);
   const Streaming either_way = streaming_of(Extent::symbol("length"), kFloat16);
-  EXPECT_EQ(either_way.bypassing.size(), 2);
+  EXPECT_EQ(either_way.non_temporal.size(), 2);
   EXPECT_EQ(either_way.joined.size(), 2);
   EXPECT_THAT(streaming_of(Extent::symbol("length"), kBool).joined, testing::IsEmpty());
   EXPECT_THAT(streaming_of(289, kBool).joined, testing::IsEmpty());

@@ -10,15 +10,15 @@ namespace gkfuse::ascend {
 Graph fused_for_npu(const Graph& graph) { return optimize(graph, AscendTarget()); }
 
 std::vector<Launch> launches_of(const Graph& graph) {
-  const Program program(fused_for_npu(graph));
+  const NpuProgram program(fused_for_npu(graph));
   std::vector<Launch> launches;
-  for (const Program::Call& call : program.calls())
+  for (const NpuProgram::Call& call : program.calls())
     launches.insert(launches.end(), call.code.launches.begin(), call.code.launches.end());
   return launches;
 }
 
 testing::AssertionResult simulates_right(const Graph& graph, const NamedTensors& inputs) {
-  const Program program(fused_for_npu(graph));
+  const NpuProgram program(fused_for_npu(graph));
   const NamedTensors results = program.simulate(inputs, 1);
   const Comparison found = compare(interpret(reference_form(graph), inputs), results);
   if (!found.ok())

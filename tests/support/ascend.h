@@ -1,7 +1,7 @@
 // Runs graphs on the Ascend simulator in tests.
 #pragma once
 
-#include "plugin/ascend/program.h"
+#include "backends/ascend/program.h"
 #include "tests/support/testing.h"
 
 namespace gkfuse::ascend {

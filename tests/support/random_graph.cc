@@ -9,7 +9,7 @@
 #include "ir/blocking.h"
 #include "ir/reference/random_inputs.h"
 #include "plugin/pipeline.h"
-#include "plugin/specialize.h"
+#include "runtime/specialize.h"
 #include "tests/support/testing.h"
 
 namespace gkfuse {

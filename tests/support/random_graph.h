@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "formats/saved_graph.h"
+#include "formats/saved/saved_graph.h"
 
 namespace gkfuse {
 

@@ -2,15 +2,15 @@
 
 #include <cstdlib>
 
+#include "backends/cpu/execution.h"
 #include "expanders/operators.h"
 #include "ir/printer.h"
 #include "ir/reference/comparison.h"
 #include "ir/reference/random_inputs.h"
 #include "ir/verifier.h"
-#include "plugin/execution.h"
 #include "plugin/pipeline.h"
-#include "plugin/specialize.h"
-#include "plugin/thread_pool.h"
+#include "runtime/specialize.h"
+#include "runtime/thread_pool.h"
 #include "schedule/cpu/target.h"
 
 namespace gkfuse {
@@ -82,13 +82,13 @@ Strings cut_reasons(const Graph& graph) {
   return found;
 }
 
-std::shared_ptr<const Program> compiled(Graph fused, bool allows_fallback, const Machine& machine) {
+std::shared_ptr<const CpuProgram> compiled(Graph fused, bool allows_fallback, const Machine& machine) {
   KernelCache cache(machine, {});
-  return std::make_shared<const Program>(std::move(fused), cache, allows_fallback);
+  return std::make_shared<const CpuProgram>(std::move(fused), cache, allows_fallback);
 }
 
 NamedTensors run_fused(const Graph& graph, const NamedTensors& inputs, int threads, const Machine& machine) {
-  const std::shared_ptr<const Program> program = compiled(fused(graph, machine), false, machine);
+  const std::shared_ptr<const CpuProgram> program = compiled(fused(graph, machine), false, machine);
   ThreadPool pool(threads);
   Execution execution(program, clone(inputs), pool);
   execution.run();

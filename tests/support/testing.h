@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "backends/cpu/sized_program.h"
 #include "ir/errors.h"
 #include "ir/notation.h"
-#include "plugin/sized_program.h"
 
 namespace gkfuse {
 
@@ -58,8 +58,8 @@ Graph fused(const Graph& graph, const Machine& machine = kPlainMachine);
 Strings patterns(const Graph& graph);
 Strings cut_reasons(const Graph& graph);
 
-std::shared_ptr<const Program> compiled(Graph fused, bool allows_fallback = false,
-                                        const Machine& machine = kPlainMachine);
+std::shared_ptr<const CpuProgram> compiled(Graph fused, bool allows_fallback = false,
+                                           const Machine& machine = kPlainMachine);
 /// Compiles with no fallback, and runs on a copy of the inputs.
 NamedTensors run_fused(const Graph& graph, const NamedTensors& inputs, int threads = 2,
                        const Machine& machine = Machine::named("native"));

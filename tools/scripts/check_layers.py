@@ -12,6 +12,7 @@ LEVELS = {
     "formats": 3,
     "fusion": 1,
     "schedule": 4,
+    "runtime": 4,
     "backends": 5,
     "plugin": 6,
     "tools": 7,

@@ -1,0 +1,19 @@
+// A program's temporary memory, laid out once for all values of its symbols, as exported code needs it.
+#pragma once
+
+#include "backends/cpu/program.h"
+
+namespace gkfuse {
+
+struct SymbolicWorkspace {
+  /// By temporary.
+  std::vector<Extent> offsets;
+  Extent arena_bytes;
+  /// For each thread.
+  Extent scratch_bytes;
+};
+
+/// Temporaries of a fixed size share memory by liveness. The dynamic ones follow, in slots that equal sizes share.
+SymbolicWorkspace lay_out_workspace(const CpuProgram& program);
+
+}  // namespace gkfuse

@@ -1,0 +1,1 @@
+gkfuse_layer(runtime PUBLIC gkfuse_expanders Threads::Threads)

@@ -1,0 +1,188 @@
+// The first nest does all that spans the loop space or its rows. What is left, the merging of partial results and the
+// outputs with fewer axes, gets a small nest for each set of axes.
+#include "schedule/cpu/nests.h"
+
+#include <algorithm>
+#include <map>
+
+#include "schedule/cpu/sweeps.h"
+
+namespace gkfuse {
+namespace {
+
+using Kind = Term::Kind;
+
+std::vector<TermId> values_of(const std::vector<Store>& stores) {
+  std::vector<TermId> values;
+  for (const Store& store : stores) {
+    values.push_back(store.value);
+    for (const Index::Lookup& lookup : store.index.lookups) values.push_back(lookup.term);
+  }
+  return values;
+}
+
+BufferId add_workspace(LoopSpace& space, DType dtype, const Extent& size) {
+  space.buffers.push_back({dtype, size});
+  return space.buffers.size() - 1;
+}
+
+LoopNest finishing_nest(LoopSpace space, const Machine& machine) {
+  merge_axes(space);
+  Schedule schedule = std::get<Schedule>(choose_schedule(space, machine, /*must_finish=*/true));
+  return {std::move(space), machine, std::move(schedule)};
+}
+
+/// Clears a wide copy of the result, adds into that, and rounds it.
+std::vector<LoopNest> scatter_nests(LoopNest adding) {
+  LoopSpace& space = adding.space;
+  Store& store = space.stores[0];
+  const BufferId result = store.buffer;
+  const Buffer like = space.buffers[result];
+  const DType wide = is_float(like.dtype) ? DType::kFloat64 : like.dtype;
+  store.buffer = add_workspace(space, wide, like.size);
+  store.value = space.add({.kind = Kind::kApply, .dtype = wide, .op = Op::kCast, .operands = {store.value}});
+
+  LoopSpace clear{.axes = {like.size}, .buffers = space.buffers};
+  LoopSpace round = clear;
+  const Index each{0, {1}, {}};
+  clear.stores = {
+      {store.buffer, each, clear.add({.kind = Kind::kConstant, .dtype = wide, .constant = Scalar::of(wide, 0)})}};
+  const TermId total = round.add({.kind = Kind::kLoad, .dtype = wide, .buffer = store.buffer, .index = each});
+  round.stores = {
+      {result, each, round.add({.kind = Kind::kApply, .dtype = like.dtype, .op = Op::kCast, .operands = {total}})}};
+  return {finishing_nest(clear, adding.machine), adding, finishing_nest(round, adding.machine)};
+}
+
+std::vector<Partial> add_partials(LoopSpace& space, const Schedule& schedule) {
+  std::vector<Partial> partials;
+  for (TermId id = 0; id < space.terms.size(); ++id) {
+    const Term& term = space.terms[id];
+    if (term.kind != Kind::kReduce || schedule.finishes_in_row(term)) continue;
+    Partial partial{.reduction = id, .index = Index::zero(space.axes.size()), .stride = 1};
+    for (auto axis = schedule.tiling.order.rbegin(); axis != schedule.tiling.order.rend(); ++axis) {
+      if (has_axis(term.axes, *axis))
+        partial.index.strides[*axis] = std::exchange(partial.stride, partial.stride * space.axes[*axis]);
+    }
+    partial.buffer = add_workspace(space, term.dtype, partial.stride * schedule.block_count(space, term.reduced));
+    partials.push_back(std::move(partial));
+  }
+  return partials;
+}
+
+/// The loop space of `stores` alone, in which each reduction runs over its partial results, along a new last axis.
+LoopSpace remainder(const LoopNest& first, std::vector<Store> stores, const std::vector<bool>& needed) {
+  LoopSpace rest{.axes = first.space.axes, .buffers = first.space.buffers};
+  const size_t blocks = rest.axes.size();
+  rest.axes.emplace_back(1);
+  std::vector<TermId> mapped(needed.size());
+  for (TermId id = 0; id < needed.size(); ++id) {
+    if (!needed[id]) continue;
+    Term term = first.space.terms[id];
+    if (term.kind == Kind::kLoad || term.kind == Kind::kIndex) term.index.strides.emplace_back(0);
+    for (Index::Lookup& lookup : term.index.lookups) lookup.term = mapped[lookup.term];
+    for (TermId& operand : term.operands) operand = mapped[operand];
+    if (term.kind == Kind::kReduce) {
+      const Partial& partial = *std::ranges::find(first.partials, id, &Partial::reduction);
+      Term load{.kind = Kind::kLoad, .dtype = term.dtype, .buffer = partial.buffer, .index = partial.index};
+      load.index.strides.emplace_back(partial.stride);
+      rest.axes[blocks] = first.schedule.block_count(first.space, term.reduced);
+      term = {.kind = Kind::kReduce,
+              .dtype = term.dtype,
+              .op = term.op,
+              .operands = {rest.add(load)},
+              .axes = term.axes,
+              .reduced = axis_bit(blocks)};
+    }
+    mapped[id] = rest.add(std::move(term));
+  }
+  const bool merges = std::ranges::count(rest.terms, Kind::kReduce, &Term::kind) > 0;
+  const AxisSet used = stores[0].index.axes() | (merges ? axis_bit(blocks) : 0);
+  for (Store& store : stores) {
+    store.index.strides.emplace_back(0);
+    store.value = mapped[store.value];
+  }
+  rest.stores = std::move(stores);
+  for (size_t axis = rest.axes.size(); axis-- > 0;) {
+    if (!has_axis(used, axis)) remove_axis(rest, axis);
+  }
+  return rest;
+}
+
+/// An update in place is safe if its own nest reads only the element that it replaces, and no later nest reads any.
+bool overwrites_too_early(const LoopSpace& space, const std::vector<std::vector<Store>>& stores,
+                          const std::vector<std::vector<bool>>& needed) {
+  std::vector<std::pair<size_t, const Store*>> writer(space.buffers.size());
+  for (size_t nest = 0; nest < stores.size(); ++nest) {
+    for (const Store& store : stores[nest]) writer[store.buffer] = {nest, &store};
+  }
+  for (TermId id = 0; id < space.terms.size(); ++id) {
+    const Term& term = space.terms[id];
+    if (term.kind != Kind::kLoad || writer[term.buffer].second == nullptr) continue;
+    const auto [written_in, store] = writer[term.buffer];
+    for (size_t nest = written_in + (term.index == store->index ? 1 : 0); nest < needed.size(); ++nest) {
+      if (needed[nest][id]) return true;
+    }
+  }
+  return false;
+}
+
+/// For each term, whether it depends on one for which `marked` holds.
+std::vector<bool> depending_on(const LoopSpace& space, std::vector<bool> marked) {
+  for (size_t id = 0; id < marked.size(); ++id) {
+    for (const TermId operand : space.terms[id].operands) marked[id] = marked[id] || marked[operand];
+  }
+  return marked;
+}
+
+std::variant<std::vector<LoopNest>, Reason> split(LoopNest first) {
+  LoopSpace& space = first.space;
+  const Schedule& schedule = first.schedule;
+  first.partials = add_partials(space, schedule);
+  std::vector<bool> is_partial(space.terms.size());
+  for (const Partial& partial : first.partials) is_partial[partial.reduction] = true;
+  const std::vector<bool> must_wait = depending_on(space, is_partial);
+
+  std::vector<std::vector<Store>> stores(1);
+  std::map<AxisSet, size_t> nest_of;
+  for (const Store& store : space.stores) {
+    const AxisSet axes = store.index.axes();
+    const bool has_a_loop =
+        axes == space.all_axes() || (axes == (space.all_axes() & ~schedule.swept) && schedule.has_whole_rows);
+    const size_t nest = has_a_loop && !must_wait[store.value] ? 0 : nest_of.emplace(axes, stores.size()).first->second;
+    stores.resize(std::max(stores.size(), nest + 1));
+    stores[nest].push_back(store);
+  }
+
+  std::vector<TermId> first_roots = values_of(stores[0]);
+  for (const Partial& partial : first.partials) first_roots.push_back(partial.reduction);
+  std::vector<std::vector<bool>> needed = {space.needed_by(first_roots)};
+  for (size_t nest = 1; nest < stores.size(); ++nest) {
+    needed.push_back(space.needed_by(values_of(stores[nest]), is_partial));
+    for (TermId id = 0; id < space.terms.size(); ++id) {
+      if (needed[nest][id] && space.terms[id].kind == Kind::kReduce && !is_partial[id]) return Reason::kDifferentLoops;
+    }
+  }
+  if (overwrites_too_early(space, stores, needed)) return Reason::kOverwrite;
+  std::vector<LoopNest> nests(1);
+  for (size_t nest = 1; nest < stores.size(); ++nest)
+    nests.push_back(finishing_nest(remainder(first, stores[nest], needed[nest]), first.machine));
+  space.stores = std::move(stores[0]);
+  first.computes = std::move(needed[0]);
+  nests[0] = std::move(first);
+  return nests;
+}
+
+}  // namespace
+
+std::variant<std::vector<LoopNest>, Reason> plan_nests(const LoopSpace& space, const Machine& machine) {
+  std::variant<Schedule, Reason> choice = choose_schedule(space, machine);
+  if (const Reason* reason = std::get_if<Reason>(&choice)) return *reason;
+  LoopNest first{space, machine, std::get<Schedule>(std::move(choice))};
+  auto plan = first.schedule.pattern == Pattern::kScatter ? scatter_nests(std::move(first)) : split(std::move(first));
+  if (auto* nests = std::get_if<std::vector<LoopNest>>(&plan)) {
+    for (LoopNest& nest : *nests) nest.sweeps = plan_sweeps(nest);
+  }
+  return plan;
+}
+
+}  // namespace gkfuse

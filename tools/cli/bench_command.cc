@@ -1,0 +1,116 @@
+#include <spdlog/spdlog.h>
+#include <spdlog/stopwatch.h>
+
+#include <algorithm>
+
+#include "backends/cpu/execution.h"
+#include "ir/errors.h"
+#include "ir/printer.h"
+#include "ir/reference/interpreter.h"
+#include "plugin/pipeline.h"
+#include "schedule/cpu/target.h"
+#include "tools/cli/json_writer.h"
+#include "tools/cli/workload.h"
+
+namespace gkfuse {
+namespace {
+
+constexpr int kWarmUpCalls = 2;
+/// The two ways to run a graph take turns, so that they share the noise.
+constexpr int kTurns = 3;
+constexpr int kLeastCallsPerTurn = 3;
+constexpr double kLeastSecondsPerTurn = 0.1;
+/// Updates in place drift away from the inputs that were given. Moving averages decay into slow subnormals.
+constexpr int kCallsPerRestore = 32;
+
+/// One way to run the graph.
+struct Timing {
+  std::function<void()> call;
+  std::function<void()> restore_inputs = [] {};
+  double compile_seconds = 0;
+  double predicted_seconds = 0;
+  int64_t kernels = 0;
+  int64_t temporary_bytes = 0;
+  std::vector<double> times = {};
+
+  void take_turn() {
+    double spent = 0;
+    for (int calls = 0; calls < kLeastCallsPerTurn || spent < kLeastSecondsPerTurn; ++calls) {
+      if (calls % kCallsPerRestore == 0) {
+        restore_inputs();
+        for (int i = 0; i < kWarmUpCalls; ++i) call();
+      }
+      const spdlog::stopwatch watch;
+      call();
+      spent += times.emplace_back(watch.elapsed().count());
+    }
+    std::ranges::sort(times);
+  }
+
+  double seconds() const { return times[times.size() / 2]; }
+};
+
+Timing prepare(const std::function<Graph()>& make_graph, const NamedTensors& inputs, const CommonOptions& common,
+               ThreadPool& pool) {
+  const spdlog::stopwatch watch;
+  Graph graph = make_graph();
+  if (common.uses_interpreter()) return {[graph, inputs] { interpret(graph, inputs); }};
+  const std::shared_ptr<const CpuProgram> program = compile(std::move(graph), common);
+  const double compile_seconds = watch.elapsed().count();
+  const NamedTensors copies = clone(inputs);
+  const auto execution = std::make_shared<Execution>(program, copies, pool);
+  const auto restore_inputs = [inputs, copies, results = execution->results()] {
+    for (const auto& [name, copy] : copies) {
+      if (results.contains(name)) std::ranges::copy(inputs.at(name).bytes(), copy.bytes().begin());
+    }
+  };
+  const SizedProgram& sized = execution->sized();
+  return {[execution] { execution->run(); },
+          restore_inputs,
+          compile_seconds,
+          predicted_nanoseconds(sized, common.threads) / 1e9,
+          std::ssize(program->launches()),
+          sized.arena().bytes + sized.scratch_bytes() * common.threads};
+}
+
+}  // namespace
+
+Status bench_command(const BenchOptions& options, const CommonOptions& common) {
+  if (!options.trace.empty()) throw BadInput("--trace needs --target ascend");
+  const Workload workload = load_workload(options.graph, common, options.inputs, /*seed=*/0);
+  const Graph& graph = common.uses_interpreter() ? workload.sized : workload.graph;
+  ThreadPool pool(common.threads);
+  Timing fused = prepare([&] { return fuse(graph, common); }, workload.inputs, common, pool);
+  const auto one_by_one = [&] { return optimize(graph, CpuTarget(common.machine()), {.fuse = false}); };
+  Timing unfused = common.uses_interpreter() ? fused : prepare(one_by_one, workload.inputs, common, pool);
+  for (int turn = 0; turn < kTurns; ++turn) {
+    fused.take_turn();
+    unfused.take_turn();
+  }
+
+  if (options.json) {
+    JsonWriter json;
+    json.object([&] {
+      json.field("seconds", fused.seconds());
+      json.field("unfused_seconds", unfused.seconds());
+      json.field("compile_seconds", fused.compile_seconds);
+      json.field("predicted_seconds", fused.predicted_seconds);
+      json.field("kernels", fused.kernels);
+      json.field("unfused_kernels", unfused.kernels);
+      json.field("temporary_bytes", fused.temporary_bytes);
+      json.field("threads", int64_t{common.threads});
+      json.field("cpu", common.machine().name());
+    });
+    json.print();
+    return Status::kOk;
+  }
+  for (const auto& [label, timing] : {std::pair("fused", fused), std::pair("unfused", unfused)}) {
+    fmt::print("{:<8}{:10.3f} ms  {}, {} of temporaries, compiled in {:.2f} s\n", label, timing.seconds() * 1e3,
+               count_of(timing.kernels, "kernel"), format_bytes(timing.temporary_bytes), timing.compile_seconds);
+  }
+  fmt::print("fused runs {:.2f} times as fast, on {}\n", unfused.seconds() / fused.seconds(),
+             count_of(common.threads, "thread"));
+  return Status::kOk;
+}
+
+}  // namespace gkfuse

@@ -1,0 +1,208 @@
+#include "tools/cli/workload.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/ascend/program.h"
+#include "formats/npy.h"
+#include "fusion/launches.h"
+#include "ir/errors.h"
+#include "ir/printer.h"
+#include "ir/reference/interpreter.h"
+#include "ir/reference/random_inputs.h"
+#include "plugin/pipeline.h"
+#include "runtime/specialize.h"
+#include "schedule/ascend/target.h"
+#include "schedule/cpu/target.h"
+
+namespace gkfuse {
+namespace {
+
+/// People save an input under its own name, as well as under the encoded one.
+Path input_path(const Path& folder, const std::string& name) {
+  const Path encoded = npy_path(folder, name);
+  const Path plain = folder / (name + ".npy");
+  std::error_code unreadable;
+  const bool is_file_name = name.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
+  return is_file_name && !exists(encoded, unreadable) && exists(plain, unreadable) ? plain : encoded;
+}
+
+template <typename Action>
+void for_each_input(const Graph& graph, const Path& folder, Action action) {
+  for (const Port& input : graph.inputs()) {
+    const std::string file = folder.empty() ? "" : " in " + input_path(folder, input.name).string();
+    in_context(fmt::format("input '{}'{}", input.name, file), [&] { action(input.name, graph.type(input.value)); });
+  }
+}
+
+Tensor read_input(const Path& folder, const std::string& name, DType dtype) {
+  return parse_npy(read_file(input_path(folder, name)), dtype);
+}
+
+void load_inputs(Workload& workload, const Path& file, const CommonOptions& common, const Path& folder) {
+  NamedTensors tensors;
+  for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
+    const bool is_given =
+        folder.empty() ? workload.inputs.contains(name) : std::filesystem::exists(input_path(folder, name));
+    if (!is_given && workload.weights.contains(name)) {
+      tensors[name] = workload.weights[name];
+    } else if (!is_given && folder.empty()) {
+      throw BadInput("it has no data; give a folder with --inputs");
+    } else {
+      tensors[name] = folder.empty() ? workload.inputs[name] : read_input(folder, name, type.dtype);
+    }
+  });
+  const InputShapes shapes = shapes_of(workload.graph, tensors);
+  if (const InputShapes known = broadcast_axes(workload.graph, shapes); !known.empty()) {
+    workload.graph = load_for_target(file, common, folder, known).graph;
+  }
+  const Bindings bindings = bind_symbols(workload.graph, shapes);
+  for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
+    tensors[name] = fit_tensor(tensors[name], {type.dtype, substitute(type.stored_shape(), bindings)});
+  });
+  workload.inputs = std::move(tensors);
+  workload.sized = specialize(reference_form(workload.graph), bindings);
+}
+
+void check_expected(Workload& workload) {
+  const std::vector<Port> results = workload.sized.results();
+  for (auto& entry : workload.expected) {
+    in_context("the recorded result '" + entry.first + "'", [&] {
+      const auto result = std::ranges::find(results, entry.first, &Port::name);
+      if (result == results.end()) throw BadInput("the graph has no such result");
+      entry.second = fit_tensor(entry.second, workload.sized.type(result->value));
+    });
+  }
+}
+
+void dump_kernels(const Graph& fused, const CommonOptions& common) {
+  const Machine machine = common.machine();
+  for (const Node& node : fused.nodes()) {
+    if (!node.kernel) continue;
+    const std::vector<Piece> pieces = pieces_of(*node.kernel);
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      const std::string name = encode_file_name(node.kernel->name) + (pieces.size() > 1 ? fmt::format(".{}", i) : "");
+      const std::string stem = (common.dump_passes / ("kernel-" + name)).string();
+      std::string text;
+      try {
+        const CpuPlan plan = plan_cpu_kernel(pieces[i].body, machine);
+        text = to_string(plan);
+        write_file(stem + ".o", generate_cpu_object({{"kernel", &plan}}, machine), common.files.get());
+      } catch (const Unsupported& error) {
+        text = error.what();
+      }
+      write_file(stem + ".txt", text, common.files.get());
+    }
+  }
+}
+
+}  // namespace
+
+void protect_graph(const Path& graph, const CommonOptions& common) {
+  common.files->add_input(graph);
+  common.files->add_input(data_file_of(graph));
+  // MindSpore exports a large model as <name>_graph.mindir and a folder <name>_variables.
+  constexpr std::string_view kEnding = "_graph.mindir";
+  if (!graph.native().ends_with(kEnding)) return;
+  const Path weights = graph.native().substr(0, graph.native().size() - kEnding.size()) + "_variables";
+  std::error_code absent;
+  for (const Path& file : std::filesystem::directory_iterator(weights, absent)) common.files->add_input(file);
+}
+
+Case load_for_target(const Path& graph, const CommonOptions& common, const Path& inputs, InputShapes known) {
+  InputHints hints{std::move(known)};
+  hints.device = common.uses_ascend() ? Device::kAscend : Device::kCpu;
+  if (!inputs.empty()) {
+    hints.shape_of = [&](const std::string& name, DType dtype) {
+      return in_context(input_path(inputs, name).string(), [&] { return read_input(inputs, name, dtype).shape(); });
+    };
+  }
+  return load_case(graph, common.operators, hints);
+}
+
+Workload load_workload(const Path& graph, const CommonOptions& common, const Path& inputs,
+                       std::optional<uint64_t> seed) {
+  Workload workload{load_for_target(graph, common, inputs)};
+  reference_form(workload.graph);  // An operator that cannot run matters more than a missing input.
+  if (!inputs.empty()) {
+    workload.expected.clear();
+    for (const Port& input : workload.graph.inputs()) common.files->add_input(input_path(inputs, input.name));
+  }
+  if (seed && inputs.empty() && workload.inputs.empty()) {
+    workload.sized = specialize(reference_form(workload.graph), {});
+    workload.inputs = random_inputs(workload.sized, *seed);
+    for (const Port& input : workload.sized.inputs()) {
+      if (!workload.weights.contains(input.name)) continue;
+      workload.inputs[input.name] = fit_tensor(workload.weights[input.name], workload.sized.type(input.value));
+    }
+  } else {
+    load_inputs(workload, graph, common, inputs);
+  }
+  // Dynamic kernels take no empty tensor. Simplification removes those that it can see.
+  if (!workload.graph.symbols().empty() && workload.sized.has_empty_tensor()) workload.graph = workload.sized;
+  check_expected(workload);
+  return workload;
+}
+
+void share_fast_math(Case& given, CommonOptions& common) {
+  given.fast_math = common.fast_math = given.fast_math || common.fast_math;
+}
+
+Graph fuse(Graph graph, const CommonOptions& common) {
+  if (common.uses_interpreter()) return reference_form(graph, common.fast_math);
+  const CpuTarget cpu(common.machine());
+  const ascend::AscendTarget npu;
+  const Target& target = common.uses_ascend() ? static_cast<const Target&>(npu) : cpu;
+  if (common.dump_passes.empty()) return optimize(std::move(graph), target, {.fast_math = common.fast_math});
+  int number = 0;
+  const auto dump = [&](std::string_view pass, const Graph& after) {
+    const std::string stem = (common.dump_passes / fmt::format("{}-{}", number++, pass)).string();
+    FileBatch files(common.files.get());
+    files.add(stem + ".txt", {to_string(after)});
+    add_case(files, stem + ".gkf", {after});
+    files.commit();
+  };
+  dump("import", graph);
+  Graph fused = optimize(std::move(graph), target, {.fast_math = common.fast_math, .observer = dump});
+  if (!common.uses_ascend()) dump_kernels(fused, common);
+  return fused;
+}
+
+std::shared_ptr<const CpuProgram> compile(Graph fused, const CommonOptions& common) {
+  KernelCache cache(common.machine(), common.no_cache ? DiskCache() : DiskCache::of_user());
+  auto program = std::make_shared<const CpuProgram>(std::move(fused), cache, !common.no_fallback);
+  load_together(program->kernels(), common.threads);
+  return program;
+}
+
+Execution prepare(const Workload& workload, const CommonOptions& common, ThreadPool& pool) {
+  Graph graph = fuse(workload.graph, common);
+  NamedTensors inputs = workload.inputs;
+  for (const Port& result : graph.results()) {
+    if (inputs.contains(result.name)) inputs[result.name] = inputs[result.name].clone();
+  }
+  return {compile(std::move(graph), common), inputs, pool, workload.flushes_subnormals};
+}
+
+NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool, uint64_t seed) {
+  if (common.uses_ascend()) {
+    const ascend::NpuProgram program(fuse(workload.sized, common));
+    // A kernel there cannot fail, so the interpreter looks at the indices.
+    const auto checks = [](const Node& node) { return node.is(Op::kCheckedIndex); };
+    if (std::ranges::any_of(workload.sized.nodes(), checks)) interpret(workload.sized, workload.inputs);
+    return program.simulate(workload.inputs, seed);
+  }
+  if (common.uses_interpreter()) {
+    NamedTensors values;
+    for (const auto& [name, bounded] : interpret(fuse(workload.sized, common), workload.inputs))
+      values[name] = bounded.value;
+    return values;
+  }
+  Execution execution = prepare(workload, common, pool);
+  execution.run();
+  return execution.results();
+}
+
+Path npy_path(const Path& folder, const std::string& tensor) { return folder / (encode_file_name(tensor) + ".npy"); }
+
+}  // namespace gkfuse
