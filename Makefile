@@ -55,7 +55,7 @@ sanitize: .venv/.ready
 fuzz: build
 	$(CMAKE) --preset sanitize
 	$(CMAKE) --build build/sanitize --parallel $(JOBS) --target fuzz_readers fuzz_api
-	.venv/bin/python tools/scripts/fuzz.py
+	PYTHONPATH=tools/bench .venv/bin/python tools/scripts/fuzz.py
 
 bench: build $(PEERS)
 	$(PEERS) tools/bench/bench_kernels.py

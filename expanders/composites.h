@@ -10,6 +10,7 @@ namespace gkfuse {
 std::vector<OpDef> activation_ops();
 std::vector<OpDef> arithmetic_ops();
 std::vector<OpDef> array_ops();
+std::vector<OpDef> attention_ops();
 std::vector<OpDef> convolution_ops();
 std::vector<OpDef> division_ops();
 std::vector<OpDef> factorisation_ops();

@@ -63,7 +63,6 @@ const OpDef& floor_divide_op() {
                         .operands = {"x", "y"},
                         .formula = formula(floor_divide_tensors),
                         .widens = false,
-                        .runs_on_ascend = false,
                         .note = "`x // y`, as in numpy. An integer beside a float gives float64."};
   return op;
 }
@@ -73,7 +72,6 @@ const OpDef& remainder_op() {
                         .operands = {"x", "y"},
                         .formula = formula(floor_remainder),
                         .widens = false,
-                        .runs_on_ascend = false,
                         .note = "`x % y`: FloorMod, with the types of FloorDivide."};
   return op;
 }

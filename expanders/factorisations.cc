@@ -77,7 +77,6 @@ std::vector<OpDef> factorisation_ops() {
        .operands = {"x"},
        .attrs = {kUpper.or_else(false), kLower.or_else(kUnset), kClean.or_else(true), kSplitDim.or_else(kUnset)},
        .formula = formula(cholesky),
-       .runs_on_ascend = false,
        .note = "As CholeskyFactor. With `lower` or `split_dim` it is THOR's, which is upper unless `lower` is true. "
                "`split_dim` takes diagonal blocks, and completes the last with the identity. Without `clean` the other "
                "triangle is that of x."},
@@ -85,12 +84,10 @@ std::vector<OpDef> factorisation_ops() {
        .operands = {"x"},
        .attrs = {kSplitDim.or_else(0)},
        .formula = formula(cholesky_trsm),
-       .runs_on_ascend = false,
        .note = "For each block a lower triangular Y, such that `Y^T Y` is its inverse."},
       {.name = "CusCholeskyTrsm",
        .operands = {"x"},
        .formula = formula(cus_cholesky_trsm),
-       .runs_on_ascend = false,
        .note = "For each block of 128 an upper triangular Y, such that `Y Y^T` is its inverse."},
       {.name = "DetTriangle",
        .operands = {"x"},

@@ -120,7 +120,6 @@ std::vector<OpDef> optimizer_ops() {
                  kChecksIndices.or_else(true)},
        .updates = {{0, 0}, {1, 1}, {2, 2}},
        .formula = formula(sparse_ftrl),
-       .runs_on_ascend = false,
        .note = "Rows with one index are summed first, and an index out of range is an error. Its time grows with the "
                "whole table."},
       {.name = "AssignAdd", .operands = {"target", "x"}, .updates = {{0, 0}}, .formula = formula(assign_add)},

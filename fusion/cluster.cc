@@ -4,6 +4,8 @@
 // smallest clusters go first, so that sizes double and a node is analysed a logarithmic number of times. A refusal may
 // lapse when either side grows, so the rounds repeat until one merges nothing; the last round's refusals are the
 // reasons.
+//
+// Then each cluster that normalises rows gathers the products around it, as stages of one kernel.
 #include "fusion/cluster.h"
 
 #include <algorithm>
@@ -12,10 +14,8 @@
 #include <unordered_map>
 
 #include "fusion/cluster_graph.h"
-#include "fusion/estimator.h"
-#include "fusion/launches.h"
 #include "fusion/passes/marks.h"
-#include "fusion/recompute.h"
+#include "fusion/stage_pairs.h"
 
 namespace gkfuse {
 namespace {
@@ -56,7 +56,7 @@ class Clusterer {
       const Node& node = graph.nodes()[id];
       const bool has_work = node.op->basic && !node.is(Op::kConstant) && graph.type(node.result()).stored_count() != 0;
       Facts& facts = facts_.emplace_back();
-      facts.is_fusible = has_work && node.op->kind != OpKind::kLibrary;
+      facts.is_fusible = has_work && !target.has_library_kernel(node);
       facts.is_flat = facts.is_fusible && is_flat(node);
       if (!facts.is_fusible || is_view(id)) facts.estimate = Estimate{};
       if (has_work && !facts.is_fusible) facts.estimate = Estimate{kLibraryPattern, INFINITY};
@@ -78,6 +78,23 @@ class Clusterer {
     }
   }
 
+  void merge_stages() {
+    std::vector<ClusterId> open;
+    for (const ClusterId id : clusters_.in_order()) {
+      if (is_fusible(id) && normalises_rows(graph_, clusters_.members(id))) open.push_back(id);
+    }
+    for (const NodeId member : open) {
+      for (bool has_grown = true; has_grown;) {
+        const ClusterId group = clusters_.cluster_of(member);
+        has_grown = std::ranges::any_of(stage_partners(graph_, clusters_, group), [&](ClusterId partner) {
+          const bool may_join = !would_run_early(group, partner) && !would_run_early(partner, group);
+          return may_join && !fixed_refusal(group, partner) &&
+                 merge_if_gaining(group, partner, kTie, /*in_stages=*/true);
+        });
+      }
+    }
+  }
+
   Partition partition() {
     Partition result;
     for (const ClusterId id : clusters_.in_order()) {
@@ -91,6 +108,8 @@ class Clusterer {
           const std::optional<Reason> reason =
               would_run_early(member, *producer) ? Reason::kRecomputedLater : known_refusal(source, id);
           if (reason) result.back().cuts[operand] = *reason;
+          // A kernel that has grown by a stage was not paired with its neighbours again.
+          if (!reason && merges_ > 0) result.back().cuts[operand] = Reason::kMatmulStandsAlone;
         }
       }
     }
@@ -200,17 +219,31 @@ class Clusterer {
     return *known;
   }
 
-  std::optional<Reason> known_refusal(ClusterId a, ClusterId b) const {
+  /// Whether the cluster is only a view of an input, which a reader outside `merged` would then get as a copy.
+  bool writes_out_a_view(ClusterId id, const Fusion& merged) const {
+    const Node& node = graph_.nodes()[id];
+    return clusters_.members(id).size() == 1 && is_view(id) && !graph_.producer(node.operands[0]) &&
+           std::ranges::binary_search(merged.outputs, node.result());
+  }
+
+  std::optional<Reason> fixed_refusal(ClusterId a, ClusterId b) const {
     if (!is_fusible(a) || !is_fusible(b)) return Reason::kNotFusible;
     if (const std::optional<Reason> reason = parted_by(marks_of(a), marks_of(b))) return reason;
-    if (size_of(a, b) > target_.max_kernel_ops()) return Reason::kTooLarge;
+    return size_of(a, b) > target_.max_kernel_ops() ? std::optional(Reason::kTooLarge) : std::nullopt;
+  }
+
+  std::optional<Reason> known_refusal(ClusterId a, ClusterId b) const {
+    if (const std::optional<Reason> reason = fixed_refusal(a, b)) return reason;
     const auto known = refusals_.find(key_of(a, b));
     return known != refusals_.end() && known->second.size == size_of(a, b) ? std::optional(known->second.reason)
                                                                            : std::nullopt;
   }
 
   bool try_merge(ClusterId a, ClusterId b, double tie) {
-    if (known_refusal(a, b)) return false;
+    return !known_refusal(a, b) && merge_if_gaining(a, b, tie, /*in_stages=*/false);
+  }
+
+  bool merge_if_gaining(ClusterId a, ClusterId b, double tie, bool in_stages) {
     const auto refuse = [&](Reason reason) {
       refusals_[key_of(a, b)] = {size_of(a, b), reason};
       return false;
@@ -219,7 +252,9 @@ class Clusterer {
     if (const Reason* reason = std::get_if<Reason>(&plan)) return refuse(*reason);
     Facts facts{.is_fusible = true, .is_flat = facts_[a].is_flat && facts_[b].is_flat};
     if (!facts.is_flat) {
-      const auto merged = estimator_.estimate(fusion_of(a, b));
+      const Fusion both = fusion_of(a, b);
+      if (writes_out_a_view(a, both) || writes_out_a_view(b, both)) return refuse(Reason::kFreeView);
+      const auto merged = in_stages ? estimator_.estimate_stages(both) : estimator_.estimate(both);
       if (const Reason* reason = std::get_if<Reason>(&merged)) return refuse(*reason);
       facts.estimate = std::get<Estimate>(merged);
       if (facts.estimate->nanoseconds > (estimate_of(a).nanoseconds + estimate_of(b).nanoseconds) * tie) {
@@ -246,17 +281,11 @@ class Clusterer {
 
 }  // namespace
 
-Partition cluster(const Graph& graph, const Target& target) {
-  Estimator estimator(graph, target);
+Partition cluster(const Graph& graph, const Target& target, Estimator& estimator, const Merging& merging) {
   Clusterer clusterer(graph, target, estimator);
-  clusterer.merge_all();
-  Partition partition = recompute_producers(graph, clusterer.partition(), target, estimator);
-  return target.shares_launches() ? share_launches(graph, std::move(partition)) : std::move(partition);
-}
-
-Partition one_kernel_each(const Graph& graph, const Target& target) {
-  Estimator estimator(graph, target);
-  return Clusterer(graph, target, estimator).partition();
+  if (merging.in_loop_nests) clusterer.merge_all();
+  if (merging.in_loop_nests && merging.in_stages) clusterer.merge_stages();
+  return clusterer.partition();
 }
 
 }  // namespace gkfuse

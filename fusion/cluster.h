@@ -1,14 +1,18 @@
-// Decides which operators share a kernel.
+// Decides which operators share a kernel. Each function needs a simplified graph with isolated buffers.
 #pragma once
 
+#include "fusion/estimator.h"
 #include "fusion/partition.h"
 
 namespace gkfuse {
 
-/// Merges operators for as long as the target predicts a gain. Needs a simplified graph with isolated buffers.
-Partition cluster(const Graph& graph, const Target& target);
+struct Merging {
+  /// Without it, each operator is a kernel of its own.
+  bool in_loop_nests = true;
+  bool in_stages = true;
+};
 
-/// A kernel for each operator, to compare with.
-Partition one_kernel_each(const Graph& graph, const Target& target);
+/// Merges operators for as long as the target predicts a gain.
+Partition cluster(const Graph& graph, const Target& target, Estimator& estimator, const Merging& merging = {});
 
 }  // namespace gkfuse

@@ -38,6 +38,17 @@ std::variant<Estimate, Reason> Estimator::estimate(const Fusion& fusion) {
   return entry->second;
 }
 
+std::variant<Estimate, Reason> Estimator::estimate_stages(const Fusion& fusion) {
+  if (const auto in_one_nest = estimate(fusion); std::holds_alternative<Estimate>(in_one_nest)) return in_one_nest;
+  const auto [entry, is_new] = known_stages_.try_emplace(form_of(fusion));
+  if (is_new) {
+    const std::variant<std::vector<Stages>, Reason> ways = build_stages(fusion);
+    const Reason* reason = std::get_if<Reason>(&ways);
+    entry->second = reason != nullptr ? *reason : target_.estimate_stages(std::get<0>(ways));
+  }
+  return entry->second;
+}
+
 std::u32string Estimator::form_of(const Fusion& fusion) const {
   std::u32string form;
   std::vector<ValueId> buffers;

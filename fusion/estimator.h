@@ -17,6 +17,8 @@ class Estimator {
 
   /// The outputs must be in ascending order.
   std::variant<Estimate, Reason> estimate(const Fusion& fusion);
+  /// As a kernel of several stages, if one loop nest cannot hold it.
+  std::variant<Estimate, Reason> estimate_stages(const Fusion& fusion);
 
  private:
   /// Equal for fusions that differ only in names and in the numbers of their scalar constants.
@@ -27,6 +29,7 @@ class Estimator {
   std::vector<char32_t> types_;
   std::vector<char32_t> definitions_;
   std::unordered_map<std::u32string, std::variant<Estimate, Reason>> known_;
+  std::unordered_map<std::u32string, std::variant<Estimate, Reason>> known_stages_;
 };
 
 }  // namespace gkfuse

@@ -65,10 +65,10 @@ class Recomputer {
     if (!place) return true;
     const Node& node = producer.node_at(*place);
     const Op op = *node.op->basic;
-    if (is_reduction(op) || op == Op::kContract || op == Op::kSegmentSum) {
+    if (is_reduction(op) || is_scan(op) || op == Op::kContract || op == Op::kSegmentSum) {
       return !cone.empty() && std::ranges::binary_search(producer.outputs, value);
     }
-    if (node.op->kind == OpKind::kLibrary || node.source.marks[Marks::kRecompute] == "0") return false;
+    if (target_.has_library_kernel(node) || node.source.marks[Marks::kRecompute] == "0") return false;
     if (!cone.insert(producer.nodes[*place]).second) return true;
     return cone.size() <= kMaxRepeatedNodes &&
            std::ranges::all_of(node.operands, [&](ValueId operand) { return find_cone(producer, operand, cone); });
@@ -83,7 +83,7 @@ class Recomputer {
     changed.emplace(producer, Part{without_dead_nodes(rest)});
     for (const size_t reader : readers_[value]) {
       const Node& first = parts_[reader].fusion.node_at(0);
-      if (!parts_[reader].is_kernel() || first.op->kind == OpKind::kLibrary ||
+      if (!parts_[reader].is_kernel() || target_.has_library_kernel(first) ||
           parted_by(first.source.marks, rest.node_at(0).source.marks)) {
         return;
       }

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <variant>
 
-#include "fusion/kernel/loop_space.h"
+#include "fusion/kernel/stages.h"
 
 namespace gkfuse {
 
@@ -26,6 +26,9 @@ class Target {
   virtual bool shares_launches() const { return true; }
   /// Whether a conversion between layouts costs more than an index, so that operators should work on blocks.
   virtual bool keeps_blocks() const { return false; }
+  /// Whether it runs the operator by itself, and generates no code for it.
+  virtual bool has_library_kernel(const Node& node) const { return node.op->kind == OpKind::kLibrary; }
+
   /// Says in other operators what it has no instructions for. Empty if there is nothing to say.
   virtual std::optional<Graph> legalize(const Graph& /*basic*/) const { return std::nullopt; }
   /// Throws Unsupported, naming the operator, if there is one that it cannot run.
@@ -33,6 +36,11 @@ class Target {
   /// The cost of the loop space as one kernel, or why it cannot be one. Of what it has admitted, it never refuses a
   /// single operator, nor elementwise ones of one size.
   virtual std::variant<Estimate, Reason> estimate(const LoopSpace& space) const = 0;
+
+  /// The same for a kernel of several stages, in the best of the ways in which those can share their rows.
+  virtual std::variant<Estimate, Reason> estimate_stages(const std::vector<Stages>& /*ways*/) const {
+    return Reason::kMatmulStandsAlone;
+  }
 };
 
 }  // namespace gkfuse

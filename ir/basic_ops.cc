@@ -109,6 +109,11 @@ TensorType reduction(Types operands, const Attributes& attrs) {
   return result;
 }
 
+TensorType scan(Types operands, const Attributes& attrs) {
+  normalize_axis(attrs[attr::kAxis], operands[0].shape.size());
+  return {common_dtype(operands, Takes::kNumbers), operands[0].shape};
+}
+
 TensorType constant(Types, const Attributes& attrs) { return attrs[attr::kValue].type(); }
 
 TensorType iota(Types, const Attributes& attrs) {
@@ -386,6 +391,10 @@ std::vector<OpDef> make_definitions() {
   add(Op::kReduceMin, "ReduceMin", x, reduction<kReals>, reduction_attrs());
   add(Op::kReduceAll, "ReduceAll", x, reduction<kBooleans>, reduction_attrs());
   add(Op::kReduceAny, "ReduceAny", x, reduction<kBooleans>, reduction_attrs());
+  const std::vector<AttrDef> scanning = {attr::kAxis.or_else(0), attr::kExclusive.or_else(false),
+                                         attr::kReverse.or_else(false)};
+  add(Op::kCumSum, "CumSum", x, scan, scanning).note = "The running sums along an axis.";
+  add(Op::kCumProd, "CumProd", x, scan, scanning);
 
   add(Op::kConstant, "Constant", {}, constant, {attr::kValue.required()});
   add(Op::kIota, "Iota", {}, iota, {attr::kLength.required()}).note = "0, 1, ..., size - 1, as int64.";
@@ -419,10 +428,6 @@ std::vector<OpDef> make_definitions() {
     defs[static_cast<size_t>(op)].kind = OpKind::kLibrary;
   }
   add(Op::kAssign, "Assign", {"target", "value"}, assign).updates = {{.result = 0, .operand = 0}};
-  for (const Op op : {Op::kACos, Op::kCReal, Op::kCImag, Op::kComplex, Op::kFloorDiv, Op::kFloorMod, Op::kIota,
-                      Op::kCount, Op::kGather, Op::kSegmentSum, Op::kCholesky, Op::kLastPlaces}) {
-    defs[static_cast<size_t>(op)].runs_on_ascend = false;
-  }
   for (const auto& [op, aliases] : other_spellings()) defs[static_cast<size_t>(op)].aliases = aliases;
   return defs;
 }

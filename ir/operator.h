@@ -22,7 +22,7 @@ enum class Op : uint8_t {
   kAdd, kSub, kMul, kDiv, kFloorDiv, kFloorMod, kPow, kMaximum, kMinimum,
   kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual, kLogicalAnd, kLogicalOr, kComplex, kSelect,
   // The rest.
-  kReduceSum, kReduceProd, kReduceMax, kReduceMin, kReduceAll, kReduceAny,
+  kReduceSum, kReduceProd, kReduceMax, kReduceMin, kReduceAll, kReduceAny, kCumSum, kCumProd,
   kConstant, kIota, kCount, kReshape, kTranspose, kBroadcastTo, kSlice, kPad, kConcat, kWindow, kGather,
   kContract, kSegmentSum, kCholesky, kCheckedIndex, kLastPlaces, kAssign,
 };
@@ -30,6 +30,7 @@ enum class Op : uint8_t {
 
 constexpr bool is_elementwise(Op op) { return op <= Op::kSelect; }
 constexpr bool is_reduction(Op op) { return op >= Op::kReduceSum && op <= Op::kReduceAny; }
+constexpr bool is_scan(Op op) { return op == Op::kCumSum || op == Op::kCumProd; }
 
 enum class OpKind : uint8_t {
   kBasic,
@@ -91,9 +92,6 @@ struct OpDef {
   Formula formula = {};
   /// The formula gets float16 and bfloat16 operands as float32, and its results are rounded once.
   bool widens = true;
-
-  /// False if it needs what the NPU lacks, whatever the types are.
-  bool runs_on_ascend = true;
 
   /// For the manual: what its name leaves open. For an opaque operator, why it is.
   std::string note = {};

@@ -1,4 +1,4 @@
-// What all reductions share.
+// What all reductions and scans share.
 #pragma once
 
 #include <vector>
@@ -6,6 +6,12 @@
 #include "ir/operator.h"
 
 namespace gkfuse {
+
+namespace attr {
+/// A scan leaves each element out of its own result, or runs from the end of its axis.
+inline constexpr Attr<bool> kExclusive{"exclusive"};
+inline constexpr Attr<bool> kReverse{"reverse"};
+}  // namespace attr
 
 /// The attributes `axis`, `keep_dims` and `skip_mode`.
 std::vector<AttrDef> reduction_attrs();
@@ -15,7 +21,7 @@ std::vector<bool> reduced_axes(const Attributes& attrs, size_t rank);
 /// The same as a list, in ascending order.
 Ints reduced_axis_list(const Attributes& attrs, size_t rank);
 
-/// The elementwise operator that a reduction repeats.
+/// The elementwise operator that a reduction or a scan repeats.
 Op combiner_of(Op reduction);
 
 /// The result of combining no elements.

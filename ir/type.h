@@ -38,7 +38,7 @@ Shape resolve_reshape(Shape asked, const Shape& operand);
 size_t normalize_axis(int64_t axis, size_t rank);
 std::string to_string(const Shape& shape);
 
-/// All but the first are Ascend's; ir/blocking.h says how they store a tensor.
+/// All but the first are blocked; ir/blocking.h says how they store a tensor.
 enum class Layout : uint8_t { kRowMajor, kFractalNZ, kNC1HWC0, kNDC1HWC0, kFractalZ, kFractalZ3D, kC1HWNCoC0 };
 
 constexpr int64_t kFractalTile = 16;

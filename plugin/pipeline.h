@@ -2,21 +2,25 @@
 #pragma once
 
 #include <functional>
+#include <set>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "fusion/target.h"
 
 namespace gkfuse {
 
 struct PipelineOptions {
-  /// Without it, each basic operator becomes a kernel of its own.
-  bool fuse = true;
-  /// Only a graph without empty tensors can do without.
-  bool simplify = true;
+  /// Some of `optional_passes()`. Only a graph without empty tensors can do without "simplify".
+  std::set<std::string, std::less<>> disabled_passes = {};
   bool fast_math = false;
   /// Sees the graph after each pass.
   std::function<void(std::string_view pass, const Graph& graph)> observer = {};
 };
+
+/// Those without which the graph still runs. Without "cluster", each basic operator is a kernel of its own.
+std::vector<std::string> optional_passes();
 
 /// Gives the fused graph. One that is already fused for `target` stays as it is. Needs a verified graph.
 Graph optimize(Graph graph, const Target& target, const PipelineOptions& options = {});

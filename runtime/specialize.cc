@@ -64,6 +64,24 @@ InputShapes broadcast_axes(const Graph& graph, const InputShapes& shapes) {
   return has_any ? axes : InputShapes{};
 }
 
+Bindings tiny_inner_extents(const Graph& basic, const Bindings& bindings) {
+  constexpr int64_t kTinyExtent = 7;
+  constexpr int64_t kManyRows = 1 << 15;
+  Bindings tiny;
+  for (ValueId value = 0; value < basic.value_count(); ++value) {
+    const Shape& shape = basic.type(value).shape;
+    if (std::ranges::all_of(shape, &Extent::is_static)) continue;
+    const Extent count = element_count(shape).substitute(bindings);
+    int64_t row = 1;
+    for (auto extent = shape.rbegin(); extent != shape.rend() && count.is_static(); ++extent) {
+      row *= extent->value_with(bindings);
+      if (row > kTinyExtent || count.value() < kManyRows * std::max<int64_t>(row, 1)) break;
+      if (const std::optional<std::string> symbol = extent->as_symbol()) tiny[*symbol] = bindings.at(*symbol);
+    }
+  }
+  return tiny;
+}
+
 Tensor fit_tensor(const Tensor& tensor, const TensorType& type) {
   const TensorType expected{type.dtype, type.stored_shape()};
   const bool is_scalar = tensor.dtype() == type.dtype && tensor.size() == 1 && expected.stored_count() == 1;

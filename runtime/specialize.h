@@ -19,6 +19,10 @@ Bindings bind_symbols(const std::vector<Shape>& symbolic, const InputShapes& sha
 /// result has 1 at those axes, and -1 at all others. It is empty if there are none.
 InputShapes broadcast_axes(const Graph& graph, const InputShapes& shapes);
 
+/// The symbols that are the last extent of a large tensor and turn out to be only a few elements. A dynamic kernel
+/// would spend a vector on each such row, so they are worth kernels of their own, of which there can be only a few.
+Bindings tiny_inner_extents(const Graph& basic, const Bindings& bindings);
+
 /// Checks that `tensor` can be the value of the static `type`, and gives it the stored shape. A tensor of one element
 /// fits any type of one element. Throws BadInput.
 Tensor fit_tensor(const Tensor& tensor, const TensorType& type);

@@ -17,7 +17,8 @@ Launch launch_of(Nest nest) {
 }
 
 Code generate(const Graph& body) {
-  Plan plan = or_refuse(plan_kernel(loop_space_of_body(body, AscendTarget().max_kernel_ops())));
+  Plan plan =
+      or_refuse(plan_kernel(or_refuse(build_loop_space(fusion_of_body(body, AscendTarget().max_kernel_ops())))));
   Code code{std::move(plan.buffers), {}};
   for (Nest& nest : plan.nests) code.launches.push_back(launch_of(std::move(nest)));
   return code;

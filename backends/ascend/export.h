@@ -5,11 +5,9 @@
 #include <string>
 
 #include "backends/ascend/program.h"
+#include "backends/backend.h"
 
 namespace gkfuse::ascend {
-
-/// Each file's content, by its path within one folder.
-using Files = std::map<std::string, std::string>;
 
 /// The nodes of the constants that kernels read. The exported function takes them after the inputs and the outputs.
 std::vector<size_t> constants_of(const NpuProgram& program);

@@ -1,7 +1,10 @@
-#include "backends/cpu/cholesky.h"
+// The factorisation that Eigen runs, in float64 whatever the tensor holds.
 
 #include <Eigen/Cholesky>
+#include <atomic>
 #include <cmath>
+
+#include "backends/cpu/library.h"
 
 namespace gkfuse {
 namespace {
@@ -19,19 +22,29 @@ void factor(Eigen::MatrixXd& matrix, bool inverse) {
 }
 
 template <typename Element>
-void factor_all(int64_t side, bool inverse, int64_t first, int64_t count, const void* x, void* y) {
+void factor_one(const LibraryRun& call, int64_t number) {
+  const int64_t side = call.result.shape.back().value();
   Eigen::MatrixXd matrix(side, side);
-  for (int64_t start = first * matrix.size(); count-- > 0; start += matrix.size()) {
-    std::copy_n(static_cast<const Element*>(x) + start, matrix.size(), matrix.data());
-    factor(matrix, inverse);
-    std::copy_n(matrix.data(), matrix.size(), static_cast<Element*>(y) + start);
-  }
+  std::copy_n(static_cast<const Element*>(call.addresses[0]) + number * matrix.size(), matrix.size(), matrix.data());
+  factor(matrix, call.attrs[attr::kInverse]);
+  std::copy_n(matrix.data(), matrix.size(), static_cast<Element*>(call.addresses[1]) + number * matrix.size());
+}
+
+void run(const LibraryRun& call) {
+  const int64_t side = call.result.shape.back().value();
+  std::atomic<bool> lacks_memory = false;
+  call.share(call.result.stored_count().value() / side / side, [&](int64_t number) {
+    try {
+      (call.result.dtype == DType::kFloat64 ? factor_one<double> : factor_one<float>)(call, number);
+    } catch (const std::bad_alloc&) {
+      lacks_memory = true;
+    }
+  });
+  if (lacks_memory) throw std::bad_alloc();
 }
 
 }  // namespace
 
-void factor_cholesky(DType dtype, int64_t side, bool inverse, int64_t first, int64_t count, const void* x, void* y) {
-  (dtype == DType::kFloat64 ? factor_all<double> : factor_all<float>)(side, inverse, first, count, x, y);
-}
+const LibraryKernel kCholeskyKernel = {Op::kCholesky, run, nullptr};
 
 }  // namespace gkfuse

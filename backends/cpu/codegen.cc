@@ -5,7 +5,6 @@
 #include <sstream>
 
 #include "ir/errors.h"
-#include "schedule/cpu/target.h"
 #include "schedule/halide/function.h"
 
 namespace gkfuse {
@@ -23,34 +22,16 @@ HalideTarget target_of(const Machine& machine) {
   return target;
 }
 
-std::string numbered_symbol(size_t number) { return fmt::format("size{}", number); }
-
 }  // namespace
 
-Graph with_numbered_symbols(Graph body) {
-  Bindings renaming;
-  for (const std::string& symbol : body.symbols()) {
-    renaming.emplace(symbol, Extent::symbol(numbered_symbol(renaming.size())));
-  }
-  if (!renaming.empty()) body.substitute(renaming);
-  return body;
-}
-
-CpuPlan plan_cpu_kernel(const Graph& body, const Machine& machine) {
-  const LoopSpace space = loop_space_of_body(with_numbered_symbols(body), CpuTarget(machine).max_kernel_ops());
-  CpuPlan plan{or_refuse(plan_nests(space, machine)), body.symbols()};
-  for (size_t i = 0; i < plan.symbols.size(); ++i) plan.symbols[i] = numbered_symbol(i);
-  return plan;
-}
-
-std::string entry_symbol(std::string_view kernel, size_t nest) { return fmt::format("{}_stage{}", kernel, nest); }
+std::string entry_symbol(std::string_view kernel, size_t function) { return fmt::format("{}_{}", kernel, function); }
 
 std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& kernels, const Machine& machine) try {
   Halide::Module module("kernels", target_of(machine));
   module.set_any_strict_float(true);
   for (const auto& [name, plan] : kernels) {
-    for (size_t i = 0; i < plan->nests.size(); ++i) {
-      module.append(lower_nest(plan->nests[i], plan->symbols, entry_symbol(name, i)));
+    for (size_t i = 0; i < plan->demands.size(); ++i) {
+      module.append(lower_function(*plan, i, entry_symbol(name, i)));
     }
   }
   const Halide::Buffer<uint8_t> code = module.compile_to_buffer();
@@ -65,9 +46,10 @@ std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& ker
 
 std::string to_string(const CpuPlan& plan) {
   std::ostringstream text;
-  for (const LoopNest& nest : plan.nests) {
-    text << to_string(nest.space) << to_string(nest.schedule) << lower_nest(nest, plan.symbols, "nest").body << '\n';
-  }
+  if (plan.staged) text << to_string(*plan.staged);
+  for (const LoopNest& nest : plan.staged ? plan.staged->nests : plan.nests)
+    text << to_string(nest.space) << to_string(nest.schedule);
+  for (size_t i = 0; i < plan.demands.size(); ++i) text << lower_function(plan, i, "function").body << '\n';
   return text.str();
 }
 

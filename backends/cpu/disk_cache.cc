@@ -40,11 +40,6 @@ std::string build_id() {
   return notes;
 }
 
-std::string digest(std::string_view text) {
-  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
 /// It covers the name too, so that an entry under another's name counts as corrupt.
 std::string checksum(const fs::path& entry, std::string_view object) {
   return digest(entry.filename().string() + digest(object));
@@ -97,6 +92,11 @@ std::string_view variable(const char* name) {
 }
 
 }  // namespace
+
+std::string digest(std::string_view text) {
+  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
 
 DiskCache DiskCache::of_user() {
   int32_t megabytes = kDefaultMegabytes;

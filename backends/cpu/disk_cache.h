@@ -9,6 +9,9 @@
 
 namespace gkfuse {
 
+/// 128 bits in hexadecimal, which differ for any two texts that gkfuse will meet.
+std::string digest(std::string_view bytes);
+
 /// Nothing that goes wrong in the folder is an error: it only costs a compilation.
 class DiskCache {
  public:

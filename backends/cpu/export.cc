@@ -29,6 +29,7 @@ constexpr std::string_view kHeader =
 #include <fenv.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #ifdef __cplusplus
 extern "C" {{
@@ -44,9 +45,9 @@ static inline int {name}_run({parameters}{sizes}void* workspace, int threads);
 
 /* The rest is how it is done. */
 
-typedef int {name}_stage(void* const*, const int64_t*, void*, int32_t, int32_t);
+typedef int {name}_function(void* const*, const int64_t*, void*, int32_t, int32_t);
 {declarations}
-static inline void {name}_share({name}_stage* stage, void* const* buffers, const int64_t* sizes, int64_t tasks,
+static inline void {name}_share({name}_function* function, void* const* buffers, const int64_t* sizes, int64_t tasks,
     char* scratch, int64_t scratch_bytes, int threads) {{
   int thread;
   if (threads > tasks) threads = (int)tasks;
@@ -58,7 +59,7 @@ static inline void {name}_share({name}_stage* stage, void* const* buffers, const
     fenv_t saved;
     fegetenv(&saved);
     fesetenv(FE_DFL_ENV);
-    stage(buffers, sizes, scratch + thread * scratch_bytes, (int32_t)first,
+    function(buffers, sizes, scratch + thread * scratch_bytes, (int32_t)first,
           (int32_t)(tasks * (thread + 1) / threads - first));
     fesetenv(&saved);
   }}
@@ -82,12 +83,6 @@ static inline int {name}_run({parameters}{sizes}void* workspace, int threads) {{
 #endif
 )";
 
-std::string element_of(DType dtype) {
-  if (dtype == DType::kFloat32 || dtype == DType::kComplex64) return "float";
-  if (dtype == DType::kFloat64) return "double";
-  return fmt::format("{}int{}_t", is_signed(dtype) ? "" : "u", 8 * byte_size(dtype));
-}
-
 /// An expression of C, for Extent::fold.
 struct CExpression {
   std::string text;
@@ -109,23 +104,18 @@ class HeaderWriter {
       if (!names_.emplace(kernel, fmt::format("{}_kernel{}", name_, names_.size())).second) continue;
       plans[names_[kernel]] = &kernel->plan();
     }
-    for (const CpuProgram::Launch& launch : program.launches()) {
-      if (launch.library != nullptr && launch.library->is(Op::kCholesky)) {
-        throw Unsupported("{} runs in a library, which the object would lack", to_string(launch.library->source));
-      }
-    }
   }
 
   std::string write(const Machine& machine) {
     std::string calls;
     for (const CpuProgram::Launch& launch : program_.launches()) {
-      if (launch.library != nullptr) calls += write_index_loop(launch);
+      if (launch.library != nullptr) calls += write_library_call(launch);
       for (const CpuProgram::Call& call : launch.calls) calls += write_call(call);
     }
     std::string declarations;
     for (const auto& [kernel, plan] : plans) {
-      for (size_t i = 0; i < plan->nests.size(); ++i)
-        declarations += fmt::format("{}_stage {};\n", name_, entry_symbol(kernel, i));
+      for (size_t i = 0; i < plan->demands.size(); ++i)
+        declarations += fmt::format("{}_function {};\n", name_, entry_symbol(kernel, i));
     }
     std::string sizes;
     std::string unused;
@@ -184,7 +174,7 @@ class HeaderWriter {
     legend_ += fmt::format(" *   {}: {}[{}]{}{}\n", name, to_string(type.dtype), fmt::join(extents, ", "),
                            name.ends_with(port.name) ? "" : ", the tensor " + encode_file_name(port.name),
                            is_updated ? ", updated in place" : "");
-    parameters_ += fmt::format("{}{}* {}, ", is_input && !is_updated ? "const " : "", element_of(type.dtype), name);
+    parameters_ += fmt::format("{}{}* {}, ", is_input && !is_updated ? "const " : "", c_type_of(type.dtype), name);
     unused_ports_ += fmt::format("  (void){};\n", name);
   }
 
@@ -228,7 +218,7 @@ class HeaderWriter {
     }
     for (const CpuProgram::Launch& launch : program_.launches()) {
       for (const CpuProgram::Call& call : launch.calls) {
-        for (const auto& demand : call.code->demands()) {
+        for (const auto& demand : call.code->plan().demands) {
           const Extent tasks = demand.tasks.substitute(call.sizes);
           if (at_most(tasks) > INT32_MAX) conditions.insert(fmt::format(" || {} > INT32_MAX", text_of(tasks)));
         }
@@ -237,29 +227,25 @@ class HeaderWriter {
     return fmt::to_string(fmt::join(conditions, ""));
   }
 
-  std::string write_index_loop(const CpuProgram::Launch& launch) {
-    const TensorType& indices = graph_.type(launch.node->operands[0]);
-    const TensorType& result = graph_.type(launch.node->result());
-    std::string text = fmt::format(
-        "  {{\n    const {0}* next = (const {0}*)({2});\n    {1}* const made = ({1}*)({3});\n    int64_t i;\n",
-        element_of(indices.dtype), element_of(result.dtype), address_of(launch.ports[0]), address_of(launch.ports[1]));
-    const auto check = [&](const Extent& low, const Extent& high) {
-      const bool has_low = is_signed(indices.dtype) && low != INT64_MIN;
-      return fmt::format("      if ({}({}int64_t)*next >= ({}int64_t)({})) return -2;\n",
-                         has_low ? fmt::format("(int64_t)*next < {} || ", text_of(low)) : "",
-                         is_signed(indices.dtype) ? "" : "u", is_signed(indices.dtype) ? "" : "u", text_of(high));
-    };
-    text += fmt::format("    for (i = 0; i < {}; ++i) ", text_of(result.stored_count()));
-    if (launch.library->is(Op::kCheckedIndex)) {
-      const Shape& range = launch.library->attrs[attr::kRange];
-      return text + "{\n" + check(range[0], range[1]) + "      made[i] = *next++;\n    }\n  }\n";
+  std::string write_library_call(const CpuProgram::Launch& launch) {
+    const Graph& body = launch.node->kernel->body;
+    const Node& node = body.nodes().back();
+    if (launch.library->write == nullptr)
+      throw Unsupported("{} runs in a library, which the object would lack", to_string(node.source));
+    LibrarySource call{node.attrs,
+                       body.types(node.operands),
+                       body.type(node.result()),
+                       {},
+                       std::bind_front(&HeaderWriter::text_of, this)};
+    std::string text = "  {\n";
+    for (const ValueId operand : node.operands) {
+      const std::optional<Scalar> scalar = body.scalar(operand);
+      if (scalar) text += fmt::format("    const uint64_t scalar{} = {:#x}u;\n", call.addresses.size(), scalar->bits);
+      call.addresses.push_back(scalar ? fmt::format("&scalar{}", call.addresses.size())
+                                      : address_of(launch.ports[port_of(body, operand)]));
     }
-    text += fmt::format("made[i] = -1;\n    for (i = 0; i < {}; ++i) {{\n      int64_t named = 0;\n",
-                        text_of(indices.shape[0]));
-    for (const Extent& extent : result.shape) {
-      text += check(0, extent) + fmt::format("      named = named * ({}) + (int64_t)*next++;\n", text_of(extent));
-    }
-    return text + "      made[named] = i;\n    }\n  }\n";
+    call.addresses.push_back(address_of(launch.ports.back()));
+    return text + launch.library->write(call) + "  }\n";
   }
 
   std::string write_call(const CpuProgram::Call& call) {
@@ -269,10 +255,10 @@ class HeaderWriter {
     for (const std::string& symbol : call.code->plan().symbols) sizes.push_back(text_of(call.sizes.at(symbol)));
     std::string text = fmt::format("  {{\n    void* const buffers[] = {{{}}};\n", fmt::join(buffers, ", "));
     if (!sizes.empty()) text += fmt::format("    const int64_t sizes[] = {{{}}};\n", fmt::join(sizes, ", "));
-    for (size_t stage = 0; stage < call.code->demands().size(); ++stage) {
+    for (size_t function = 0; function < call.code->plan().demands.size(); ++function) {
       text += fmt::format("    {}_share({}, buffers, {}, {}, arena + {}, {}, threads);\n", name_,
-                          entry_symbol(names_.at(call.code.get()), stage), sizes.empty() ? "NULL" : "sizes",
-                          text_of(call.code->demands()[stage].tasks.substitute(call.sizes)),
+                          entry_symbol(names_.at(call.code.get()), function), sizes.empty() ? "NULL" : "sizes",
+                          text_of(call.code->plan().demands[function].tasks.substitute(call.sizes)),
                           text_of(workspace_.arena_bytes), text_of(workspace_.scratch_bytes));
     }
     return text + "  }\n";

@@ -1,8 +1,10 @@
-#include "backends/cpu/indices.h"
+// The operators that fail for an index out of range. They come before any kernel follows the indices.
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "backends/cpu/library.h"
 #include "ir/errors.h"
 
 namespace gkfuse {
@@ -26,24 +28,62 @@ Index checked(Index index, int64_t low, int64_t high) {
   return index;
 }
 
-}  // namespace
-
-void copy_checked_indices(DType dtype, int64_t count, int64_t low, int64_t high, const void* indices, void* copy) {
-  with_type(dtype, indices, [&]<typename Index>(const Index* first) {
-    std::transform(first, first + count, static_cast<Index*>(copy),
-                   [=](Index index) { return checked(index, low, high); });
+void copy_checked(const LibraryRun& call) {
+  const Ints range = static_shape(call.attrs[attr::kRange]);
+  with_type(call.result.dtype, call.addresses[0], [&]<typename Index>(const Index* first) {
+    std::transform(first, first + call.result.stored_count().value(), static_cast<Index*>(call.addresses[1]),
+                   [&](Index index) { return checked(index, range[0], range[1]); });
   });
 }
 
-void find_last_places(DType dtype, int64_t rows, const Ints& shape, const void* indices, int64_t* places) {
-  std::fill_n(places, element_count({shape.begin(), shape.end()}).value(), -1);
-  with_type(dtype, indices, [&](const auto* next) {
-    for (int64_t row = 0; row < rows; ++row) {
+void find_last_places(const LibraryRun& call) {
+  const Ints shape = static_shape(call.result.shape);
+  auto* const places = static_cast<int64_t*>(call.addresses[1]);
+  std::fill_n(places, call.result.stored_count().value(), -1);
+  with_type(call.operands[0].dtype, call.addresses[0], [&](const auto* next) {
+    for (int64_t row = 0; row < call.operands[0].shape[0].value(); ++row) {
       int64_t named = 0;
       for (const int64_t extent : shape) named = named * extent + static_cast<int64_t>(checked(*next++, 0, extent));
       places[named] = row;
     }
   });
 }
+
+/// Declares the pointers `next` and `made`, and opens a loop over the result.
+std::string write_start(const LibrarySource& call) {
+  return fmt::format(
+      "    const {0}* next = (const {0}*)({2});\n    {1}* const made = ({1}*)({3});\n    int64_t i;\n"
+      "    for (i = 0; i < {4}; ++i) ",
+      c_type_of(call.operands[0].dtype), c_type_of(call.result.dtype), call.addresses[0], call.addresses[1],
+      call.text_of(call.result.stored_count()));
+}
+
+std::string write_check(const LibrarySource& call, const Extent& low, const Extent& high) {
+  const bool has_sign = is_signed(call.operands[0].dtype);
+  return fmt::format("      if ({0}({1}int64_t)*next >= ({1}int64_t)({2})) return -2;\n",
+                     has_sign && low != INT64_MIN ? fmt::format("(int64_t)*next < {} || ", call.text_of(low)) : "",
+                     has_sign ? "" : "u", call.text_of(high));
+}
+
+std::string write_checked_copy(const LibrarySource& call) {
+  const Shape& range = call.attrs[attr::kRange];
+  return write_start(call) + "{\n" + write_check(call, range[0], range[1]) + "      made[i] = *next++;\n    }\n";
+}
+
+std::string write_last_places(const LibrarySource& call) {
+  std::string text =
+      write_start(call) + fmt::format("made[i] = -1;\n    for (i = 0; i < {}; ++i) {{\n      int64_t named = 0;\n",
+                                      call.text_of(call.operands[0].shape[0]));
+  for (const Extent& extent : call.result.shape) {
+    text += write_check(call, 0, extent) +
+            fmt::format("      named = named * ({}) + (int64_t)*next++;\n", call.text_of(extent));
+  }
+  return text + "      made[named] = i;\n    }\n";
+}
+
+}  // namespace
+
+const LibraryKernel kCheckedIndexKernel = {Op::kCheckedIndex, copy_checked, write_checked_copy};
+const LibraryKernel kLastPlacesKernel = {Op::kLastPlaces, find_last_places, write_last_places};
 
 }  // namespace gkfuse

@@ -45,11 +45,7 @@ std::vector<const CpuKernel*> CpuProgram::kernels() const {
 CpuProgram::Launch CpuProgram::plan_launch(const Node& node, KernelCache& cache, bool allows_fallback, bool is_cold) {
   Launch launch{&node, locations_.next_kernel(node)};
   const Graph& body = node.kernel->body;
-  if (body.nodes().size() == 1 && body.nodes()[0].op->kind == OpKind::kLibrary && launch.ports.size() == 2 &&
-      body.outputs()[0].value == body.nodes()[0].result()) {
-    launch.library = body.nodes().data();
-    return launch;
-  }
+  if ((launch.library = find_library_kernel(body, cache.machine())) != nullptr) return launch;
   try {
     for (const Piece& piece : pieces_of(*node.kernel)) {
       std::vector<Location> ports;
@@ -71,7 +67,7 @@ CpuProgram::Call CpuProgram::plan_call(const Graph& body, const std::vector<Loca
   const CpuPlan& plan = call.code->plan();
   for (const std::string& symbol : body.symbols())
     call.sizes.emplace(plan.symbols[call.sizes.size()], Extent::symbol(symbol));
-  for (const Buffer& buffer : plan.buffers()) {
+  for (const Buffer& buffer : plan.buffers) {
     call.buffers.push_back(buffer.value ? ports[port_of(body, *buffer.value)]
                                         : locations_.reserve(buffer.bytes().substitute(call.sizes)));
   }

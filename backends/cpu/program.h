@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/cpu/kernel_cache.h"
+#include "backends/cpu/library.h"
 #include "runtime/locations.h"
 
 namespace gkfuse {
@@ -23,8 +24,8 @@ class CpuProgram {
     std::vector<Location> ports;
     /// They do not depend on each other. Empty if a library or the interpreter runs the kernel.
     std::vector<Call> calls;
-    /// The kernel's one operator, if a library runs it.
-    const Node* library = nullptr;
+    /// Set if a library runs the body's last node.
+    const LibraryKernel* library = nullptr;
   };
 
   /// Needs a graph from `optimize`. Throws Unsupported for an operator that nothing can run, and without

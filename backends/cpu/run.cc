@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/cpu/cholesky.h"
-#include "backends/cpu/indices.h"
 #include "ir/errors.h"
 #include "ir/reference/interpreter.h"
 #include "runtime/float_mode.h"
@@ -88,35 +86,29 @@ class Runner {
   }
 
   void run_library(const CpuProgram::Launch& launch) const {
-    if (launch.library->is(Op::kCholesky)) return run_cholesky(launch);
-    const TensorType indices = sized_.type(launch.node->operands[0]);
+    const Graph& body = launch.node->kernel->body;
+    const Node& node = body.nodes().back();
     const std::vector<void*> ports = addresses(launch.ports);
-    if (launch.library->is(Op::kLastPlaces)) {
-      return find_last_places(indices.dtype, indices.shape[0].value(),
-                              static_shape(sized_.type(launch.node->result()).shape), ports[0],
-                              static_cast<int64_t*>(ports[1]));
-    }
-    const Ints range = static_shape(substitute(launch.library->attrs[attr::kRange], sized_.bindings()));
-    copy_checked_indices(indices.dtype, indices.stored_count().value(), range[0], range[1], ports[0], ports[1]);
-  }
-
-  void run_cholesky(const CpuProgram::Launch& launch) const {
-    const TensorType type = sized_.type(launch.node->result());
-    const int64_t side = type.shape.back().value();
-    const int64_t matrices = type.stored_count().value() / side / side;
-    if (matrices > INT32_MAX) throw Unsupported("{} matrices are too many", matrices);
-    const std::vector<void*> ports = addresses(launch.ports);
-    std::atomic<bool> lacks_memory = false;
-    const auto work = [&](int /*thread*/, int32_t first, int32_t count) {
-      const FloatMode mode(environment_.flushes_subnormals);
-      try {
-        factor_cholesky(type.dtype, side, launch.library->attrs[attr::kInverse], first, count, ports[0], ports[1]);
-      } catch (const std::bad_alloc&) {
-        lacks_memory = true;
-      }
+    const auto type_of = [&](ValueId value) {
+      return TensorType{body.type(value).dtype, substitute(body.type(value).shape, sized_.bindings())};
     };
-    share(static_cast<int32_t>(matrices), matrices > 1, std::cref(work));
-    if (lacks_memory) throw std::bad_alloc();
+    LibraryRun call{.attrs = node.attrs, .result = type_of(node.result())};
+    call.attrs.substitute(sized_.bindings());
+    for (const ValueId operand : node.operands) {
+      const Node* scalar = body.defined_by(operand, Op::kConstant);
+      call.operands.push_back(type_of(operand));
+      call.addresses.push_back(scalar != nullptr ? scalar->attrs[attr::kValue].bytes().data()
+                                                 : ports[port_of(body, operand)]);
+    }
+    call.addresses.push_back(ports.back());
+    call.share = [&](int64_t tasks, const std::function<void(int64_t)>& work) {
+      if (tasks > INT32_MAX) throw Unsupported("it has {} tasks, which is too many", tasks);
+      share(static_cast<int32_t>(tasks), tasks > 1, [&](int /*thread*/, int32_t first, int32_t count) {
+        const FloatMode mode(environment_.flushes_subnormals);
+        for (int32_t task = first; task < first + count; ++task) work(task);
+      });
+    };
+    launch.library->run(call);
   }
 
   void run_interpreter(const CpuProgram::Launch& launch) const {

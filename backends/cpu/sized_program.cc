@@ -27,10 +27,10 @@ void SizedProgram::add_call(const CpuProgram::Call& call, SizedLaunch& launch) {
   for (const std::string& symbol : call.code->plan().symbols) {
     own[symbol] = sizes.emplace_back(call.sizes.at(symbol).value_with(bindings_));
   }
-  const std::vector<CpuKernel::Demand>& demands = call.code->demands();
+  const std::vector<CpuPlan::Demand>& demands = call.code->plan().demands;
   launch.waves.resize(std::max(launch.waves.size(), demands.size()));
   for (size_t nest = 0; nest < demands.size(); ++nest) {
-    const CpuKernel::Demand& demand = demands[nest];
+    const CpuPlan::Demand& demand = demands[nest];
     Wave& wave = launch.waves[nest];
     const int64_t end = wave.tasks() + demand.tasks.value_with(own);
     if (end > INT32_MAX) throw Unsupported("it has {} tasks, which is too many", end);

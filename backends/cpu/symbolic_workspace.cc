@@ -15,7 +15,7 @@ Extent scratch_bytes_of(const CpuProgram& program) {
   std::vector<Extent> dynamic;
   for (const CpuProgram::Launch& launch : program.launches()) {
     for (const CpuProgram::Call& call : launch.calls) {
-      for (const CpuKernel::Demand& demand : call.code->demands()) {
+      for (const CpuPlan::Demand& demand : call.code->plan().demands) {
         const Extent bytes = demand.scratch_bytes.substitute(call.sizes);
         if (bytes.is_static()) {
           fixed = std::max(fixed, bytes.value());

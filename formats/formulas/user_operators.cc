@@ -82,10 +82,7 @@ OpDef operator_of(const std::shared_ptr<const Definition>& definition, const OpT
     });
     names.insert(statement.targets.begin(), statement.targets.end());
   }
-  for (const auto& [name, callee] : callees) {
-    op.callees.push_back(callee);
-    op.runs_on_ascend = op.runs_on_ascend && callee->runs_on_ascend;
-  }
+  for (const auto& [name, callee] : callees) op.callees.push_back(callee);
   op.formula = [definition, callees](const Values& operands, const Attributes& attrs) {
     return evaluate_formula(*definition, callees, operands, attrs);
   };

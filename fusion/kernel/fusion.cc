@@ -1,4 +1,5 @@
 #include "fusion/kernel/fusion.h"
+#include "fusion/kernel/reason.h"
 
 #include <unordered_set>
 
@@ -24,6 +25,13 @@ std::vector<ValueId> Fusion::inputs() const {
     }
   }
   return found;
+}
+
+Fusion fusion_of_body(const Graph& body, size_t max_ops) {
+  if (body.has_empty_tensor()) throw Unsupported("a kernel can hold no empty tensor");
+  Fusion fusion = Fusion::of_body(body);
+  if (fusion.nodes.size() > max_ops) throw Unsupported("it is not one kernel: {}", to_string(Reason::kTooLarge));
+  return fusion;
 }
 
 }  // namespace gkfuse

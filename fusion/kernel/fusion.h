@@ -34,4 +34,7 @@ struct Fusion {
   const Node& node_at(size_t place) const { return graph.nodes()[nodes[place]]; }
 };
 
+/// A kernel's whole body. Clustering makes only sound ones, but a saved graph may hold any. Throws Unsupported.
+Fusion fusion_of_body(const Graph& body, size_t max_ops);
+
 }  // namespace gkfuse

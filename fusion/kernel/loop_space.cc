@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace gkfuse {
 namespace {
@@ -54,6 +55,7 @@ std::string term_text(const Term& term) {
     case Term::Kind::kIndex: return index_text(term.index);
     case Term::Kind::kApply: return definition(term.op).name + operands;
     case Term::Kind::kChoose: return "Choose" + operands;
+    case Term::Kind::kScan: return "Running" + definition(term.op).name + operands + " along" + over;
     case Term::Kind::kReduce: return definition(term.op).name + operands + " over" + over;
   }
   // clang-format on
@@ -78,6 +80,7 @@ TermId LoopSpace::add(Term term) {
   }
   if (term.kind != Term::Kind::kReduce) {
     for (const TermId operand : term.operands) term.axes |= terms[operand].axes;
+    term.axes |= term.reduced;
   }
   terms.push_back(std::move(term));
   return static_cast<TermId>(terms.size() - 1);
@@ -112,6 +115,40 @@ std::vector<size_t> reduction_depths(const LoopSpace& space) {
     depths.push_back(deepest + (term.kind == Term::Kind::kReduce ? 1 : 0));
   }
   return depths;
+}
+
+bool moves_data(const LoopSpace& space) {
+  const Index& written = space.stores[0].index;
+  return std::ranges::any_of(space.terms, [&](const Term& term) {
+    if (term.kind != Term::Kind::kLoad) return term.kind == Term::Kind::kChoose;
+    const bool is_reordered = term.axes == space.all_axes() && term.index != written && written.axes() == term.axes;
+    return is_reordered || space.points(term.axes) != space.buffers[term.buffer].size.estimate();
+  });
+}
+
+bool reads_replaced(const LoopSpace& space, const std::vector<bool>& terms, const Store& store, bool is_in_same_loops) {
+  for (TermId id = 0; id < space.terms.size(); ++id) {
+    const Term& term = space.terms[id];
+    const bool reads_it = terms[id] && term.kind == Term::Kind::kLoad && term.buffer == store.buffer;
+    if (reads_it && !(is_in_same_loops && term.index == store.index)) return true;
+  }
+  return false;
+}
+
+void for_each_index(LoopSpace& space, const std::function<void(Index&)>& change) {
+  for (Term& term : space.terms) {
+    if (term.kind == Term::Kind::kLoad || term.kind == Term::Kind::kIndex) change(term.index);
+  }
+  for (Store& store : space.stores) change(store.index);
+}
+
+void split_axis(LoopSpace& space, size_t axis, const Extent& inner) {
+  const AxisSet added = axis_bit(space.axes.size());
+  space.axes.push_back(*std::exchange(space.axes[axis], inner).divided_by(inner));
+  for_each_index(space, [&](Index& index) { index.strides.push_back(index.strides[axis] * inner); });
+  for (Term& term : space.terms) {
+    for (AxisSet* set : {&term.axes, &term.reduced}) *set |= has_axis(*set, axis) ? added : 0;
+  }
 }
 
 void remove_axis(LoopSpace& space, size_t axis) {

@@ -4,6 +4,7 @@
 // Legality, cost, schedules and code generation all work on this one description.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -21,6 +22,8 @@ struct Buffer {
   Extent size;
   /// The value that owns the memory. Empty for memory that a schedule added.
   std::optional<ValueId> value = {};
+  /// Each task has a copy of its own, in which one stage of a kernel hands a few rows to the next.
+  bool is_local = false;
 
   Extent bytes() const { return size * byte_size(dtype); }
 };
@@ -38,6 +41,8 @@ struct Term {
     kChoose,
     /// Its operand combined by `op` over the axes `reduced`.
     kReduce,
+    /// Its operand combined by `op`, from the start of the one axis in `reduced` up to the present point.
+    kScan,
   };
 
   Kind kind;
@@ -56,6 +61,8 @@ struct Term {
   AxisSet reduced = 0;
   /// The sum of a matrix product: its operand is a Mul that it may fuse.
   bool is_contraction = false;
+  /// A scan that leaves the present point out.
+  bool is_exclusive = false;
 };
 
 /// Writes `value` once for each point of the index's axes.
@@ -86,9 +93,6 @@ struct LoopSpace {
 /// Needs a fusion without empty tensors. A fusion of one node is never refused.
 std::variant<LoopSpace, Reason> build_loop_space(const Fusion& fusion);
 
-/// Clustering makes only bodies that have one, but a saved graph may hold any. Throws Unsupported.
-LoopSpace loop_space_of_body(const Graph& body, size_t max_ops);
-
 /// The axes of a contraction's result along which its operand 0 or 1 varies.
 AxisSet operand_axes(const LoopSpace& space, const Term& contraction, size_t side);
 
@@ -97,6 +101,19 @@ bool is_matmul(const LoopSpace& space, const Term& term);
 
 /// For each term, how many reductions, one after the other, it waits for.
 std::vector<size_t> reduction_depths(const LoopSpace& space);
+
+/// Whether it does more than go through all its tensors in one order.
+bool moves_data(const LoopSpace& space);
+
+/// Whether a load among `terms` could meet an element that `store` has replaced. In the store's own loops, each point
+/// may read the one that it replaces.
+bool reads_replaced(const LoopSpace& space, const std::vector<bool>& terms, const Store& store, bool is_in_same_loops);
+
+/// Applies `change` to the index of each load, number and store.
+void for_each_index(LoopSpace& space, const std::function<void(Index&)>& change);
+
+/// Leaves `inner` points to the axis, and adds a last axis that counts such pieces. `inner` must divide it.
+void split_axis(LoopSpace& space, size_t axis, const Extent& inner);
 
 /// Forgets an axis, and renumbers those after it.
 void remove_axis(LoopSpace& space, size_t axis);

@@ -1,6 +1,7 @@
 // Walks from each output back to the loads, and carries along which element is wanted. An operator that moves data only
 // changes that position, and a value that is wanted at two positions is computed twice.
 #include <algorithm>
+#include <bit>
 #include <deque>
 #include <span>
 #include <unordered_map>
@@ -42,6 +43,7 @@ class SpaceBuilder {
       }
     }
     if (refusal_) return *refusal_;
+    for_each_index(space_, [&](Index& index) { reverse_axes(index); });
     merge_axes(space_);
     return std::move(space_);
   }
@@ -172,11 +174,11 @@ class SpaceBuilder {
     if (op == Op::kIota) return number(points_[point].flat);
     if (op == Op::kCount) return number(element_count(node.attrs[attr::kShape]));
     if (op == Op::kSegmentSum) return refuse(Reason::kScatterStandsAlone, type.dtype);
-    if (is_reduction(op) || op == Op::kContract) {
+    if (is_reduction(op) || is_scan(op) || op == Op::kContract) {
       const Placement::Root& root = *placement_.roots[place];
       if (points_[point].flat != root.result || points_[point].strays)
         return refuse(Reason::kReductionReadElsewhere, type.dtype);
-      return cast(reduce(node, root), type.dtype);
+      return cast(is_scan(op) ? scan(node, root) : reduce(node, root), type.dtype);
     }
     if (!is_elementwise(op)) return move(node, coordinates_of(point, type.shape));
     std::vector<TermId> operands;
@@ -269,6 +271,33 @@ class SpaceBuilder {
     return apply(term.op, dtype, {constant(identity_of(term.op, dtype)), term.operands[0]});
   }
 
+  TermId scan(const Node& node, const Placement::Root& root) {
+    const DType dtype = widened(graph_.type(node.result()).dtype);
+    const Op op = combiner_of(*node.op->basic);
+    const AxisSet along = root.domain[normalize_axis(node.attrs[attr::kAxis], root.domain.size())].axes();
+    const bool is_exclusive = node.attrs[attr::kExclusive];
+    const TermId operand = cast(value_at(node.operands[0], root.domain), dtype);
+    if (std::popcount(along) > 1) return refuse(Reason::kScanStandsAlone, dtype);
+    if (along == 0) {
+      const TermId identity = constant(identity_of(op, dtype));
+      return is_exclusive ? identity : apply(op, dtype, {identity, operand});
+    }
+    if (node.attrs[attr::kReverse]) reversed_ = along;
+    return space_.add({.kind = Kind::kScan,
+                       .dtype = dtype,
+                       .op = op,
+                       .operands = {operand},
+                       .reduced = along,
+                       .is_exclusive = is_exclusive});
+  }
+
+  void reverse_axes(Index& index) const {
+    if (reversed_ == 0) return;
+    const size_t axis = std::countr_zero(reversed_);
+    index.offset = index.offset + index.strides[axis] * (space_.axes[axis] - 1);
+    index.strides[axis] = index.strides[axis] * -1;
+  }
+
   /// An id out of range adds 0 to the first segment.
   void scatter(const Node& node, const Coordinates& domain) {
     const TensorType& type = graph_.type(node.result());
@@ -290,6 +319,8 @@ class SpaceBuilder {
   const Placement placement_;
   size_t max_terms_ = 0;
   LoopSpace space_;
+  /// The axis of a scan that starts at the end. The loops run along it backwards.
+  AxisSet reversed_ = 0;
   std::optional<Reason> refusal_;
   std::deque<Point> points_;
   /// By value and point.
@@ -303,12 +334,6 @@ std::variant<LoopSpace, Reason> build_loop_space(const Fusion& fusion) {
   std::optional<Placement> placement = place(fusion);
   if (!placement) return Reason::kDifferentLoops;
   return SpaceBuilder(fusion, *std::move(placement)).build();
-}
-
-LoopSpace loop_space_of_body(const Graph& body, size_t max_ops) {
-  const Fusion fusion = Fusion::of_body(body);
-  if (body.has_empty_tensor()) throw Unsupported("a kernel can hold no empty tensor");
-  return or_refuse<LoopSpace>(fusion.nodes.size() > max_ops ? Reason::kTooLarge : build_loop_space(fusion));
 }
 
 }  // namespace gkfuse

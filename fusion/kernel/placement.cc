@@ -80,7 +80,7 @@ class Placer {
   void frame_node(const Node& node, Framed& out) {
     const Op op = *node.op->basic;
     const Shape& shape = graph_.type(node.result()).shape;
-    if (is_reduction(op) || op == Op::kSegmentSum) return frame_reduction(node, out);
+    if (is_reduction(op) || is_scan(op) || op == Op::kSegmentSum) return frame_reduction(node, out);
     if (op == Op::kContract) return frame_contraction(node, out);
     if (keeps_order(node)) return frame_in_order(node, out);
 
@@ -119,7 +119,8 @@ class Placer {
     out.is_root = true;
     out.domain = fresh_dims(graph_.type(node.operands[0]).shape);
     tie_operand(node.operands[0], joined(out.domain));
-    if (node.is(Op::kSegmentSum)) return;
+    if (is_scan(*node.op->basic)) out.result = joined(out.domain);
+    if (!is_reduction(*node.op->basic)) return;
     const std::vector<bool> reduced = reduced_axes(node.attrs, out.domain.size());
     Dims kept = out.domain;
     for (size_t axis = 0; axis < kept.size(); ++axis) {

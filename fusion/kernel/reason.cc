@@ -16,8 +16,10 @@ std::string_view to_string(Reason reason) {
     case Reason::kReductionReadElsewhere: return "a reduction's result is read outside its own row";
     case Reason::kDifferentReductions: return "the reductions run over different axes";
     case Reason::kTooFewRows: return "waiting for a long reduction would leave threads idle";
-    case Reason::kMatmulStandsAlone: return "a matmul takes no other reduction or side output";
+    case Reason::kMatmulStandsAlone: return "a matmul takes only elementwise work, and whole rows to normalise";
     case Reason::kScatterStandsAlone: return "a scatter must finish before its result is read";
+    case Reason::kScanStandsAlone: return "a scan takes only elementwise work on its own elements";
+    case Reason::kNoCommonRows: return "the stages cannot go through the same rows together";
     case Reason::kOverwrite: return "an update in place would overwrite what is still to be read";
     case Reason::kNoGain: return "recomputing would cost more than the traffic saved";
     case Reason::kBeyondTarget: return "the target has no instructions for the two as one";

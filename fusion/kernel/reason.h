@@ -22,6 +22,8 @@ enum class Reason : uint8_t {
   kTooFewRows,
   kMatmulStandsAlone,
   kScatterStandsAlone,
+  kScanStandsAlone,
+  kNoCommonRows,
   kOverwrite,
   kNoGain,
   kBeyondTarget,

@@ -136,6 +136,12 @@ class Simplifier {
     if (op == Op::kMul && (is(a, 1) || is(b, 1))) return is(b, 1) ? a : b;
     if ((op == Op::kDiv || op == Op::kPow) && is(b, 1)) return a;
     if (op == Op::kPow && is(b, 2)) return emit(Op::kMul, {a, a});
+    if (op == Op::kPow && is_float(dtype) && is(b, -1)) return emit(Op::kDiv, {constant(Scalar::of(dtype, 1)), a});
+    if (op == Op::kPow && is_float(dtype) && is(b, 0.5)) {
+      // Unlike a root, a power is positive at -0 and at minus infinity.
+      const Value is_infinite = emit(Op::kIsInf, {a});
+      return emit(Op::kAbs, {emit(Op::kSelect, {is_infinite, a, emit(Op::kSqrt, {a})})});
+    }
     if (op == Op::kNeg || op == Op::kLogicalNot) return through(op, a);
     if (op == Op::kSelect && graph_.scalar(a.id())) return is(a, 1) ? operands[1] : b;
     if (op == Op::kDiv && is_float(dtype) && graph_.scalar(b.id())) {

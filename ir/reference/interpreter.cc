@@ -93,6 +93,7 @@ Bounded step(const Node& node, const Operands& operands, const TensorType& type)
   const Op op = *node.op->basic;
   if (is_elementwise(op)) return elementwise(op, operands, type);
   if (is_reduction(op)) return reference_reduction(op, operands[0], node.attrs, type);
+  if (is_scan(op)) return reference_scan(op, operands[0], node.attrs);
   if (op == Op::kConstant) return Bounded::exact(node.attrs[attr::kValue]);
   if (op == Op::kIota) return iota(type);
   if (op == Op::kCount) {
@@ -110,7 +111,7 @@ Bounded step(const Node& node, const Operands& operands, const TensorType& type)
 
 /// At most how many partial sums lie behind one element of a node's result.
 int64_t additions_in(const Graph& graph, const Node& node) {
-  const bool sums = node.is(Op::kReduceSum) || node.is(Op::kContract) || node.is(Op::kSegmentSum);
+  const bool sums = node.is(Op::kReduceSum) || node.is(Op::kCumSum) || node.is(Op::kContract) || node.is(Op::kSegmentSum);
   return sums ? graph.type(node.operands[0]).stored_count().value() : 0;
 }
 

@@ -112,6 +112,41 @@ Bounded combine(Op combiner, const Bounded& x, const TensorType& type, SlotOf sl
   return result;
 }
 
+/// Integers wrap, so every order gives the same result.
+struct Wrapping {
+  Op combiner;
+  Scalar value;
+  Range range = {value, value};
+
+  void add(const Bounded& x, int64_t index) {
+    range = result_range(combiner, value.dtype, std::array{range, x.range(index)});
+    value = evaluate(combiner, value.dtype, {value, x.value.at(index)});
+  }
+
+  void store(Bounded& result, int64_t index) const { result.set(index, value, range); }
+};
+
+template <typename State>
+Bounded running_results(const Bounded& x, const Attributes& attrs, const State& empty) {
+  const Ints& shape = x.value.shape();
+  const size_t axis = normalize_axis(attrs[attr::kAxis], shape.size());
+  const int64_t stride = row_major_strides(shape)[axis];
+  const bool is_exclusive = attrs[attr::kExclusive];
+  const bool is_reversed = attrs[attr::kReverse];
+  Bounded result = Bounded::zeros(x.value.type());
+  for (int64_t line = 0; line * shape[axis] < x.value.size() && shape[axis] > 0; ++line) {
+    State state = empty;
+    for (int64_t step = 0; step < shape[axis]; ++step) {
+      const int64_t along = is_reversed ? shape[axis] - 1 - step : step;
+      const int64_t index = (line / stride * shape[axis] + along) * stride + line % stride;
+      if (is_exclusive) state.store(result, index);
+      state.add(x, index);
+      if (!is_exclusive) state.store(result, index);
+    }
+  }
+  return result;
+}
+
 template <typename Number>
 std::vector<Number> multiply(const std::vector<Number>& a, const std::vector<Number>& b, const Ints& shape,
                              int64_t depth) {
@@ -183,6 +218,12 @@ Bounded reference_reduction(Op op, const Bounded& x, const Attributes& attrs, co
     }
     return slot;
   });
+}
+
+Bounded reference_scan(Op op, const Bounded& x, const Attributes& attrs) {
+  const DType dtype = x.value.dtype();
+  if (!is_float(dtype)) return running_results(x, attrs, Wrapping{combiner_of(op), identity_of(combiner_of(op), dtype)});
+  return op == Op::kCumSum ? running_results(x, attrs, Totals{}) : running_results(x, attrs, Factors{});
 }
 
 Bounded reference_segment_sum(const Bounded& x, const Bounded& ids, const TensorType& result) {

@@ -1,11 +1,10 @@
 #include "plugin/host/ascend_dump.h"
 
-#include "backends/ascend/export.h"
+#include "backends/backend.h"
 #include "backends/identifier.h"
 #include "dialects/imperative/functionalize.h"
 #include "formats/saved/saved_graph.h"
 #include "plugin/host/subgraph.h"
-#include "schedule/ascend/target.h"
 
 namespace gkfuse {
 namespace {
@@ -19,7 +18,8 @@ void admit(const ImperativeGraph& host, const Statement& statement) {
     const std::optional<Tensor>& expected = host.variable(operand).expected;
     operands.push_back(expected && statement.written.empty() ? scratch.constant(*expected) : host.value(operand));
   }
-  optimize(infer_body(statement.emit, operands, Device::kAscend).graph, ascend::AscendTarget(), {.fuse = false});
+  optimize(infer_body(statement.emit, operands, Device::kAscend).graph, make_backend("ascend")->target(),
+           {.disabled_passes = {"cluster"}});
 }
 
 Reasons refusals_in(const ImperativeGraph& host, const HostOptions& options) {
@@ -40,9 +40,10 @@ Reasons refusals_in(const ImperativeGraph& host, const HostOptions& options) {
 
 /// The saved graph beside the source lets the command replay it, model it and write its self-test.
 void write_region(const Graph& source, const PipelineOptions& pipeline, const std::filesystem::path& folder) {
-  const ascend::NpuProgram program(optimize(source, ascend::AscendTarget(), pipeline));
+  const std::unique_ptr<const Backend> npu = make_backend("ascend");
+  const Files exported = npu->export_files(optimize(source, npu->target(), pipeline), source.name, {});
   FileBatch files;
-  for (const auto& [path, content] : ascend::export_program(program, source.name)) files.add(folder / path, {content});
+  for (const auto& [path, content] : exported) files.add(folder / path, {content});
   add_case(files, folder / (source.name + ".gkf"), {source});
   files.commit();
 }

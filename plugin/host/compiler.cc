@@ -30,9 +30,11 @@ Journal::Tally tally_of(const Graph& graph, NodeId id, std::string_view reason) 
 }
 
 PipelineOptions pipeline_options(const HostOptions& options) {
-  return {.fuse = !options.disabled_passes.contains("cluster"),
-          .simplify = !options.disabled_passes.contains("simplify"),
-          .fast_math = options.fast_math};
+  PipelineOptions pipeline{.fast_math = options.fast_math};
+  for (const std::string& pass : optional_passes()) {
+    if (options.disabled_passes.contains(pass)) pipeline.disabled_passes.insert(pass);
+  }
+  return pipeline;
 }
 
 int compile_threads(const HostOptions& options) { return options.limit_threads(usable_processors()); }
@@ -79,7 +81,7 @@ HostCompiler::Regions HostCompiler::fuse(const ImperativeGraph& graph, const Hos
   const Selection host(graph, reasons_to_keep(graph, options));
   const std::vector<Group> groups = group_operators(host, options);
   Plan plan = plan_programs(host, groups, options);
-  load_together(plan.kernels(), compile_threads(options));
+  CpuKernel::load_together(plan.kernels(), compile_threads(options));
   Regions regions = make_regions(graph, plan, options);
 
   journal_->regions += std::ssize(regions);
@@ -147,14 +149,14 @@ std::shared_ptr<const HostRegion> HostCompiler::compile(const ImperativeGraph& g
 
 Variants::Compile HostCompiler::compile_later(const HostOptions& options) const {
   PipelineOptions pipeline = pipeline_options(options);
-  pipeline.simplify = true;  // It is what removes empty tensors.
+  pipeline.disabled_passes.erase("simplify");  // It is what removes empty tensors.
   return [target = target_, cache = cache_, journal = journal_, pipeline,
           threads = compile_threads(options)](Graph source) {
     const FloatMode strict;
     const spdlog::stopwatch watch;
     auto program = std::make_shared<const CpuProgram>(optimize(std::move(source), *target, pipeline), *cache,
                                                       /*allows_fallback=*/true);
-    load_together(program->kernels(), threads);
+    CpuKernel::load_together(program->kernels(), threads);
     journal->kernels += std::ssize(program->launches());
     journal->compile_seconds += watch.elapsed().count();
     return program;

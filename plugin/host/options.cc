@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "ir/errors.h"
+#include "plugin/pipeline.h"
 
 namespace gkfuse {
 namespace {
@@ -33,10 +34,12 @@ std::set<std::string> parse_list(std::string text) {
 }
 
 std::set<std::string> parse_passes(std::string_view text) {
-  const std::set<std::string> optional = {"expand", "simplify", "cluster"};
+  std::vector<std::string> optional = optional_passes();
+  optional.insert(optional.begin(), "expand");  // The host then keeps the composites.
   std::set<std::string> passes = parse_list(std::string(text));
   for (const std::string& pass : passes) {
-    if (!optional.contains(pass)) throw BadInput("expected some of {}, found '{}'", fmt::join(optional, ", "), pass);
+    if (std::ranges::count(optional, pass) == 0)
+      throw BadInput("expected some of {}, found '{}'", fmt::join(optional, ", "), pass);
   }
   return passes;
 }

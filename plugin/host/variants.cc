@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "fusion/passes/isolate.h"
 #include "plugin/pipeline.h"
 #include "runtime/fork_guard.h"
 
@@ -145,7 +146,8 @@ Functional Variants::functional_for(const InputShapes& pattern) const {
 const Variants::Form& Variants::form_for(const InputShapes& pattern) const {
   if (const auto known = forms_.find(pattern); known != forms_.end()) return known->second;
   Form form{functional_for(pattern)};
-  form.basic = reference_form(form.functional.graph);
+  // Expansion may make an output the same value as an updated input, though it has memory of its own.
+  form.basic = isolate_buffers(reference_form(form.functional.graph), Edge(form.functional.graph));
   form.symbols = form.basic.symbols();
   return forms_.emplace(pattern, std::move(form)).first->second;
 }
@@ -167,16 +169,18 @@ std::shared_ptr<const SizedProgram> Variants::try_form(const InputShapes& patter
       !std::ranges::equal(form->functional.shapes, exact.shapes, agrees) || !slices_fit(form->basic, bindings))
     return nullptr;
 
-  std::optional<Graph> emptied;
-  std::string zeros;
-  while (const std::optional<Extent> extent = find_vanishing(emptied ? *emptied : form->basic, bindings)) {
-    const Tie tie = towards_zero(*extent, bindings);
-    if (!emptied) emptied = form->basic;
-    emptied->substitute({tie});
-    zeros += fmt::format("{}={};", tie.first, to_string(tie.second));
-  }
-  std::shared_ptr<const CpuProgram>& program = programs_[{pattern, zeros}];
-  if (!program) program = compile_(emptied ? *std::move(emptied) : form->functional.graph);
+  std::optional<Graph> narrowed;
+  std::string pinned;
+  const auto pin = [&](const Tie& tie) {
+    if (!narrowed) narrowed = form->basic;
+    narrowed->substitute({tie});
+    pinned += fmt::format("{}={};", tie.first, to_string(tie.second));
+  };
+  while (const std::optional<Extent> extent = find_vanishing(narrowed ? *narrowed : form->basic, bindings))
+    pin(towards_zero(*extent, bindings));
+  for (const auto& [symbol, length] : tiny_inner_extents(form->basic, bindings)) pin({symbol, length});
+  std::shared_ptr<const CpuProgram>& program = programs_[{pattern, pinned}];
+  if (!program) program = compile_(narrowed ? *std::move(narrowed) : form->functional.graph);
   return std::make_shared<const SizedProgram>(program, bindings);
 }
 

@@ -37,7 +37,7 @@ std::vector<Item> joined(std::vector<Item> first, const std::vector<Item>& secon
 Pipeline scheduled_pipeline(const Nest& nest) {
   Pipeline pipeline;
   std::vector<Axis> swept;
-  Halide::Fusion swept_ranges;
+  Halide::Region swept_ranges;
   for (auto axis = nest.order.rbegin(); axis != nest.order.rend(); ++axis) {
     (has_axis(nest.swept, *axis) ? swept : pipeline.task_axes).push_back(*axis);
     if (has_axis(nest.swept, *axis)) swept_ranges.emplace_back(0, static_cast<int>(nest.extents[*axis]));

@@ -21,15 +21,8 @@ void require_plain_copies(const LoopSpace& space) {
     throw Unsupported("the NPU's kernels cannot scatter by index");
   for (const Term& term : space.terms) {
     if (!term.index.lookups.empty()) throw Unsupported("the NPU's kernels cannot gather by index");
+    if (term.kind == Kind::kScan) throw Unsupported("the NPU's kernels cannot scan");
   }
-}
-
-/// An update in place is safe if only the element that it replaces is read.
-bool overwrites_too_early(const LoopSpace& space) {
-  return std::ranges::any_of(space.terms, [&](const Term& term) {
-    const auto writer = std::ranges::find(space.stores, term.buffer, &Store::buffer);
-    return term.kind == Kind::kLoad && writer != space.stores.end() && writer->index != term.index;
-  });
 }
 
 /// The reduced axis that divides into the most equal parts, at most one for each core, and how many those are.
@@ -48,13 +41,7 @@ std::pair<size_t, int64_t> best_division(const LoopSpace& space, AxisSet reduced
 /// for a reduction.
 std::array<LoopSpace, 2> split_reductions(LoopSpace space, AxisSet reduced, size_t axis, int64_t parts) {
   const size_t part = space.axes.size();
-  space.axes[axis] = space.axes[axis].value() / parts;
-  space.axes.emplace_back(parts);
-  const auto add_stride = [&](Index& index) {
-    if (!index.strides.empty()) index.strides.push_back(index.strides[axis] * space.axes[axis]);
-  };
-  for (Term& term : space.terms) add_stride(term.index);
-  for (Store& store : space.stores) add_stride(store.index);
+  split_axis(space, axis, space.axes[axis].value() / parts);
 
   LoopSpace first = space;
   LoopSpace second = space;
@@ -67,6 +54,7 @@ std::array<LoopSpace, 2> split_reductions(LoopSpace space, AxisSet reduced, size
     order.insert(order.begin(), part);
     const Term partial = add_workspace(first, term.dtype, order);
     first.terms[id].axes |= axis_bit(part);
+    first.terms[id].reduced &= ~axis_bit(part);
     first.stores.push_back({partial.buffer, partial.index, id});
     const TermId loaded = second.add(partial);
     second.terms[id].operands = {loaded};
@@ -124,19 +112,14 @@ std::variant<Plan, Reason> plan_product(const LoopSpace& space, TermId id) {
   return plan;
 }
 
-bool moves_data(const LoopSpace& space) {
-  return std::ranges::any_of(space.terms, [&](const Term& term) {
-    const bool is_reordered =
-        term.kind == Kind::kLoad && term.axes == space.all_axes() && term.index != space.stores[0].index;
-    return is_reordered || term.kind == Kind::kChoose;
-  });
-}
-
 }  // namespace
 
 std::variant<Plan, Reason> plan_kernel(const LoopSpace& space) {
   require_plain_copies(space);
-  if (overwrites_too_early(space)) return Reason::kOverwrite;
+  const std::vector<bool> all_terms(space.terms.size(), true);
+  for (const Store& store : space.stores) {
+    if (reads_replaced(space, all_terms, store, /*is_in_same_loops=*/true)) return Reason::kOverwrite;
+  }
   for (TermId id = 0; id < space.terms.size(); ++id) {
     if (is_matmul(space, space.terms[id])) return plan_product(space, id);
   }

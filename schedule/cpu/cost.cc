@@ -2,8 +2,8 @@
 #include "schedule/cpu/cost.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "schedule/cpu/matmul.h"
 #include "schedule/cpu/work.h"
 
 namespace gkfuse {
@@ -15,7 +15,11 @@ using Kind = Term::Kind;
 constexpr double kNanosecondsPerByte = 0.05;
 constexpr double kNanosecondsPerCycle = 0.33;
 constexpr double kUnhiddenShare = 0.25;
-constexpr double kFmasPerCycle = 2;
+/// What a jump to a place that the processor could not foresee costs, as bytes of streaming. Walking down the columns
+/// of a 64 MB matrix, 128 bytes at a time, takes five times as long as walking along its rows.
+constexpr double kJumpBytes = 512;
+/// A loop that comes back to the same cache lines within this many jumps finds them in the cache.
+constexpr int64_t kCachedJumps = 64;
 /// Extra cycles for a lane that is read or written by itself, and for a vector that is transposed.
 constexpr double kGatherCycles = 1;
 constexpr double kTransposeCycles = 2;
@@ -43,6 +47,65 @@ double shuffle_cycles(const LoopNest& nest, const Index& index, AxisSet axes) {
   return tiling.transposed != 0 && !is_contiguous(tiling.order.back()) ? kTransposeCycles : 0;
 }
 
+/// How many bytes in a row an access goes through before it jumps to lines that it will not find in the cache. Infinite
+/// if it never does.
+double run_bytes(const LoopNest& nest, const Index& index, int64_t element) {
+  const Schedule& schedule = nest.schedule;
+  const Ints& tile = schedule.tiling.tile;
+  const std::vector<size_t> loops = schedule.loop_order();
+  const auto stride_of = [&](size_t axis) { return std::abs(index.strides[axis].estimate()); };
+  const auto length_of = [&](size_t axis) { return std::min(schedule.block[axis], nest.space.axes[axis].estimate()); };
+  int64_t run = 1;
+  for (auto axis = schedule.tiling.order.rbegin(); axis != schedule.tiling.order.rend(); ++axis) {
+    if (stride_of(*axis) == run) run *= tile[*axis];
+  }
+  int64_t jumps = 1;
+  for (auto axis = loops.rbegin(); axis != loops.rend(); ++axis) {
+    const int64_t stride = stride_of(*axis);
+    if (stride == 0) continue;
+    if (stride * element <= std::max(run * element, kCacheLineBytes)) {
+      run = std::max(run, stride * length_of(*axis));
+    } else if ((jumps *= length_of(*axis)) > kCachedJumps) {
+      return static_cast<double>(run * element);
+    }
+  }
+  return INFINITY;
+}
+
+/// Each buffer counts once for reading and once for writing, however many accesses share it.
+double bytes_of(const LoopNest& nest, double local_share) {
+  const LoopSpace& space = nest.space;
+  const MatmulSchedule* matmul = nest.schedule.matmul();
+  const auto weighed = [&](BufferId id, const Index& index, int64_t points) {
+    const Buffer& buffer = space.buffers[id];
+    const int64_t element = byte_size(buffer.dtype);
+    const int64_t bytes = std::min(points, buffer.size.estimate()) * element;
+    if (buffer.is_local) return static_cast<double>(bytes) * local_share;
+    const bool may_miss = matmul == nullptr && bytes > nest.machine.own_cache_bytes;
+    return static_cast<double>(bytes) * (1 + (may_miss ? kJumpBytes / run_bytes(nest, index, element) : 0));
+  };
+  std::vector<double> heaviest(space.buffers.size());
+  std::vector<double> read(space.buffers.size());
+  for (TermId id = 0; id < space.terms.size(); ++id) {
+    const Term& term = space.terms[id];
+    if (term.kind != Kind::kLoad || !nest.computes[id]) continue;
+    const bool is_kept = matmul != nullptr && matmul->keeps_right && (term.axes & matmul->rows) == 0;
+    const double own = weighed(term.buffer, term.index, space.points(term.axes));
+    read[term.buffer] += is_kept ? own * kStageRows / kStageTaskRows : own;
+    heaviest[term.buffer] = std::max(heaviest[term.buffer], own);
+  }
+  double bytes = 0;
+  for (BufferId id = 0; id < read.size(); ++id)
+    bytes += std::min(read[id], std::max(heaviest[id], static_cast<double>(space.buffers[id].bytes().estimate())));
+  for (const Store& store : space.stores) {
+    const int64_t whole = space.buffers[store.buffer].size.estimate();
+    bytes += weighed(store.buffer, store.index, store.accumulates ? whole : space.points(store.index.axes()));
+  }
+  return bytes;
+}
+
+}  // namespace
+
 double loop_cycles(const LoopNest& nest) {
   const LoopSpace& space = nest.space;
   const std::vector<size_t> loops = nest.schedule.loop_order();
@@ -62,52 +125,9 @@ double loop_cycles(const LoopNest& nest) {
   return cycles;
 }
 
-double matmul_cycles(const LoopNest& nest) {
-  const LoopSpace& space = nest.space;
-  const Schedule& schedule = nest.schedule;
-  const Term& product = space.terms[nest.product()];
-  const auto cycles_over = [&](const std::vector<bool>& terms, AxisSet axes) {
-    double each = 1;
-    for (TermId id = 0; id < terms.size(); ++id) each += terms[id] ? cycles_of(space, space.terms[id]) : 0;
-    return each * static_cast<double>(space.points(axes)) / nest.machine.lanes();
-  };
-  double cycles = static_cast<double>(space.points(space.all_axes())) / nest.machine.lanes() / kFmasPerCycle;
-  for (const auto& [own, other] :
-       {std::pair(schedule.rows, schedule.columns), std::pair(schedule.columns, schedule.rows)}) {
-    const auto packings = static_cast<double>(schedule.block_count(space, other).estimate());
-    cycles += packings * cycles_over(space.needed_by({matmul_operand(space, product, own)}), space.all_axes() & ~other);
-  }
-  std::vector<bool> epilogue = space.needed_by(product.operands);
-  epilogue.flip();
-  return cycles + cycles_over(epilogue, product.axes);
-}
-
-/// Each buffer counts once for reading and once for writing, however many accesses share it.
-double bytes_of(const LoopNest& nest) {
-  const LoopSpace& space = nest.space;
-  Ints read(space.buffers.size());
-  double bytes = 0;
-  for (TermId id = 0; id < space.terms.size(); ++id) {
-    const Term& term = space.terms[id];
-    if (term.kind == Kind::kLoad && nest.computes[id]) read[term.buffer] += space.points(term.axes);
-  }
-  for (BufferId id = 0; id < read.size(); ++id) {
-    bytes +=
-        static_cast<double>(std::min(read[id], space.buffers[id].size.estimate()) * byte_size(space.buffers[id].dtype));
-  }
-  for (const Store& store : space.stores) {
-    bytes +=
-        static_cast<double>(space.buffers[store.buffer].size.estimate() * byte_size(space.buffers[store.buffer].dtype));
-  }
-  return bytes;
-}
-
-}  // namespace
-
-double nanoseconds_of(const LoopNest& nest) {
-  const double memory = bytes_of(nest) * kNanosecondsPerByte;
-  const double compute =
-      (nest.schedule.pattern == Pattern::kMatmul ? matmul_cycles(nest) : loop_cycles(nest)) * kNanosecondsPerCycle;
+double nanoseconds_of(const LoopNest& nest, double local_share) {
+  const double memory = bytes_of(nest, local_share) * kNanosecondsPerByte;
+  const double compute = nest.schedule.scheduler->cycles(nest) * kNanosecondsPerCycle;
   return std::max(memory, compute) + kUnhiddenShare * std::min(memory, compute);
 }
 

@@ -5,10 +5,13 @@
 
 namespace gkfuse {
 
-/// What each launch costs besides its nests.
+/// What each launch costs besides its loops.
 constexpr double kLaunchNanoseconds = 300;
 
-/// The predicted time of a nest on one core.
-double nanoseconds_of(const LoopNest& nest);
+/// The cycles of loops that compute each term in tiles, as all but a matmul do.
+double loop_cycles(const LoopNest& nest);
+
+/// The predicted time of a loop nest on one core. A local tensor's bytes count with `local_share`.
+double nanoseconds_of(const LoopNest& nest, double local_share = 0);
 
 }  // namespace gkfuse

@@ -1,4 +1,4 @@
-// Chooses the blocks and the register tile of a matrix product.
+// The register tile of a matrix product, which its scheduler, its scratch memory and its loops agree on.
 #pragma once
 
 #include "schedule/cpu/schedule.h"
@@ -8,8 +8,6 @@ namespace gkfuse {
 /// The register tile is a few rows of two vectors. A quarter of the registers is left for the operands.
 constexpr int kMatmulVectors = 2;
 inline int matmul_rows(const Machine& machine) { return machine.registers() * 3 / 4 / kMatmulVectors; }
-
-Schedule matmul_schedule(const LoopSpace& space, const Term& reduction, const Machine& machine);
 
 /// The operand that varies along `axes`, which are the schedule's rows or its columns.
 TermId matmul_operand(const LoopSpace& space, const Term& reduction, AxisSet axes);

@@ -26,14 +26,16 @@ BufferId add_workspace(LoopSpace& space, DType dtype, const Extent& size) {
   return space.buffers.size() - 1;
 }
 
-LoopNest finishing_nest(LoopSpace space, const Machine& machine) {
+LoopNest finishing_nest(LoopSpace space, const Problem& whole) {
+  const Machine& machine = whole.machine;
+  const std::optional<StageSetting> stage = whole.stage ? std::optional(StageSetting{}) : std::nullopt;
   merge_axes(space);
-  Schedule schedule = std::get<Schedule>(choose_schedule(space, machine, /*must_finish=*/true));
+  Schedule schedule = std::get<Schedule>(choose_schedule({space, machine, /*must_finish=*/true, stage}));
   return {std::move(space), machine, std::move(schedule)};
 }
 
 /// Clears a wide copy of the result, adds into that, and rounds it.
-std::vector<LoopNest> scatter_nests(LoopNest adding) {
+std::vector<LoopNest> scatter_nests(LoopNest adding, const Problem& problem) {
   LoopSpace& space = adding.space;
   Store& store = space.stores[0];
   const BufferId result = store.buffer;
@@ -50,7 +52,7 @@ std::vector<LoopNest> scatter_nests(LoopNest adding) {
   const TermId total = round.add({.kind = Kind::kLoad, .dtype = wide, .buffer = store.buffer, .index = each});
   round.stores = {
       {result, each, round.add({.kind = Kind::kApply, .dtype = like.dtype, .op = Op::kCast, .operands = {total}})}};
-  return {finishing_nest(clear, adding.machine), adding, finishing_nest(round, adding.machine)};
+  return {finishing_nest(clear, problem), adding, finishing_nest(round, problem)};
 }
 
 std::vector<Partial> add_partials(LoopSpace& space, const Schedule& schedule) {
@@ -111,16 +113,11 @@ LoopSpace remainder(const LoopNest& first, std::vector<Store> stores, const std:
 /// An update in place is safe if its own nest reads only the element that it replaces, and no later nest reads any.
 bool overwrites_too_early(const LoopSpace& space, const std::vector<std::vector<Store>>& stores,
                           const std::vector<std::vector<bool>>& needed) {
-  std::vector<std::pair<size_t, const Store*>> writer(space.buffers.size());
-  for (size_t nest = 0; nest < stores.size(); ++nest) {
-    for (const Store& store : stores[nest]) writer[store.buffer] = {nest, &store};
-  }
-  for (TermId id = 0; id < space.terms.size(); ++id) {
-    const Term& term = space.terms[id];
-    if (term.kind != Kind::kLoad || writer[term.buffer].second == nullptr) continue;
-    const auto [written_in, store] = writer[term.buffer];
-    for (size_t nest = written_in + (term.index == store->index ? 1 : 0); nest < needed.size(); ++nest) {
-      if (needed[nest][id]) return true;
+  for (size_t writer = 0; writer < stores.size(); ++writer) {
+    for (const Store& store : stores[writer]) {
+      for (size_t reader = writer; reader < needed.size(); ++reader) {
+        if (reads_replaced(space, needed[reader], store, reader == writer)) return true;
+      }
     }
   }
   return false;
@@ -134,7 +131,7 @@ std::vector<bool> depending_on(const LoopSpace& space, std::vector<bool> marked)
   return marked;
 }
 
-std::variant<std::vector<LoopNest>, Reason> split(LoopNest first) {
+std::variant<std::vector<LoopNest>, Reason> split(LoopNest first, const Problem& problem) {
   LoopSpace& space = first.space;
   const Schedule& schedule = first.schedule;
   first.partials = add_partials(space, schedule);
@@ -165,7 +162,7 @@ std::variant<std::vector<LoopNest>, Reason> split(LoopNest first) {
   if (overwrites_too_early(space, stores, needed)) return Reason::kOverwrite;
   std::vector<LoopNest> nests(1);
   for (size_t nest = 1; nest < stores.size(); ++nest)
-    nests.push_back(finishing_nest(remainder(first, stores[nest], needed[nest]), first.machine));
+    nests.push_back(finishing_nest(remainder(first, stores[nest], needed[nest]), problem));
   space.stores = std::move(stores[0]);
   first.computes = std::move(needed[0]);
   nests[0] = std::move(first);
@@ -174,11 +171,12 @@ std::variant<std::vector<LoopNest>, Reason> split(LoopNest first) {
 
 }  // namespace
 
-std::variant<std::vector<LoopNest>, Reason> plan_nests(const LoopSpace& space, const Machine& machine) {
-  std::variant<Schedule, Reason> choice = choose_schedule(space, machine);
+std::variant<std::vector<LoopNest>, Reason> plan_nests(const Problem& problem) {
+  std::variant<Schedule, Reason> choice = choose_schedule(problem);
   if (const Reason* reason = std::get_if<Reason>(&choice)) return *reason;
-  LoopNest first{space, machine, std::get<Schedule>(std::move(choice))};
-  auto plan = first.schedule.pattern == Pattern::kScatter ? scatter_nests(std::move(first)) : split(std::move(first));
+  LoopNest first{problem.space, problem.machine, std::get<Schedule>(std::move(choice))};
+  auto plan = first.schedule.scheduler == &kScatterScheduler ? scatter_nests(std::move(first), problem)
+                                                             : split(std::move(first), problem);
   if (auto* nests = std::get_if<std::vector<LoopNest>>(&plan)) {
     for (LoopNest& nest : *nests) nest.sweeps = plan_sweeps(nest);
   }

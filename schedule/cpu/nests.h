@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "schedule/cpu/schedule.h"
+#include "schedule/cpu/scheduler.h"
 
 namespace gkfuse {
 
@@ -43,6 +43,6 @@ struct LoopNest {
 };
 
 /// All nests have the buffers of `space` first, and agree on the workspace buffers that follow.
-std::variant<std::vector<LoopNest>, Reason> plan_nests(const LoopSpace& space, const Machine& machine);
+std::variant<std::vector<LoopNest>, Reason> plan_nests(const Problem& problem);
 
 }  // namespace gkfuse

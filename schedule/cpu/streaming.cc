@@ -35,7 +35,7 @@ std::vector<Stream> find_streams(const LoopNest& nest) {
 std::vector<Stream> find_gathered_rows(const LoopNest& nest) {
   const LoopSpace& space = nest.space;
   const Tiling& tiling = nest.schedule.tiling;
-  if (nest.schedule.pattern != Pattern::kRearrange || space.axes.size() != 2 || tiling.tile[tiling.order[0]] != 1)
+  if (nest.schedule.scheduler != &kPointwiseScheduler || space.axes.size() != 2 || tiling.tile[tiling.order[0]] != 1)
     return {};
   std::vector<Stream> streams;
   for (const Term& term : space.terms) {
@@ -79,12 +79,10 @@ bool is_one_run(const LoopNest& nest, const Stream& stream) {
 
 /// Whether it goes on without a jump or a pause, which a processor needs to follow it.
 bool is_steady(const LoopNest& nest, const Stream& stream) {
-  return nest.sweeps.size() == 1 && (nest.schedule.is_braided || is_one_run(nest, stream));
-}
-
-bool can_join(const LoopNest& nest, const Stream& store) {
-  return nest.machine.isa == Machine::Isa::kAvx512 && byte_size(nest.space.buffers[store.buffer].dtype) >= 2 &&
-         nest.schedule.tiling.overlapping == 0 && is_one_run(nest, store);
+  const Tiling& tiling = nest.schedule.tiling;
+  const bool reads_long_rows_together = tiling.transposed == 0 && tiling.tile[tiling.order.front()] > 1 &&
+                                        nest.space.points(~axis_bit(tiling.order.front())) >= kTaskPoints;
+  return nest.sweeps.size() == 1 && (reads_long_rows_together || is_one_run(nest, stream));
 }
 
 /// For each point of the loops, on average. A buffer counts once, however many accesses share it.
@@ -130,11 +128,11 @@ void spread_over_sweeps(const LoopNest& nest, std::vector<Stream>& streams) {
 Streaming plan_streaming(const LoopNest& nest) {
   const LoopSpace& space = nest.space;
   const Machine& machine = nest.machine;
-  if (nest.schedule.pattern == Pattern::kMatmul) return {};
+  if (nest.schedule.matmul() != nullptr) return {};
   const Extent bytes = space.count(space.all_axes()) * bytes_per_point(nest);
   if (at_most(bytes) <= 2 * machine.own_cache_bytes) return {};
 
-  // Bypassing a cache that could have held the data can double a kernel's time, so none of it is set aside.
+  // Writing past a cache that could have held the data can double a kernel's time, so none of it is set aside.
   Streaming streaming{.spare_bytes = machine.shared_cache_bytes - bytes};
   const bool may_overflow = !bytes.is_static() || streaming.spare_bytes.value() < 0;
   const std::vector<Stream> streams = find_streams(nest);
@@ -142,20 +140,12 @@ Streaming plan_streaming(const LoopNest& nest) {
     return std::ranges::none_of(
         space.terms, [&](const Term& term) { return term.kind == Term::Kind::kLoad && term.buffer == stream.buffer; });
   };
-  // An ordinary store that misses the caches holds up the non_temporal ones behind it, so it is all outputs or none.
-  const auto all_outputs = [&](const auto& holds) {
-    return std::ranges::all_of(streams, [&](const Stream& stream) { return !is_output(stream) || holds(stream); });
-  };
-  const auto may_fill = [&](const Stream& stream) { return fills_whole_lines(nest, stream); };
-  const auto may_straddle = [&](const Stream& stream) {
-    return !may_fill(stream) || !std::ranges::all_of(stream.index.strides, &Extent::is_static);
-  };
-  const bool joins = all_outputs([&](const Stream& stream) { return !may_straddle(stream) || can_join(nest, stream); });
-  const bool is_non_temporal = machine.favours_non_temporal && may_overflow && (joins || all_outputs(may_fill));
+  // An ordinary store that misses the caches holds up the non-temporal ones behind it, so it is all outputs or none.
+  const auto allows_it = [&](const Stream& stream) { return !is_output(stream) || fills_whole_lines(nest, stream); };
+  const bool is_non_temporal = machine.favours_non_temporal && may_overflow && std::ranges::all_of(streams, allows_it);
   for (const Stream& stream : streams) {
     if (is_non_temporal && is_output(stream)) {
-      if (may_fill(stream)) streaming.non_temporal.push_back(stream.buffer);
-      if (joins && may_straddle(stream)) streaming.joined.push_back(stream);
+      streaming.non_temporal.push_back(stream.buffer);
     } else if (at_most(bytes) > machine.followed_bytes || (may_overflow && !is_steady(nest, stream))) {
       streaming.prefetched.push_back(stream);
     }

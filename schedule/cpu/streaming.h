@@ -21,14 +21,10 @@ struct Streaming {
 
   /// Rows that an index picks, which no processor can foresee. Each tile prefetches its place in the next row.
   std::vector<Stream> gathered;
-  /// Outputs that bypass the caches, and so are not read before they are written, if `spare_bytes` is negative
+  /// Outputs that take non-temporal stores, and so are not read before they are written, if `spare_bytes` is negative
   /// and their dynamic rows turn out to be whole lines.
   std::vector<BufferId> non_temporal;
   Extent spare_bytes;
-  /// Outputs that bypass them too, once their tiles have been joined into whole lines. One that is also in
-  /// `non_temporal` is joined only if its rows turn out not to be whole lines.
-  std::vector<Stream> joined;
-
   bool is_non_temporal(BufferId buffer) const { return std::ranges::count(non_temporal, buffer) != 0; }
 };
 

@@ -72,8 +72,8 @@ Extent kept_elements(const LoopNest& nest, TermId term) {
   for (const size_t axis : tiling.order) {
     if (has_axis(nest.schedule.swept, axis)) count = count * ceil_div(nest.space.axes[axis], tiling.tile[axis]);
   }
-  const std::optional<Schedule::ShortRows>& short_rows = nest.schedule.short_rows;
-  return short_rows ? count + kShortRow * short_rows->tiling.lanes(~nest.schedule.swept) : count;
+  const DynamicRows* rows = nest.schedule.dynamic_rows();
+  return rows != nullptr ? count + kShortRow * rows->short_tiling.lanes(~nest.schedule.swept) : count;
 }
 
 std::vector<Sweep> plan_sweeps(const LoopNest& nest) {

@@ -13,7 +13,9 @@ class CpuTarget : public Target {
   std::string_view name() const override { return "cpu"; }
   /// Compile time grows faster than a kernel, and so does the number of streams that it reads at once.
   size_t max_kernel_ops() const override { return 256; }
+  bool has_library_kernel(const Node& node) const override;
   std::variant<Estimate, Reason> estimate(const LoopSpace& space) const override;
+  std::variant<Estimate, Reason> estimate_stages(const std::vector<Stages>& ways) const override;
 
  private:
   Machine machine_;

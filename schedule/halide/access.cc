@@ -126,7 +126,16 @@ Expr as_stored(Scope& scope, const Address& address, const Expr& value, const Ru
                        : narrowed(scope, address.dtype, ordered(scope.bind(value)));
 }
 
-/// Stores past the caches take vectors of 16 bytes and more, at aligned addresses.
+Expr dynamic_rows_are_whole_lines(const Address& address) {
+  Expr are_whole = hl::const_true();
+  for (const Extent& stride : address.strides) {
+    if (!stride.is_static())
+      are_whole = are_whole && (position(stride) & position(kCacheLineBytes / byte_size(address.dtype) - 1)) == 0;
+  }
+  return are_whole;
+}
+
+/// Non-temporal stores take vectors of 16 bytes and more, at aligned addresses.
 Stmt write_run(const Scope& scope, const Address& address, const Runs& runs, size_t run, const Expr& value,
                const Expr& is_non_temporal) {
   const Expr& start = runs.starts[run];
@@ -187,19 +196,6 @@ Expr read_tile(Scope& scope, const Address& address, const std::optional<Extent>
   }
   const Expr whole = converts_each ? concatenate(pieces) : from_memory(address.dtype, concatenate(pieces));
   return rearrange(scope.bind(whole), runs.lanes, scope.lanes(address.axes()));
-}
-
-Expr dynamic_rows_are_whole_lines(const Address& address) {
-  Expr are_whole = hl::const_true();
-  for (const Extent& stride : address.strides) {
-    if (!stride.is_static())
-      are_whole = are_whole && (position(stride) & position(kCacheLineBytes / byte_size(address.dtype) - 1)) == 0;
-  }
-  return are_whole;
-}
-
-Expr in_memory_order(Scope& scope, const Address& address, const Expr& value) {
-  return as_stored(scope, address, value, find_runs(scope, address));
 }
 
 void write_tile(Scope& scope, const Address& address, const Expr& value, const Expr& is_non_temporal) {

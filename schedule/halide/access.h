@@ -38,12 +38,6 @@ Expr positions_of(Scope& scope, const Address& address);
 /// read there, and their lanes are meaningless.
 Expr read_tile(Scope& scope, const Address& address, const std::optional<Extent>& size = std::nullopt);
 
-/// Static strides are not looked at.
-Expr dynamic_rows_are_whole_lines(const Address& address);
-
-/// A value with the lanes of the address's axes, as memory holds it: run after run, in its stored type.
-Expr in_memory_order(Scope& scope, const Address& address, const Expr& value);
-
 /// `value` has the lanes of the address's axes. Where `is_non_temporal` holds, aligned runs go past the caches.
 void write_tile(Scope& scope, const Address& address, const Expr& value, const Expr& is_non_temporal = {});
 

@@ -68,10 +68,6 @@ Expr fma(const Expr& a, const Expr& b, const Expr& c) { return function("fma", {
 Expr sqrt(const Expr& x) { return function("sqrt", {x}); }
 Expr opaque(const Expr& x) { return function("arithmetic.fence", {x}); }
 
-Expr pick_words(const Expr& low, const Expr& high, const Expr& picks) {
-  return Intrinsic::make(low.type(), "llvm.x86.avx512.vpermi2var.hi.512", {low, picks, high}, hl::Call::PureExtern);
-}
-
 Stmt prefetch(const Expr& address, Cache cache) {
   constexpr int kRead = 0;
   constexpr int kData = 1;

@@ -12,9 +12,6 @@ Expr sqrt(const Expr& x);
 /// A float as it is, at no cost, but LLVM no longer sees where it came from.
 Expr opaque(const Expr& x);
 
-/// AVX-512's shuffle of two vectors of 32 words, by picks that are known only when it runs.
-Expr pick_words(const Expr& low, const Expr& high, const Expr& picks);
-
 enum class Cache : uint8_t { kFirstLevel, kSecondLevel };
 
 /// Any address will do.

@@ -1,4 +1,4 @@
-// Every pattern but the matmul. schedule/cpu/schedule.h draws the loops.
+// Every pattern but the matmul and the scan. schedule/cpu/schedule.h draws the loops.
 #include <algorithm>
 #include <map>
 
@@ -22,13 +22,12 @@ static_assert(kShortRow <= kMaxSumSteps * 4, "a short row is summed in one chunk
 
 class LoopTask {
  public:
-  LoopTask(const LoopNest& nest, const Streaming& streaming, const LineWriters& writers, const Block& block,
-           const Block& next, bool has_short_rows = false)
+  LoopTask(const LoopNest& nest, const Streaming& streaming, const Block& block, const Block& next,
+           bool has_short_rows = false)
       : nest_(nest),
         streaming_(streaming),
-        writers_(writers),
         space_(nest.space),
-        tiling_(has_short_rows ? nest.schedule.short_rows->tiling : nest.schedule.tiling),
+        tiling_(has_short_rows ? nest.schedule.dynamic_rows()->short_tiling : nest.schedule.tiling),
         has_short_rows_(has_short_rows),
         swept_(nest.schedule.swept),
         row_axes_(space_.all_axes() & ~swept_),
@@ -47,12 +46,6 @@ class LoopTask {
                    literal(identity_of(term.op, term.dtype), lane_count(tile.lanes(term.axes))));
       });
     }
-    for (const Streaming::Stream& stream : streaming_.joined) {
-      Scope start(task, 0);
-      const Address address = address_of(task, stream.buffer, stream.index);
-      writers_.at(stream.buffer).begin_task(start, address, block_);
-      task.add(hl::IfThenElse::make(joins(stream.buffer, address), start.finish()));
-    }
     const std::vector<size_t> axes = only(row_axes_, tiling_.order);
     task.for_blocks(too_long(axes), Ints(space_.axes.size(), kLongestLoop), block_,
                     [&](Scope& part, const Block& rows) {
@@ -65,7 +58,7 @@ class LoopTask {
   std::vector<size_t> too_long(std::vector<size_t> axes) const {
     const Schedule& schedule = nest_.schedule;
     std::erase_if(axes, [&](size_t axis) {
-      return schedule.pattern != Pattern::kScatter || schedule.block[axis] <= kLongestLoop || tiling_.tile[axis] > 1;
+      return schedule.scheduler != &kScatterScheduler || schedule.block[axis] <= kLongestLoop || tiling_.tile[axis] > 1;
     });
     return axes;
   }
@@ -113,8 +106,25 @@ class LoopTask {
   }
 
   void emit_tile(Scope& tile, const Sweep& sweep, const std::map<TermId, Accumulator>& running) {
-    const AxisSet all = space_.all_axes();
     prefetch(tile, sweep);
+    const std::optional<MaskedColumns>& masked = nest_.schedule.masked;
+    if (!masked || has_short_rows_) return emit_work(tile, sweep, running);
+
+    Scope shown(tile, swept_);
+    emit_work(shown, sweep, running);
+    // LLVM takes this arithmetic out of the loop. It needs nothing from an earlier sweep, and leaves nothing for a
+    // later.
+    Scope hidden(tile, swept_);
+    const int lanes = lane_count(tile.lanes(space_.terms[masked->select].axes));
+    hidden.remember(masked->select, literal(space_.terms[masked->constant].constant, lanes));
+    emit_work(hidden, {.reductions = sweep.reductions, .stores = sweep.stores}, running);
+    const Expr flags =
+        load(buffer_name(masked->wanted), Halide::UInt(8), run_of(tile.start(0), lane_count(tile.lanes(swept_))));
+    tile.add(hl::IfThenElse::make(any_lane(flags != 0), shown.finish(), hidden.finish()));
+  }
+
+  void emit_work(Scope& tile, const Sweep& sweep, const std::map<TermId, Accumulator>& running) {
+    const AxisSet all = space_.all_axes();
     for (const TermId id : sweep.recalls) {
       const Expr positions = run_of(kept_position(tile), lane_count(tile.lanes(all)));
       tile.remember(id, tile.bind(load(kept_.at(id), register_type(space_.terms[id].dtype), positions)));
@@ -128,29 +138,7 @@ class LoopTask {
         add_to_partial(tile, id, value, all);
       }
     }
-    // These come first, before an update in place replaces what they read.
-    std::vector<Store> direct = sweep.stores;
-    for (const Store& store : sweep.stores) {
-      if (writers_.contains(store.buffer)) write_joined(tile, store);
-    }
-    std::erase_if(direct, [&](const Store& store) { return writers_.contains(store.buffer); });
-    emit_stores(tile, direct, streaming_);
-  }
-
-  Expr joins(BufferId buffer, const Address& address) const {
-    const Expr is_large = outgrows_caches(streaming_);
-    return streaming_.is_non_temporal(buffer) ? is_large && !dynamic_rows_are_whole_lines(address) : is_large;
-  }
-
-  void write_joined(Scope& tile, const Store& store) const {
-    const Address address = address_of(tile, store.buffer, store.index);
-    const Expr value = value_of(tile, store.value, space_.all_axes());
-    Scope joined(tile, 0);
-    writers_.at(store.buffer).write(joined, address, value);
-    if (streaming_.spare_bytes.is_static()) return tile.add(joined.finish());
-    Scope direct(tile, 0);
-    write_tile(direct, address, value, streaming_.is_non_temporal(store.buffer) ? outgrows_caches(streaming_) : Expr());
-    tile.add(hl::IfThenElse::make(joins(store.buffer, address), joined.finish(), direct.finish()));
+    emit_stores(tile, sweep.stores, streaming_);
   }
 
   void prefetch(Scope& tile, const Sweep& sweep) const {
@@ -227,7 +215,6 @@ class LoopTask {
 
   const LoopNest& nest_;
   const Streaming& streaming_;
-  const LineWriters& writers_;
   const LoopSpace& space_;
   const Tiling& tiling_;
   const bool has_short_rows_;
@@ -241,22 +228,20 @@ class LoopTask {
 
 }  // namespace
 
-void emit_loop_task(const LoopNest& nest, const Streaming& streaming, const LineWriters& writers, Scope& task,
-                    const Block& block, const Block& next) {
-  if (!nest.schedule.short_rows) return LoopTask(nest, streaming, writers, block, next).emit(task);
+void emit_loop_task(const LoopNest& nest, const Streaming& streaming, Scope& task, const Block& block,
+                    const Block& next) {
+  const DynamicRows* rows = nest.schedule.dynamic_rows();
+  if (rows == nullptr) return LoopTask(nest, streaming, block, next).emit(task);
   Expr is_short = hl::const_true();
-  for (const Extent& margin : nest.schedule.short_rows->margins) is_short = is_short && position(margin) >= position(0);
-  is_short = is_short || position(nest.schedule.short_rows->unfilled) > position(0);
-  const auto version = [&](const Streaming& its_streaming, const LineWriters& its_writers, bool has_short_rows) {
+  for (const Extent& margin : rows->margins) is_short = is_short && position(margin) >= position(0);
+  is_short = is_short || position(rows->unfilled) > position(0);
+  const auto version = [&](bool has_short_rows) {
     Scope branch(task, 0);
     branch.keep_terms_inside();
-    LoopTask(nest, its_streaming, its_writers, block, next, has_short_rows).emit(branch);
+    LoopTask(nest, streaming, block, next, has_short_rows).emit(branch);
     return branch.finish();
   };
-  // Short rows go in tiles that hold parts of several, which cannot be joined.
-  Streaming unjoined = streaming;
-  unjoined.joined.clear();
-  task.add(hl::IfThenElse::make(is_short, version(unjoined, {}, true), version(streaming, writers, false)));
+  task.add(hl::IfThenElse::make(is_short, version(true), version(false)));
 }
 
 }  // namespace gkfuse

@@ -1,27 +1,24 @@
-// A task computes one block of the product:
+// A task computes one block of the product [M, K] x [K, N]:
 //
-//     for each block of the depth:
+//     for each block of K:
 //       pack the two operands into dense matrices       their producers run here
 //       for each panel of columns, each few rows:       the register tile
 //     write the outputs from the block of sums          the product's consumers run here
 //
 // Packing and writing are ordinary tiled loops, so a transpose, a window or a blocked layout costs the product nothing.
+// The stage of a kernel leaves out those that its local tensors make needless.
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
-#include "ir/memory.h"
 #include "schedule/cpu/matmul.h"
-#include "schedule/cpu/scratch.h"
 #include "schedule/halide/conversion.h"
-#include "schedule/halide/intrinsics.h"
+#include "schedule/halide/register_tile.h"
 #include "schedule/halide/task.h"
 #include "schedule/halide/terms.h"
 
 namespace gkfuse {
 namespace {
-
-/// How many steps of the depth ahead a panel is prefetched from the second-level cache.
-constexpr int64_t kPanelLead = 8;
 
 class MatmulTask {
  public:
@@ -29,33 +26,51 @@ class MatmulTask {
       : space_(nest.space),
         machine_(nest.machine),
         schedule_(nest.schedule),
+        own_(*schedule_.matmul()),
         product_id_(nest.product()),
         product_(space_.terms[product_id_]),
+        element_(register_type(product_.dtype)),
         packing_(packing_of(nest)) {}
 
-  void emit(Scope& task, const Block& block) {
-    const std::vector<size_t> depth = only(product_.reduced, schedule_.tiling.order);
-    clear_last_tile(task, block, packing_.left, schedule_.rows, packing_.tile_rows);
-    clear_last_tile(task, block, packing_.right, schedule_.columns, packing_.tile_columns);
-    task.for_blocks(depth, schedule_.block, block, [&](Scope& scope, const Block& part) {
-      pack(scope, part, packing_.left, schedule_.rows);
-      pack(scope, part, packing_.right, schedule_.columns);
+  void emit(Scope& task, Block block) const {
+    const std::vector<size_t> k_axes = only(product_.reduced, schedule_.tiling.order);
+    clear_last_rows(task, block);
+    if (!own_.keeps_right)
+      clear_last_panel(task, packed(packing_.right), length_of(own_.columns, block), packing_.block_k);
+    if (own_.keeps_right && own_.reads_left_in_place) block[k_axes[0]].length = without_trailing_zeros(task, block);
+    task.for_blocks(k_axes, schedule_.block, block, [&](Scope& scope, const Block& part) {
+      if (!own_.reads_left_in_place) pack(scope, part, address(packing_.left, part), own_.rows, schedule_.block);
+      if (!own_.keeps_right) pack(scope, part, address(packing_.right, part), own_.columns, schedule_.block);
       Expr is_first = hl::const_true();
-      for (const size_t axis : depth) is_first = is_first && part[axis].number == position(0);
+      for (const size_t axis : k_axes) {
+        if (space_.axes[axis] != schedule_.block[axis]) is_first = is_first && part[axis].number == position(0);
+      }
       multiply(scope, part, scope.bind(is_first));
     });
+    if (!own_.sums_in_place) write_outputs(task, block);
+  }
 
-    std::vector<bool> is_product(space_.terms.size());
-    is_product[product_id_] = true;
-    std::vector<TermId> values;
-    for (const Store& store : space_.stores) values.push_back(store.value);
-    const Tiling tiling = tiling_for(packing_.sums, product_.axes,
-                                     accesses_of(space_, space_.needed_by(values, is_product), space_.stores));
-    task.for_tiles(tiling, tiling.order, block, [&](Scope& tile) {
-      const Address sums = address(packing_.sums, block);
-      tile.remember(product_id_, tile.bind(read_tile(tile, sums)));
-      emit_stores(tile, space_.stores);
+  /// Panel after panel, each with all of K.
+  void keep_right(Scope& scope) const {
+    const size_t column_axis = std::countr_zero(own_.columns);
+    const Extent& columns = space_.axes[column_axis];
+    const Extent k = space_.count(product_.reduced);
+    Block whole;
+    Ints sizes;
+    for (const Extent& extent : space_.axes) {
+      whole.push_back({position(0), position(0), position(extent)});
+      sizes.push_back(at_most(extent));
+    }
+    sizes[column_axis] = std::min<int64_t>(sizes[column_axis], packing_.tile_columns);
+    const Matrix kept = right(whole);
+    clear_last_panel(scope, kept, position(columns), k);
+    scope.for_blocks(std::array{column_axis}, sizes, whole, [&](Scope& panel, const Block& part) {
+      Address to{kept.buffer, product_.dtype, part[column_axis].begin * position(k - 1), Shape(sizes.size())};
+      to.strides[column_axis] = 1;
+      to.strides[std::countr_zero(product_.reduced)] = packing_.tile_columns;
+      pack(panel, part, to, own_.columns, sizes);
     });
+    if (own_.reads_left_in_place) note_finiteness(scope, ceil_div(columns, packing_.tile_columns) * k);
   }
 
  private:
@@ -82,109 +97,184 @@ class MatmulTask {
     return result;
   }
 
-  /// For loops that copy between `matrix` and the tensors behind `accesses`.
-  Tiling tiling_for(const Packed& matrix, AxisSet axes, std::vector<Access> accesses) const {
-    const Index index{0, strides_of(matrix), {}};
+  Expr begin_of(AxisSet axis, const Block& block) const { return block[std::countr_zero(axis)].begin; }
+
+  Matrix packed(const Packed& matrix) const { return {scratch_name(matrix.piece), position(0), matrix.pitch}; }
+
+  Matrix local(BufferId buffer, const Index& index, AxisSet columns, const Block& block) const {
+    const Extent& pitch = index.strides[std::countr_zero(own_.rows)];
+    return {buffer_name(buffer), begin_of(own_.rows, block) * position(pitch) + begin_of(columns, block), pitch};
+  }
+
+  Matrix left(const Block& block) const {
+    const Term& operand = space_.terms[matmul_operand(space_, product_, own_.rows)];
+    if (own_.reads_left_in_place) return local(operand.buffer, operand.index, product_.reduced, block);
+    Matrix matrix = packed(packing_.left);
+    if (packing_.left.rows == product_.reduced) std::swap(matrix.row_stride, matrix.column_stride);
+    return matrix;
+  }
+
+  Matrix right(const Block& block) const {
+    if (!own_.keeps_right) return packed(packing_.right);
+    const Matrix kept{scratch_name(packing_.right.piece), position(0), packing_.tile_columns,
+                      space_.count(product_.reduced)};
+    return {kept.buffer, kept.at(begin_of(product_.reduced, block), begin_of(own_.columns, block)), kept.row_stride,
+            kept.column_stride};
+  }
+
+  Matrix sums(const Block& block) const {
+    const Store& store = space_.stores[0];
+    return own_.sums_in_place ? local(store.buffer, store.index, own_.columns, block) : packed(packing_.sums);
+  }
+
+  /// For loops that copy between a matrix and the tensors behind `accesses`, in blocks of `sizes`.
+  Tiling tiling_for(const Address& matrix, AxisSet axes, std::vector<Access> accesses, const Ints& sizes) const {
+    const Index index{0, matrix.strides, {}};
     int64_t heaviest = 2;
     for (const Access& access : accesses) heaviest = std::max(heaviest, access.bytes);
     accesses.push_back({&index, heaviest - 1});  // The tensors lead, because the matrix is in cache.
     Tiling tiling = choose_tiling(space_, axes, accesses, machine_, kMatmulVectors * machine_.lanes());
     for (const size_t axis : tiling.order) {
-      if (space_.axes[axis] != schedule_.block[axis])
-        tiling.tile[axis] = std::gcd(tiling.tile[axis], schedule_.block[axis]);
+      if (space_.axes[axis] != sizes[axis]) tiling.tile[axis] = std::gcd(tiling.tile[axis], sizes[axis]);
     }
     return tiling;
   }
 
-  /// Nothing reads the sums past a block's edge, but leftovers there are often subnormal, which makes an FMA very slow.
-  void clear_last_tile(Scope& task, const Block& block, const Packed& matrix, AxisSet own_axes, int tile) const {
-    const Expr length = task.bind(length_of(own_axes, block));
-    const Expr ragged = task.bind(Halide::mod_round_to_zero(length, position(tile)));
-    const bool is_across = matrix.columns == own_axes;
-    const int lanes = is_across ? tile : packing_.tile_columns;
-    const Expr zero = hl::make_zero(register_type(product_.dtype).with_lanes(lanes));
-    const int64_t steps = is_across ? packing_.depth : tile * matrix.pitch / lanes;
-    task.repeat(Halide::select(ragged == 0, position(0), position(steps)), [&](Scope& step, const Expr& i) {
-      const Expr first = length - ragged;
-      const Expr start =
-          is_across ? i * position(matrix.pitch) + first : first * position(matrix.pitch) + i * position(lanes);
-      step.add(store(scratch_name(matrix.piece), start, zero));
+  void pack(Scope& scope, const Block& block, const Address& to, AxisSet own_axes, const Ints& sizes) const {
+    const TermId operand = matmul_operand(space_, product_, own_axes);
+    const AxisSet axes = space_.all_axes() & ~((own_.rows | own_.columns) & ~own_axes);
+    const Tiling tiling = tiling_for(to, axes, accesses_of(space_, space_.needed_by({operand}), {}), sizes);
+    scope.for_tiles(tiling, tiling.order, block,
+                    [&](Scope& tile) { write_tile(tile, to, value_of(tile, operand, axes)); });
+  }
+
+  void write_outputs(Scope& task, const Block& block) const {
+    std::vector<bool> is_product(space_.terms.size());
+    is_product[product_id_] = true;
+    std::vector<TermId> values;
+    values.reserve(space_.stores.size());
+    for (const Store& store : space_.stores) values.push_back(store.value);
+    const Address from = address(packing_.sums, block);
+    const std::vector<Access> accesses = accesses_of(space_, space_.needed_by(values, is_product), space_.stores);
+    const Tiling tiling = tiling_for(from, product_.axes, accesses, schedule_.block);
+    task.for_tiles(tiling, tiling.order, block, [&](Scope& tile) {
+      tile.remember(product_id_, tile.bind(read_tile(tile, from)));
+      emit_stores(tile, space_.stores);
     });
   }
 
-  void pack(Scope& scope, const Block& block, const Packed& matrix, AxisSet own_axes) const {
-    const TermId operand = matmul_operand(space_, product_, own_axes);
-    const AxisSet axes = space_.all_axes() & ~((schedule_.rows | schedule_.columns) & ~own_axes);
-    const Tiling tiling = tiling_for(matrix, axes, accesses_of(space_, space_.needed_by({operand}), {}));
-    scope.for_tiles(tiling, tiling.order, block,
-                    [&](Scope& tile) { write_tile(tile, address(matrix, block), value_of(tile, operand, axes)); });
+  // Nothing reads the sums past a block's edge, but leftovers there are often subnormal, which makes an FMA very slow.
+
+  void clear_last_panel(Scope& scope, const Matrix& matrix, const Expr& columns, const Extent& rows,
+                        int width = 0) const {
+    if (width == 0) width = packing_.tile_columns;
+    const Expr ragged = scope.bind(Halide::mod_round_to_zero(columns, position(width)));
+    scope.repeat(Halide::select(ragged == 0, position(0), position(rows)), [&](Scope& step, const Expr& row) {
+      step.add(store(matrix.buffer, matrix.at(row, columns - ragged), hl::make_zero(element_.with_lanes(width))));
+    });
   }
 
-  void multiply(Scope& scope, const Block& block, const Expr& is_first) const {
-    const auto tiles = [&](AxisSet axes, int size) { return count_parts({.length = length_of(axes, block)}, size); };
-    const Expr depth = scope.bind(length_of(product_.reduced, block));
-    scope.repeat(tiles(schedule_.columns, packing_.tile_columns), [&](Scope& panel, const Expr& column) {
-      panel.repeat(tiles(schedule_.rows, packing_.tile_rows), [&](Scope& tile, const Expr& row) {
-        register_tile(tile, row * position(packing_.tile_rows), column * position(packing_.tile_columns), depth,
-                      is_first);
+  void clear_last_rows(Scope& task, const Block& block) const {
+    const Matrix matrix = left(block);
+    const Expr rows = task.bind(length_of(own_.rows, block));
+    if (matrix.row_stride == 1)
+      return clear_last_panel(task, packed(packing_.left), rows, packing_.block_k, packing_.tile_rows);
+    const Expr spare =
+        task.bind(count_parts({.length = rows}, packing_.tile_rows) * position(packing_.tile_rows) - rows);
+    const int width = packing_.tile_columns;
+    const Extent k = own_.reads_left_in_place ? space_.count(product_.reduced) : packing_.block_k;
+    task.repeat(spare, [&](Scope& line, const Expr& row) {
+      line.repeat(position(ceil_div(k, width)), [&](Scope& step, const Expr& i) {
+        step.add(store(matrix.buffer, matrix.at(rows + row, i * position(width)),
+                       hl::make_zero(element_.with_lanes(width))));
       });
     });
   }
 
-  /// Sums one block of the depth from zero, so that rounding errors do not grow with the whole depth.
-  void register_tile(Scope& scope, const Expr& row, const Expr& column, const Expr& depth, const Expr& is_first) const {
-    const Halide::Type type = register_type(product_.dtype);
-    const int rows = packing_.tile_rows;
+  /// Whether any of `count` vectors has a lane that is not zero.
+  Expr any_nonzero(Scope& scope, const Expr& count, const std::function<Expr(const Expr& number)>& vector) const {
+    const Halide::Type word = Halide::UInt(element_.bits());
     const int width = packing_.tile_columns;
-    const std::string registers = scope.allocate(type, rows * width);
-    const auto slot = [&](int64_t y) { return position(y * width); };
-    const auto running = [&](int y) { return load(registers, type, run_of(slot(y), width)); };
-    const auto at = [](const Packed& matrix, const Expr& y, const Expr& x) { return y * position(matrix.pitch) + x; };
-    const auto read = [&](const Packed& matrix, const Expr& y, const Expr& x, int lanes) {
-      return load(scratch_name(matrix.piece), type, run_of(at(matrix, y, x), lanes));
-    };
-    const auto prefetch = [&](Scope& where, const Packed& matrix, const Expr& y, const Expr& x, int64_t count) {
-      for (int64_t done = 0; done < count * type.bytes(); done += kCacheLineBytes) {
-        const Expr bytes = at(matrix, y, x) * position(type.bytes()) + position(done);
-        where.add(
-            intrinsics::prefetch(byte_address(scratch_name(matrix.piece), bytes), intrinsics::Cache::kFirstLevel));
-      }
-    };
-    const bool is_left_transposed = packing_.left.rows == product_.reduced;
-    const Expr zero = hl::make_zero(type.with_lanes(width));
-
-    for (int y = 0; y < rows; ++y) {
-      scope.add(store(registers, slot(y), zero));
-      prefetch(scope, packing_.sums, row + position(y), column, width);
-    }
-    scope.repeat(depth, [&](Scope& step, const Expr& k) {
-      prefetch(step, packing_.right, k + position(kPanelLead), column, width);
-      if (is_left_transposed) prefetch(step, packing_.left, k + position(kPanelLead), row + position(rows - 1), 1);
-      const Expr b = step.bind(read(packing_.right, k, column, width));
-      for (int y = 0; y < rows; ++y) {
-        const Expr own_row = row + position(y);
-        const Expr a =
-            splat(is_left_transposed ? read(packing_.left, k, own_row, 1) : read(packing_.left, own_row, k, 1), width);
-        step.add(store(registers, slot(y), intrinsics::fma(a, b, running(y))));
-      }
+    const std::string found = scope.allocate(word, width);
+    const Expr so_far = load(found, word, run_of(position(0), width));
+    scope.add(store(found, position(0), hl::make_zero(so_far.type())));
+    scope.repeat(count, [&](Scope& step, const Expr& i) {
+      step.add(store(found, position(0), so_far | bits_as(word, vector(i))));
     });
-    for (int y = 0; y < rows; ++y) {
-      const Expr earlier = branch(is_first, zero, read(packing_.sums, row + position(y), column, width));
-      scope.add(
-          store(scratch_name(packing_.sums.piece), at(packing_.sums, row + position(y), column), earlier + running(y)));
-    }
+    // The sign of a zero does not count.
+    return scope.bind(any_lane((so_far << 1) != 0));
+  }
+
+  void note_finiteness(Scope& scope, const Extent& vectors) const {
+    const int width = packing_.tile_columns;
+    const Expr has_other = any_nonzero(scope, position(vectors), [&](const Expr& i) {
+      return load(scratch_name(packing_.right.piece), element_, run_of(i * position(width), width)) *
+             hl::make_zero(element_.with_lanes(width));
+    });
+    scope.add(store(scratch_name(kFinitenessPiece), position(0), converted(Halide::UInt(8), !has_other)));
+  }
+
+  /// How much of K is left without the end along which the left operand is all zero, as attention's weights are where a
+  /// mask hides the keys. Those terms add nothing, unless they meet a NaN or an infinity.
+  Expr without_trailing_zeros(Scope& task, const Block& block) const {
+    const Matrix matrix = left(block);
+    const int width = packing_.tile_columns;
+    const Expr k = position(space_.count(product_.reduced));
+    const std::string rest = task.allocate(Halide::Int(64), 1);
+    const Expr end = load(rest, Halide::Int(64), position(0));
+    task.add(store(rest, position(0), k));
+    const Expr is_finite = load(scratch_name(kFinitenessPiece), Halide::UInt(8), position(0)) != 0;
+    const Expr steps =
+        Halide::select(is_finite, Halide::div_round_to_zero(k - position(1), position(width)), position(0));
+    task.repeat(steps, [&](Scope& step, const Expr& i) {
+      Scope look(step, 0);
+      const Expr first = look.bind(k - (i + position(1)) * position(width));
+      const Expr has_other = any_nonzero(look, length_of(own_.rows, block), [&](const Expr& row) {
+        return load(matrix.buffer, element_, run_of(matrix.at(row, first), width));
+      });
+      look.add(hl::IfThenElse::make(!has_other, store(rest, position(0), first)));
+      step.add(hl::IfThenElse::make(end == k - i * position(width), look.finish()));
+    });
+    return task.bind(end);
+  }
+
+  void multiply(Scope& scope, const Block& block, const Expr& is_first) const {
+    const auto tiles = [&](AxisSet axes, int size) { return count_parts({.length = length_of(axes, block)}, size); };
+    const BlockProduct product{element_,
+                               left(block),
+                               right(block),
+                               sums(block),
+                               scope.bind(length_of(product_.reduced, block)),
+                               space_.count(product_.reduced),
+                               is_first};
+    const int width = packing_.tile_columns;
+    scope.repeat(tiles(own_.columns, width), [&](Scope& loop, const Expr& number) {
+      const Expr column = loop.bind(number * position(width));
+      Scope panel(loop, 0);
+      panel.repeat(tiles(own_.rows, packing_.tile_rows), [&](Scope& tile, const Expr& row) {
+        emit_register_tile(tile, product, packing_, row * position(packing_.tile_rows), column);
+      });
+      if (!own_.wanted_columns) return loop.add(panel.finish());
+      const Expr flags = run_of(begin_of(own_.columns, block) + column, width);
+      loop.add(hl::IfThenElse::make(any_lane(load(buffer_name(*own_.wanted_columns), Halide::UInt(8), flags) != 0),
+                                    panel.finish()));
+    });
   }
 
   const LoopSpace& space_;
   const Machine& machine_;
   const Schedule& schedule_;
+  const MatmulSchedule& own_;
   const TermId product_id_;
   const Term& product_;
+  const Halide::Type element_;
   const Packing packing_;
 };
 
 }  // namespace
 
 void emit_matmul_task(const LoopNest& nest, Scope& task, const Block& block) { MatmulTask(nest).emit(task, block); }
+
+void emit_kept_operand(const LoopNest& nest, Scope& scope) { MatmulTask(nest).keep_right(scope); }
 
 }  // namespace gkfuse

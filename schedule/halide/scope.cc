@@ -154,15 +154,6 @@ Expr Scope::mask(const Lanes& lanes, int first, int count) const {
   return {};
 }
 
-Expr Scope::count_inside(const Lanes& lanes) const {
-  for (const LaneAxis& entry : lanes) {
-    const Expr& inside = tiles_[entry.axis].inside;
-    if (!inside.defined()) continue;
-    return converted(Halide::Int(64), Halide::min(inside, entry.count)) * position(lane_count(lanes) / entry.count);
-  }
-  return position(lane_count(lanes));
-}
-
 Lanes Scope::lanes(AxisSet axes) const {
   Lanes found;
   if (tiling_ == nullptr) return found;

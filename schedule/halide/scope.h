@@ -66,8 +66,6 @@ class Scope {
   Lanes lanes(AxisSet axes) const;
   /// Which of the `count` lanes from `first` on lie inside the tensor. Undefined if all do.
   Expr mask(const Lanes& lanes, int first, int count) const;
-  /// How many of these lanes lie inside the tensor.
-  Expr count_inside(const Lanes& lanes) const;
   /// Where the current tile starts.
   const Expr& start(size_t axis) const { return tiles_[axis].start; }
 

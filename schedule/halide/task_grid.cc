@@ -16,8 +16,8 @@ Expr divide(const Expr& dividend, const Expr& divisor) {
 }  // namespace
 
 TaskGrid::TaskGrid(const LoopNest& nest, Scope& function) : space_(nest.space), schedule_(nest.schedule) {
-  if (schedule_.regrouped == 0) return;
-  const size_t axis = std::countr_zero(schedule_.regrouped);
+  if (schedule_.regrouped() == 0) return;
+  const size_t axis = std::countr_zero(schedule_.regrouped());
   // Rows that are too long for even the planned block go one at a time.
   const int64_t planned = schedule_.block[axis];
   const Expr multiple = divide(position(kTaskPoints), position(space_.count(schedule_.swept) * planned));
@@ -30,10 +30,10 @@ Expr TaskGrid::count_along(size_t axis) const {
 }
 
 TaskGrid::Range TaskGrid::blocks_of(Scope& function, const Range& tasks) const {
-  if (schedule_.regrouped == 0) return tasks;
+  if (schedule_.regrouped() == 0) return tasks;
   // The other axes multiply tasks and blocks alike, so the regrouped one alone gives their ratio.
   const auto block_at = [&](const Expr& task) {
-    const Expr number = divide(converted(Int(64), task) * row_blocks_, position(space_.count(schedule_.regrouped)));
+    const Expr number = divide(converted(Int(64), task) * row_blocks_, position(space_.count(schedule_.regrouped())));
     return function.bind(converted(Int(32), number));
   };
   const Expr first = block_at(tasks.first);

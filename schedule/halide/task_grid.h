@@ -23,7 +23,7 @@ class TaskGrid {
   Expr blocks_ahead() const;
 
  private:
-  bool is_regrouped(size_t axis) const { return has_axis(schedule_.regrouped, axis); }
+  bool is_regrouped(size_t axis) const { return has_axis(schedule_.regrouped(), axis); }
   Expr count_along(size_t axis) const;
 
   const LoopSpace& space_;

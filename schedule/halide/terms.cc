@@ -6,6 +6,7 @@
 #include "schedule/cpu/work.h"
 #include "schedule/halide/arithmetic.h"
 #include "schedule/halide/conversion.h"
+#include "schedule/halide/vector_math.h"
 
 namespace gkfuse {
 namespace {
@@ -57,6 +58,13 @@ Expr choose(Scope& scope, const Term& term) {
   return apply(scope.machine(), Op::kSelect, {value_of(scope, condition, term.axes), yes, no}, term.dtype, term.dtype);
 }
 
+/// As in a softmax.
+bool is_less_its_maximum(const LoopSpace& space, const Term& term) {
+  if (term.kind != Term::Kind::kApply || term.op != Op::kSub) return false;
+  const Term& maximum = space.terms[term.operands[1]];
+  return maximum.kind == Term::Kind::kReduce && maximum.op == Op::kMaximum && maximum.operands[0] == term.operands[0];
+}
+
 Expr compute(Scope& scope, const Term& term) {
   const LoopSpace& space = scope.space();
   switch (term.kind) {
@@ -72,9 +80,13 @@ Expr compute(Scope& scope, const Term& term) {
     case Term::Kind::kApply: {
       std::vector<Expr> operands;
       for (const TermId operand : term.operands) operands.push_back(value_of(scope, operand, term.axes));
+      const bool is_plain = term.dtype == DType::kFloat32 && lane_count(operands[0]) % scope.machine().lanes() == 0;
+      if (term.op == Op::kExp && is_plain && is_less_its_maximum(space, space.terms[term.operands[0]]))
+        return hl::common_subexpression_elimination(vector_math::exp_of_negative(operands[0]));
       return apply(scope.machine(), term.op, operands, working_type(space, term), term.dtype);
     }
     case Term::Kind::kReduce:
+    case Term::Kind::kScan:
       break;
   }
   throw std::logic_error("a reduction is used before its sweep");

@@ -64,13 +64,6 @@ Exponential split_exponential(const Expr& x, int bias = kBias32) {
   return {bits_of(shifted), fma(rest, r * r, r)};
 }
 
-/// exp(x) for x <= 0. The scale is applied in two steps, so that a subnormal result is rounded once.
-Expr exp_of_negative(const Expr& x) {
-  const auto [biased_k, excess] = split_exponential(at_least(x, -104), kBias32 + 64);
-  const Expr scale = power_of_two(biased_k);
-  return fma(excess, scale, scale) * like(x, 0x1p-64);
-}
-
 /// x = 2^exponent * mantissa, with the mantissa in [sqrt(1/2), sqrt(2)). For positive normal x.
 std::pair<Expr, Expr> split_logarithm(const Expr& x) {
   const Expr low_end = bits_of(like(x, 1 / std::numbers::sqrt2));
@@ -146,6 +139,13 @@ Expr exp(const Expr& x) {
   const Expr half = shifted >> 1;
   const Expr scale = power_of_two(half);
   return fma(excess, scale, scale) * power_of_two(shifted - half);
+}
+
+// The scale is applied in two steps, so that a subnormal result is rounded once.
+Expr exp_of_negative(const Expr& x) {
+  const auto [biased_k, excess] = split_exponential(at_least(x, -104), kBias32 + 64);
+  const Expr scale = power_of_two(biased_k);
+  return fma(excess, scale, scale) * like(x, 0x1p-64);
 }
 
 Expr log(const Expr& x) {

@@ -14,6 +14,8 @@ Expr magnitude(const Expr& x);
 Expr copy_sign(const Expr& positive, const Expr& sign_source);
 
 Expr exp(const Expr& x);
+/// For x <= 0 or NaN, in fewer instructions.
+Expr exp_of_negative(const Expr& x);
 Expr log(const Expr& x);
 Expr log1p(const Expr& x);
 Expr tanh(const Expr& x);

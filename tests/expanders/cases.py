@@ -304,6 +304,22 @@ def training_batch_norm(x, *vectors):
 
 host("BatchNormTraining", training_batch_norm, IMAGE, *CHANNEL)
 
+host("CumSum", lambda x: P.CumSum(exclusive=True, reverse=True)(x, 1), X, axis=1, exclusive=True, reverse=True)
+host("CumProd", lambda x: P.cumprod(x, 0), X)
+
+
+def attend(q, k, v, mask):
+    """With two heads of queries for each of keys."""
+    k, v = (P.repeat_elements(x, 2, 1) for x in (k, v))
+    scores = P.matmul(q, k.swapaxes(2, 3)) / 8**0.5 + mask
+    return P.matmul(P.softmax(scores), v)
+
+
+HEADS = (normal(2, 4, 6, 8), normal(2, 2, 9, 8), normal(2, 2, 9, 5), normal(2, 1, 1, 9))
+SLOPES = normal(2, 4, 6, 5)
+host("Attention", attend, *HEADS)
+host("AttentionGrad", lambda _, *xs: pulled_back(attend, SLOPES, *HEADS)[:3], SLOPES, *HEADS)
+
 # Optimizers.
 RATES = np.array([0.81, 0.98, 0.1, 0.9, 0.99, 1e-8], np.float32)
 FTRL = {"lr": 0.1, "l1": 0.3, "l2": 0.2, "lr_power": -0.5}

@@ -139,8 +139,8 @@ TEST(RandomCases, ReachEveryPatternTypeAndLayout) {
       layouts.insert(graph.type(value).layout);
     }
   }
-  EXPECT_THAT(found_patterns, ElementsAre("elementwise", "independent", "library", "matmul", "rearrange", "reduce",
-                                          "reduce-broadcast", "row-and-column-reduce", "scatter"));
+  EXPECT_THAT(found_patterns, ElementsAre("elementwise", "independent", "library", "matmul", "multi-stage", "rearrange",
+                                          "reduce", "reduce-broadcast", "row-and-column-reduce", "scan", "scatter"));
   EXPECT_EQ(dtypes.size(), static_cast<size_t>(kComplex64) + 1);
   EXPECT_EQ(layouts.size(), static_cast<size_t>(Layout::kC1HWNCoC0) + 1);
 }

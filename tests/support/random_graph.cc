@@ -4,9 +4,11 @@
 #include <cstdlib>
 #include <numeric>
 #include <random>
+#include <utility>
 
 #include "expanders/composites.h"
 #include "ir/blocking.h"
+#include "ir/reduction.h"
 #include "ir/reference/random_inputs.h"
 #include "plugin/pipeline.h"
 #include "runtime/specialize.h"
@@ -210,7 +212,25 @@ class Generator {
     const int64_t columns = one_of({1, 3, 16, 17, 40});
     const Value weight = below(2) == 0 ? new_input({x.shape().back(), columns}, x.dtype())
                                        : transpose(new_input({columns, x.shape().back()}, x.dtype()), {1, 0});
-    return graph_.emit(Op::kContract, {x, weight});
+    const Value product = graph_.emit(Op::kContract, {x, weight});
+    return !is_for_npu_ && is_float(x.dtype()) && below(3) == 0 ? attended(product) : product;
+  }
+
+  /// Rows that are normalised after a product, and perhaps multiplied again: the stages of one kernel.
+  Value attended(Value scores) {
+    const Shape shape = scores.shape();
+    const Shape square(shape.end() - 2, shape.end());
+    if (below(2) == 0) {
+      const Value is_past =
+          cast(places_along(graph_, square, 1), kInt64) <= cast(places_along(graph_, square, 0), kInt64);
+      scores = select(is_past, scores, graph_.constant(scores.dtype(), -kInf));
+    }
+    const Value weights = graph_.op("Softmax", {scores})[0];
+    if (below(4) == 0) side_results_.push_back(weights);
+    if (below(4) == 0) return weights;
+    Shape values = shape;
+    values.end()[-2] = std::exchange(values.back(), one_of({1, 5, 16, 40}));
+    return graph_.emit(Op::kContract, {weights, new_input(values, weights.dtype())});
   }
 
   Value composed(Value x) {
@@ -226,7 +246,7 @@ class Generator {
 
   Value beyond_the_npu(Value x) {
     const auto indices = [&](const Extent& count) { return new_input({count}, one_of({kInt32, kInt64})) - 1; };
-    switch (below(7)) {
+    switch (below(9)) {
       case 0:
       case 1:
         return graph_.emit(Op::kGather, {x, indices(1 + below(12))}, {attr::kAxis(any_axis(x))});
@@ -241,6 +261,10 @@ class Generator {
         const int64_t side = 1 + below(18);
         return graph_.emit(Op::kCholesky, {new_input({2, side, side}, one_of({kFloat32, kFloat64}))});
       }
+      case 5:
+      case 6:
+        return graph_.emit(one_of({Op::kCumSum, Op::kCumSum, Op::kCumProd}), {x},
+                           {attr::kAxis(any_axis(x)), attr::kExclusive(below(3) == 0), attr::kReverse(below(3) == 0)});
       default:
         return binary(one_of({Op::kFloorDiv, Op::kFloorMod, Op::kPow}), x, partner(x));
     }

@@ -248,7 +248,7 @@ def test_a_saved_fused_graph_has_the_same_kernels_and_cuts(saved):
 
 def test_the_picture_shows_patterns_types_sources_and_reasons():
     gkfuse("opt", ROOT / "examples/bert_layer.json", "--svg", "g.svg")
-    for part in ("reduce-broadcast, saves", "float32[8,12,128,128]", "Softmax", "a matmul takes no other"):
+    for part in ("multi-stage, saves", "float32[8,12,128,128]", "Softmax", "a matmul takes only"):
         assert part in svg_text("g.svg")
 
 
@@ -268,8 +268,36 @@ def test_a_tangled_picture_has_every_edge(seed):
 def test_dumps_follow_the_passes():
     gkfuse("opt", doubling(), "--dump-passes", "dump")
     stems = sorted(file.stem for file in Path("dump").glob("*.txt"))
-    assert stems == ["0-import", "1-expand", "2-simplify", "3-isolate", "4-cluster", "kernel-Add_0"]
-    assert "5 passed" in gkfuse("replay", "dump").stdout
+    passes = ["import", "expand", "simplify", "isolate", "cluster", "stages", "recompute", "launches", "outline"]
+    assert stems == [*(f"{i}-{name}" for i, name in enumerate(passes)), "kernel-Add_0"]
+    assert "9 passed" in gkfuse("replay", "dump").stdout
+
+
+def test_a_pass_can_be_left_out():
+    def kernels(*options):
+        return gkfuse("opt", ROOT / "examples/bert_layer.json", *options).stdout.count("kernel ")
+
+    assert kernels() == 7
+    assert kernels("--disable-pass", "stages") == 11
+    assert kernels("--disable-pass", "cluster") > 40
+    assert "stages" in gkfuse("opt", doubling(), "--disable-pass", "stage", status=2).stderr
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint8"])
+def test_a_wide_concat_runs_and_is_exported(dtype):
+    g = KernelWriter("wide")
+    parts = {f"x{i}": np.full((3, 1 + i % 4), i, dtype) for i in range(40)}
+    joined = g.op("Concat", [g.input(name, x.shape, dtype) for name, x in parts.items()], "y", [3, 100], axis=1)
+    expected = np.concatenate(list(parts.values()), 1)
+    np.testing.assert_array_equal(results_of(g.write(Path("wide.json"), [joined]), parts)["y"], expected)
+
+    gkfuse("compile", "wide.json", "-o", ".")
+    element = "float" if dtype == "float32" else "uint8_t"
+    given = ", ".join(f"({element}[]){{{', '.join(map(str, x.flat))}}}" for x in parts.values())
+    body = f"{element} y[300]; char w[64]; return wide_run({given}, y, w, 1) || y[299] != 39 || y[101] != 1;"
+    Path("main.c").write_text(f'#include "wide.h"\nint main(void) {{ {body} }}')
+    subprocess.run(["gcc", "main.c", "wide.o", "-lm"], check=True)
+    assert subprocess.run(["./a.out"]).returncode == 0
 
 
 def test_replay_goes_on_past_failures_and_reports_them():

@@ -82,7 +82,8 @@ Status ascend_bench_command(const BenchOptions& options, const CommonOptions& co
   const std::vector<KernelForecast> kernels = forecast(program);
   const KernelForecast total = total_of(kernels);
   const double unfused =
-      total_of(forecast(ascend::NpuProgram(optimize(graph, ascend::AscendTarget(), {.fuse = false})))).cycles;
+      total_of(forecast(ascend::NpuProgram(optimize(graph, ascend::AscendTarget(), {.disabled_passes = {"cluster"}}))))
+          .cycles;
   if (!options.trace.empty()) write_file(options.trace, to_trace(kernels), common.files.get());
 
   if (options.json) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/backend.h"
 #include "backends/cpu/execution.h"
 #include "ir/errors.h"
 #include "ir/printer.h"
@@ -55,7 +56,7 @@ Timing prepare(const std::function<Graph()>& make_graph, const NamedTensors& inp
   const spdlog::stopwatch watch;
   Graph graph = make_graph();
   if (common.uses_interpreter()) return {[graph, inputs] { interpret(graph, inputs); }};
-  const std::shared_ptr<const CpuProgram> program = compile(std::move(graph), common);
+  const std::shared_ptr<const CpuProgram> program = CpuBackend(common.backend_options()).compile(std::move(graph));
   const double compile_seconds = watch.elapsed().count();
   const NamedTensors copies = clone(inputs);
   const auto execution = std::make_shared<Execution>(program, copies, pool);
@@ -81,7 +82,9 @@ Status bench_command(const BenchOptions& options, const CommonOptions& common) {
   const Graph& graph = common.uses_interpreter() ? workload.sized : workload.graph;
   ThreadPool pool(common.threads);
   Timing fused = prepare([&] { return fuse(graph, common); }, workload.inputs, common, pool);
-  const auto one_by_one = [&] { return optimize(graph, CpuTarget(common.machine()), {.fuse = false}); };
+  const auto one_by_one = [&] {
+    return optimize(graph, CpuTarget(common.machine()), {.disabled_passes = {"cluster"}});
+  };
   Timing unfused = common.uses_interpreter() ? fused : prepare(one_by_one, workload.inputs, common, pool);
   for (int turn = 0; turn < kTurns; ++turn) {
     fused.take_turn();

@@ -9,33 +9,30 @@
 namespace gkfuse {
 namespace {
 
-Comparison check_each_kernel(const Workload& workload, CommonOptions common, ThreadPool& pool) {
+/// Empty if the target does not show its kernels.
+std::optional<Comparison> check_each_kernel(const Workload& workload, CommonOptions common, ThreadPool& pool) {
   common.dump_passes.clear();  // The first run has written them.
-  Execution execution = prepare(workload, common, pool);
-  Comparison all;
-  execution.watch([&](const SizedProgram& program, const CpuProgram::Launch& launch, std::span<void* const> ports,
-                      const std::function<void()>& run) {
-    const Graph body = specialize(launch.node->kernel->body, program.bindings());
-    const BoundedResults reference = interpret(body, read_inputs(body, ports), workload.flushes_subnormals);
-    run();
-    Comparison one = compare(reference, read_results(body, ports));
-    one.problem = fmt::format("in kernel {}, {}", launch.node->kernel->name, one.problem);
-    all += one;
-  });
-  execution.run();
+  std::optional<Comparison> all;
+  const auto judge = [&](const Graph& body, const NamedTensors& inputs, const NamedTensors& results) {
+    Comparison one = compare(interpret(body, inputs, workload.flushes_subnormals), results);
+    one.problem = fmt::format("in kernel {}, {}", body.name, one.problem);
+    (all ? *all : all.emplace()) += one;
+  };
+  evaluate(workload, common, {.workers = pool, .on_kernel = judge});
   return all;
 }
 
 }  // namespace
 
 Check check(const Workload& workload, const CommonOptions& common, ThreadPool& pool, uint64_t seed) {
-  const NamedTensors found = evaluate(workload, common, pool, seed);
+  const NamedTensors found = evaluate(workload, common, {.workers = pool, .seed = seed});
   Check done{interpret(reference_form(workload.sized, common.fast_math), workload.inputs, workload.flushes_subnormals)};
   done.whole = compare(done.reference, found, workload.expected);
   if (!done.whole.ok() || done.whole.unchecked <= done.whole.elements / 10) return done;
   done.leaves_recording_open = std::ranges::any_of(
       workload.expected, [&](const auto& recorded) { return found.at(recorded.first) != recorded.second; });
-  if (!common.uses_ascend() && !common.uses_interpreter()) done.by_kernel = check_each_kernel(workload, common, pool);
+  if (!common.backend()->is_simulated() && !common.uses_interpreter())
+    done.by_kernel = check_each_kernel(workload, common, pool);
   return done;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/backend.h"
 #include "expanders/operators.h"
 #include "formats/file_ledger.h"
 #include "schedule/cpu/machine.h"
@@ -26,13 +27,18 @@ struct CommonOptions {
   bool no_fallback = false;
   bool fast_math = false;
   Path dump_passes;
+  std::vector<std::string> disabled_passes;
   /// With those of the user's files.
   OpTable operators = builtin_operators();
   /// Each file that the command reads or writes is entered here. Copies of the options share it.
   std::shared_ptr<FileLedger> files = std::make_shared<FileLedger>();
 
   bool uses_interpreter() const { return target == "reference"; }
-  bool uses_ascend() const { return target == "ascend"; }
+  BackendOptions backend_options() const { return {cpu, threads, !no_cache, !no_fallback}; }
+  /// The interpreter takes what the CPU takes.
+  std::unique_ptr<const Backend> backend() const {
+    return make_backend(uses_interpreter() ? "cpu" : target, backend_options());
+  }
   Machine machine() const { return Machine::named(cpu); }
 };
 

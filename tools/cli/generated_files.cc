@@ -42,7 +42,7 @@ std::optional<std::string> content_of(const Path& file) {
 
 }  // namespace
 
-void sign(ascend::Files& files, const std::string& graph) {
+void sign(Files& files, const std::string& graph) {
   for (auto& [path, content] : files) {
     if (!is_text(path)) continue;
     const std::string line = fmt::format("{}{}", kSignature, encode_file_name(graph));
@@ -50,7 +50,7 @@ void sign(ascend::Files& files, const std::string& graph) {
   }
 }
 
-void require_replaceable(const ascend::Files& files, const std::string& graph, const Path& folder) {
+void require_replaceable(const Files& files, const std::string& graph, const Path& folder) {
   const std::string name = prefix_of(graph);
   const bool has_header = is_generated_text(content_of(folder / (name + ".h")).value_or(""));
   for (const auto& [path, content] : files) {

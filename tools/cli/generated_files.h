@@ -3,15 +3,14 @@
 
 #include <string>
 
-#include "backends/ascend/export.h"
 #include "tools/cli/commands.h"
 
 namespace gkfuse {
 
 /// Ends each text among `files` with a line that gives the graph's name, as it was before it became an identifier.
-void sign(ascend::Files& files, const std::string& graph);
+void sign(Files& files, const std::string& graph);
 
 /// Throws BadInput if one of `files` would replace, in `folder`, anything but what gkfuse wrote for that graph.
-void require_replaceable(const ascend::Files& files, const std::string& graph, const Path& folder);
+void require_replaceable(const Files& files, const std::string& graph, const Path& folder);
 
 }  // namespace gkfuse

@@ -7,6 +7,7 @@
 #include "formats/files.h"
 #include "formats/formulas/user_operators.h"
 #include "ir/errors.h"
+#include "plugin/pipeline.h"
 #include "runtime/thread_pool.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/failure.h"
@@ -36,9 +37,11 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
   CLI::App& command = *app.add_subcommand(name, summary)->footer(std::string("Example:\n  ") + example);
   const char* group = "Common options";
   CommonOptions& common = arguments.common;
+  std::vector<std::string> targets = backend_names();
+  targets.emplace_back("reference");
   command
       .add_option("--target", common.target, "Where kernels run; ascend is simulated, and reference is the interpreter")
-      ->check(CLI::IsMember({"cpu", "ascend", "reference"}))
+      ->check(CLI::IsMember(targets))
       ->capture_default_str()
       ->group(group);
   const std::vector<std::string_view> machines = Machine::names();
@@ -58,6 +61,11 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
   command.add_flag("--no-cache", common.no_cache, "Neither read nor write the cache of kernels on disk")->group(group);
   command.add_option("--dump-passes", common.dump_passes, "Write the graph after each pass, and each kernel's loops")
       ->type_name("DIR")
+      ->group(group);
+  command.add_option("--disable-pass", common.disabled_passes, "Leave a pass out; may be repeated")
+      ->check(CLI::IsMember(optional_passes()))
+      ->allow_extra_args(false)
+      ->type_name("NAME")
       ->group(group);
   command.add_option("--ops", arguments.operator_files, "A file that defines operators of your own; may be repeated")
       ->allow_extra_args(false)
@@ -144,7 +152,7 @@ Status dispatch(const CLI::App& app, const Arguments& a) {
   if (app.got_subcommand("opt")) return on_graph(opt_command, a.opt);
   if (app.got_subcommand("run")) return on_graph(run_command, a.run);
   if (app.got_subcommand("bench"))
-    return on_graph(a.common.uses_ascend() ? ascend_bench_command : bench_command, a.bench);
+    return on_graph(a.common.backend()->is_simulated() ? ascend_bench_command : bench_command, a.bench);
   if (app.got_subcommand("compile")) return on_graph(compile_command, a.compile);
   if (app.got_subcommand("shrink")) return on_graph(shrink_command, a.shrink);
   return replay_command(a.replay, a.common);

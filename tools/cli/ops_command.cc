@@ -22,8 +22,10 @@ std::vector<std::string> attribute_names(const OpDef& op) {
 /// What Ascend takes also depends on the types.
 std::vector<std::string> targets_of(const OpDef& op) {
   if (op.kind == OpKind::kOpaque) return {};
-  if (!op.runs_on_ascend) return {"cpu", "reference"};
-  return {"cpu", "ascend", "reference"};
+  std::vector<std::string> names = backend_names();
+  std::erase_if(names, [&](const std::string& name) { return !make_backend(name)->takes(op); });
+  names.emplace_back("reference");
+  return names;
 }
 
 std::vector<std::string> written_operands(const OpDef& op) {
@@ -81,7 +83,7 @@ void print_row(const OpDef& op) {
   if (!op.note.empty()) notes.push_back(op.note);
   if (!op.updates.empty()) notes.push_back(fmt::format("Writes `{}`.", fmt::join(written_operands(op), "`, `")));
   if (!op.aliases.empty()) notes.push_back(fmt::format("Also `{}`.", fmt::join(op.aliases, "`, `")));
-  if (!op.runs_on_ascend) notes.emplace_back("Not on Ascend.");
+  if (!make_backend("ascend")->takes(op)) notes.emplace_back("Not on Ascend.");
   fmt::print("| `{}` | {} |\n", signature_of(op), fmt::join(notes, " "));
 }
 

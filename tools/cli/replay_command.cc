@@ -116,7 +116,7 @@ Status replay_command(const ReplayOptions& options, const CommonOptions& common)
   const std::vector<Entry> entries = find_graphs(options.paths);
   for (const Entry& entry : entries) protect_graph(entry.file, common);
   if (!options.junit.empty()) common.files->add_output(options.junit);  // Now, because a refusal should not come last.
-  if (common.uses_ascend()) spdlog::info(kSimulatedNotice);
+  if (common.backend()->is_simulated()) spdlog::info(kSimulatedNotice);
   Replayer replayer(options, common);
   std::vector<Verdict> verdicts;
   for (const Entry& entry : entries) {

@@ -9,8 +9,8 @@ Status run_command(const RunOptions& options, CommonOptions common) {
   Workload workload = load_workload(options.graph, common, options.inputs, std::nullopt);
   share_fast_math(workload, common);
   ThreadPool pool(common.threads);
-  workload.expected = evaluate(workload, common, pool);
-  if (common.uses_ascend()) spdlog::info(kSimulatedNotice);
+  workload.expected = evaluate(workload, common, {pool});
+  if (common.backend()->is_simulated()) spdlog::info(kSimulatedNotice);
 
   FileBatch files(common.files.get());
   for (const auto& [name, tensor] : workload.expected) add_npy(files, npy_path(options.outputs, name), tensor);

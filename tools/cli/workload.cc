@@ -3,17 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/ascend/program.h"
 #include "formats/npy.h"
-#include "fusion/launches.h"
 #include "ir/errors.h"
 #include "ir/printer.h"
 #include "ir/reference/interpreter.h"
 #include "ir/reference/random_inputs.h"
 #include "plugin/pipeline.h"
 #include "runtime/specialize.h"
-#include "schedule/ascend/target.h"
-#include "schedule/cpu/target.h"
 
 namespace gkfuse {
 namespace {
@@ -75,27 +71,6 @@ void check_expected(Workload& workload) {
   }
 }
 
-void dump_kernels(const Graph& fused, const CommonOptions& common) {
-  const Machine machine = common.machine();
-  for (const Node& node : fused.nodes()) {
-    if (!node.kernel) continue;
-    const std::vector<Piece> pieces = pieces_of(*node.kernel);
-    for (size_t i = 0; i < pieces.size(); ++i) {
-      const std::string name = encode_file_name(node.kernel->name) + (pieces.size() > 1 ? fmt::format(".{}", i) : "");
-      const std::string stem = (common.dump_passes / ("kernel-" + name)).string();
-      std::string text;
-      try {
-        const CpuPlan plan = plan_cpu_kernel(pieces[i].body, machine);
-        text = to_string(plan);
-        write_file(stem + ".o", generate_cpu_object({{"kernel", &plan}}, machine), common.files.get());
-      } catch (const Unsupported& error) {
-        text = error.what();
-      }
-      write_file(stem + ".txt", text, common.files.get());
-    }
-  }
-}
-
 }  // namespace
 
 void protect_graph(const Path& graph, const CommonOptions& common) {
@@ -111,7 +86,7 @@ void protect_graph(const Path& graph, const CommonOptions& common) {
 
 Case load_for_target(const Path& graph, const CommonOptions& common, const Path& inputs, InputShapes known) {
   InputHints hints{std::move(known)};
-  hints.device = common.uses_ascend() ? Device::kAscend : Device::kCpu;
+  hints.device = common.backend()->device();
   if (!inputs.empty()) {
     hints.shape_of = [&](const std::string& name, DType dtype) {
       return in_context(input_path(inputs, name).string(), [&] { return read_input(inputs, name, dtype).shape(); });
@@ -140,6 +115,11 @@ Workload load_workload(const Path& graph, const CommonOptions& common, const Pat
   }
   // Dynamic kernels take no empty tensor. Simplification removes those that it can see.
   if (!workload.graph.symbols().empty() && workload.sized.has_empty_tensor()) workload.graph = workload.sized;
+  if (!workload.graph.symbols().empty()) {
+    Graph basic = reference_form(workload.graph);
+    const Bindings tiny = tiny_inner_extents(basic, bind_symbols(basic, shapes_of(basic, workload.inputs)));
+    if (!tiny.empty()) (workload.graph = inline_kernels(workload.graph)).substitute(tiny);
+  }
   check_expected(workload);
   return workload;
 }
@@ -150,57 +130,42 @@ void share_fast_math(Case& given, CommonOptions& common) {
 
 Graph fuse(Graph graph, const CommonOptions& common) {
   if (common.uses_interpreter()) return reference_form(graph, common.fast_math);
-  const CpuTarget cpu(common.machine());
-  const ascend::AscendTarget npu;
-  const Target& target = common.uses_ascend() ? static_cast<const Target&>(npu) : cpu;
-  if (common.dump_passes.empty()) return optimize(std::move(graph), target, {.fast_math = common.fast_math});
+  const std::unique_ptr<const Backend> backend = common.backend();
+  PipelineOptions options{{common.disabled_passes.begin(), common.disabled_passes.end()}, common.fast_math};
+  if (graph.has_empty_tensor()) options.disabled_passes.erase("simplify");
+  if (common.dump_passes.empty()) return optimize(std::move(graph), backend->target(), options);
+
   int number = 0;
-  const auto dump = [&](std::string_view pass, const Graph& after) {
+  options.observer = [&](std::string_view pass, const Graph& after) {
     const std::string stem = (common.dump_passes / fmt::format("{}-{}", number++, pass)).string();
     FileBatch files(common.files.get());
     files.add(stem + ".txt", {to_string(after)});
     add_case(files, stem + ".gkf", {after});
     files.commit();
   };
-  dump("import", graph);
-  Graph fused = optimize(std::move(graph), target, {.fast_math = common.fast_math, .observer = dump});
-  if (!common.uses_ascend()) dump_kernels(fused, common);
+  options.observer("import", graph);
+  Graph fused = optimize(std::move(graph), backend->target(), options);
+  for (const auto& [name, content] : backend->describe_kernels(fused))
+    write_file(common.dump_passes / name, content, common.files.get());
   return fused;
 }
 
-std::shared_ptr<const CpuProgram> compile(Graph fused, const CommonOptions& common) {
-  KernelCache cache(common.machine(), common.no_cache ? DiskCache() : DiskCache::of_user());
-  auto program = std::make_shared<const CpuProgram>(std::move(fused), cache, !common.no_fallback);
-  load_together(program->kernels(), common.threads);
-  return program;
-}
-
-Execution prepare(const Workload& workload, const CommonOptions& common, ThreadPool& pool) {
-  Graph graph = fuse(workload.graph, common);
-  NamedTensors inputs = workload.inputs;
-  for (const Port& result : graph.results()) {
-    if (inputs.contains(result.name)) inputs[result.name] = inputs[result.name].clone();
-  }
-  return {compile(std::move(graph), common), inputs, pool, workload.flushes_subnormals};
-}
-
-NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool, uint64_t seed) {
-  if (common.uses_ascend()) {
-    const ascend::NpuProgram program(fuse(workload.sized, common));
-    // A kernel there cannot fail, so the interpreter looks at the indices.
-    const auto checks = [](const Node& node) { return node.is(Op::kCheckedIndex); };
-    if (std::ranges::any_of(workload.sized.nodes(), checks)) interpret(workload.sized, workload.inputs);
-    return program.simulate(workload.inputs, seed);
-  }
+NamedTensors evaluate(const Workload& workload, const CommonOptions& common, RunSettings settings) {
   if (common.uses_interpreter()) {
     NamedTensors values;
     for (const auto& [name, bounded] : interpret(fuse(workload.sized, common), workload.inputs))
       values[name] = bounded.value;
     return values;
   }
-  Execution execution = prepare(workload, common, pool);
-  execution.run();
-  return execution.results();
+  const std::unique_ptr<const Backend> backend = common.backend();
+  Graph fused = fuse(backend->takes_dynamic_extents() ? workload.graph : workload.sized, common);
+  // A target whose kernels cannot fail has dropped its checks, so the interpreter looks at the indices.
+  const auto checks_indices = [](const Graph& basic) {
+    return std::ranges::any_of(basic.nodes(), [](const Node& node) { return node.is(Op::kCheckedIndex); });
+  };
+  if (backend->is_simulated() && checks_indices(workload.sized)) interpret(workload.sized, workload.inputs);
+  settings.flushes_subnormals = workload.flushes_subnormals;
+  return backend->run(std::move(fused), workload.inputs, settings);
 }
 
 Path npy_path(const Path& folder, const std::string& tensor) { return folder / (encode_file_name(tensor) + ".npy"); }

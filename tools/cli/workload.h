@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "backends/cpu/execution.h"
 #include "formats/saved/saved_graph.h"
 #include "runtime/specialize.h"
 #include "runtime/thread_pool.h"
@@ -35,14 +34,8 @@ void share_fast_math(Case& given, CommonOptions& common);
 /// Fuses for the chosen target, with the dumps that were asked for.
 Graph fuse(Graph graph, const CommonOptions& common);
 
-/// With its kernels loaded.
-std::shared_ptr<const CpuProgram> compile(Graph fused, const CommonOptions& common);
-
-/// Ready to run on the CPU, on copies of the inputs that it updates.
-Execution prepare(const Workload& workload, const CommonOptions& common, ThreadPool& pool);
-
 /// Runs the case once on the chosen target, and leaves its inputs as they were.
-NamedTensors evaluate(const Workload& workload, const CommonOptions& common, ThreadPool& pool, uint64_t seed = 0);
+NamedTensors evaluate(const Workload& workload, const CommonOptions& common, RunSettings settings);
 
 constexpr std::string_view kSimulatedNotice = "Ascend results come from gkfuse's simulator, not from a device";
 

@@ -139,12 +139,15 @@ def _attribute(name: str, given: Any) -> Attribute:
 class Graph(Picture):
     """Add inputs, apply the operators of `gkfuse.ops` to them, add outputs, and compile."""
 
-    def __init__(self, name: str = "graph", *, fast_math: bool = False, check: bool = False) -> None:
+    def __init__(
+        self, name: str = "graph", *, fast_math: bool = False, check: bool = False, disabled_passes: Sequence[str] = ()
+    ) -> None:
         """With `check`, each call is compared with the interpreter, and raises RuntimeError if it differs."""
         self._checks = check
         with _creation:
             call("compiler_set", graph_compiler().handle, "fast_math", str(int(fast_math)))
             call("compiler_set", graph_compiler().handle, "check", str(int(check)))
+            call("compiler_set", graph_compiler().handle, "disabled_passes", ",".join(disabled_passes))
             self._handle = call("graph_create", graph_compiler().handle, name)
         weakref.finalize(self, call, "graph_destroy", self._handle).atexit = False  # type: ignore[misc]
         self._inputs: list[Port] = []

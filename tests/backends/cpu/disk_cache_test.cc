@@ -104,7 +104,31 @@ TEST(KernelCache, KeepsAnEntryForEachThingThatShapesTheCode) {
   EXPECT_EQ(entries_after(0.0, 5, {}), 1);
   EXPECT_EQ(entries_after(-0.0, 5, {}), 2);
   EXPECT_EQ(entries_after(0.0, 6, {}), 3);
-  EXPECT_EQ(entries_after(0.0, 5, {.favours_bypass = true}), 4);
+  EXPECT_EQ(entries_after(0.0, 5, {.favours_non_temporal = true}), 4);
+}
+
+TEST(KernelCache, KernelsThatAreLoadedTogetherShareAModuleAndOutliveItsLoss) {
+  const TemporaryFolder folder;
+  const auto load = [&](int64_t kernels) {
+    KernelCache cache({}, {folder.path(), 64 * kMegabyte});
+    std::vector<const CpuKernel*> all;
+    for (int64_t size = 1; size <= kernels; ++size) {
+      TestGraph g;
+      all.push_back(cache.get(g.with_outputs({-g.in({size})})).get());
+    }
+    CpuKernel::load_together(all, /*threads=*/1);
+    float x = 2;
+    float y = 0;
+    all[0]->entries()[0](std::array<void*, 2>{&x, &y}.data(), nullptr, nullptr, 0, 1);
+    return y;
+  };
+  EXPECT_EQ(load(3), -2);
+  const auto files = files_in(folder);
+  ASSERT_EQ(files.size(), 4);
+  EXPECT_EQ(load(1), -2);
+  EXPECT_EQ(files_in(folder).size(), 4);
+  std::filesystem::remove(*std::ranges::max_element(files, {}, [](const auto& file) { return file_size(file); }));
+  EXPECT_EQ(load(1), -2);
 }
 
 }  // namespace

@@ -76,7 +76,8 @@ TEST(CpuProgram, ReusesTheMemoryOfDeadIntermediates) {
   TestGraph g;
   Value x = g.in({1000});
   for (int i = 0; i < 6; ++i) x = x * 3;
-  const SizedProgram program(compiled(optimize(g.with_outputs({x}), CpuTarget(kPlainMachine), {.fuse = false})), {});
+  const SizedProgram program(
+      compiled(optimize(g.with_outputs({x}), CpuTarget(kPlainMachine), {.disabled_passes = {"cluster"}})), {});
   EXPECT_EQ(program.launches().size(), 6);
   EXPECT_EQ(program.arena().bytes, 2 * 4032);
 }

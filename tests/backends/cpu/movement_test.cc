@@ -109,22 +109,21 @@ Tensor run_fenced(const Graph& body, const CpuKernel& kernel, const NamedTensors
   for (const std::string& symbol : kernel.plan().symbols) sizes.push_back(bindings.at(symbol).value());
   std::deque<Fenced> memory;
   std::vector<void*> buffers;
-  for (const Buffer& buffer : kernel.plan().buffers()) {
+  for (const Buffer& buffer : kernel.plan().buffers) {
     std::byte* data = memory.emplace_back(buffer.bytes().value_with(bindings), touches_end).data;
     buffers.push_back(data);
     const auto input = std::ranges::find(body.inputs(), buffer.value, &Port::value);
     if (input != body.inputs().end()) std::ranges::copy(inputs.at(input->name).bytes(), data);
   }
-  for (size_t stage = 0; stage < kernel.demands().size(); ++stage) {
-    const CpuKernel::Demand& demand = kernel.demands()[stage];
+  for (size_t stage = 0; stage < kernel.plan().demands.size(); ++stage) {
+    const CpuPlan::Demand& demand = kernel.plan().demands[stage];
     const Fenced scratch(demand.scratch_bytes.value_with(bindings), touches_end);
     kernel.entries()[stage](buffers.data(), sizes.data(), scratch.data, 0,
                             static_cast<int32_t>(demand.tasks.value_with(bindings)));
   }
   const ValueId output = body.outputs()[0].value;
   Tensor result(specialize(numbered, bindings).type(output));
-  const auto place =
-      std::ranges::find(kernel.plan().buffers(), output, &Buffer::value) - kernel.plan().buffers().begin();
+  const auto place = std::ranges::find(kernel.plan().buffers, output, &Buffer::value) - kernel.plan().buffers.begin();
   std::copy_n(memory[place].data, result.bytes().size(), result.bytes().begin());
   return result;
 }

@@ -53,7 +53,7 @@ def test_enabling_twice_fuses_once():
 def test_the_report_says_why_and_puts_the_costliest_first():
     assert both_ways(CHAIN, X, disabled_operators=["ReLU"]).left_out == {
         "ReLU": "an option leaves it out",
-        "CumSum": "gkfuse has no translation for it",
+        "CumSum": "gkfuse leaves it to MindSpore's own kernel",
     }
     report = gkfuse.mindspore.report()
     sizes = [tally.bytes for tally in report.left_out]

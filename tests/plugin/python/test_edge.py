@@ -95,6 +95,14 @@ def test_a_view_of_an_updated_input_shows_the_update_and_every_output_is_written
     np.testing.assert_array_equal([first, second, passed], [(X.T + 1) * 2, (X.T + 1) * 2, ones(3, 3)])
 
 
+def test_a_copy_of_an_updated_input_is_written_beside_an_empty_tensor():
+    graph = gkfuse.Graph()
+    weight, rows = graph.input("weight", [-1]), graph.input("rows", [-1, 3])
+    graph.output(ops.Identity(ops.AssignAdd(weight, 2)))
+    graph.output(rows * 2)
+    np.testing.assert_array_equal(graph.compile()(ones(3), ones(0, 3))[0], [3, 3, 3])
+
+
 def test_a_child_that_is_forked_while_other_threads_compile_and_run_does_not_hang():
     script = """
 import os, signal, threading, numpy as np, gkfuse

@@ -33,8 +33,10 @@ def compare(graph, function, call):
             function(**arrays)
         return "calls with a bad index"
     except ValueError:
-        with pytest.raises(ValueError, match="gkfuse"):
+        with pytest.raises((ValueError, IndexError), match="gkfuse") as raised:
             function(**arrays)
+        # A call may also index an empty axis, which its shapes show as early as they show a mismatch.
+        assert raised.type is ValueError or "for an empty axis" in str(raised.value)
         np.testing.assert_array_equal(memory, call.content, "a call that was rejected wrote to its inputs")
         return "calls with a wrong shape"
 
