@@ -1,6 +1,7 @@
 #include "runtime/specialize.h"
 
 #include <algorithm>
+#include <span>
 
 #include "ir/builder.h"
 #include "ir/errors.h"
@@ -77,6 +78,17 @@ Bindings tiny_inner_extents(const Graph& basic, const Bindings& bindings) {
       row *= extent->value_with(bindings);
       if (row > kTinyExtent || count.value() < kManyRows * std::max<int64_t>(row, 1)) break;
       if (const std::optional<std::string> symbol = extent->as_symbol()) tiny[*symbol] = bindings.at(*symbol);
+    }
+  }
+  for (const Node& node : basic.nodes()) {
+    const auto is_large = [&](ValueId operand) {
+      const Extent count = element_count(basic.type(operand).shape).substitute(bindings);
+      return count.is_static() && count.value() >= kManyRows;
+    };
+    if (!node.is(Op::kContract) || std::ranges::none_of(node.operands, is_large)) continue;
+    const Shape& shape = basic.type(node.result()).shape;
+    for (const Extent& side : std::span(shape).last(std::min<size_t>(shape.size(), 2))) {
+      if (const auto symbol = side.as_symbol(); symbol && side.substitute(bindings) == 1) tiny[*symbol] = 1;
     }
   }
   return tiny;

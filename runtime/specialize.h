@@ -21,6 +21,7 @@ InputShapes broadcast_axes(const Graph& graph, const InputShapes& shapes);
 
 /// The symbols that are the last extent of a large tensor and turn out to be only a few elements. A dynamic kernel
 /// would spend a vector on each such row, so they are worth kernels of their own, of which there can be only a few.
+/// The same holds for the single row or column of a large product, on which it would spend a whole register tile.
 Bindings tiny_inner_extents(const Graph& basic, const Bindings& bindings);
 
 /// Checks that `tensor` can be the value of the static `type`, and gives it the stored shape. A tensor of one element

@@ -1,10 +1,11 @@
-// A Concat of many parts, as plain copies. Each row of the result is one run of bytes from each part.
+// A Concat of many parts, or of bytes, as plain copies. Each row of the result is one run of bytes from each part.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "backends/cpu/library.h"
+#include "schedule/cpu/tiling.h"
 
 namespace gkfuse {
 namespace {
@@ -58,6 +59,13 @@ std::string write(const LibrarySource& call) {
 }
 
 }  // namespace
+
+bool concatenates_runs_of_bytes(const Graph& body, const Node& node) {
+  constexpr int64_t kShortestRun = 8;
+  if (!node.is(Op::kConcat)) return false;
+  const TensorType& type = body.type(node.result());
+  return byte_size(type.dtype) == 1 && at_most(run_bytes(type, node.attrs)) >= kShortestRun * std::ssize(node.operands);
+}
 
 const LibraryKernel kConcatKernel = {Op::kConcat, run, write};
 

@@ -41,6 +41,9 @@ extern const LibraryKernel kCheckedIndexKernel;
 extern const LibraryKernel kLastPlacesKernel;
 extern const LibraryKernel kConcatKernel;
 
+/// Generated code moves as few bytes at a time as it would floats, so plain copies are faster unless the runs are tiny.
+bool concatenates_runs_of_bytes(const Graph& body, const Node& node);
+
 /// Null unless the body is one operator that has such a function, with perhaps some scalars before it.
 const LibraryKernel* find_library_kernel(const Graph& body, const Machine& machine);
 

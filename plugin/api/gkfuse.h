@@ -54,7 +54,7 @@ void gkfuse_compiler_destroy(gkfuse_compiler* compiler);
  *   capture_dir         a folder for each distinct kernel with the data of its first run, for `gkfuse replay`
  *   check               N: compare a region and its kernels with the interpreter on its first run and every Nth after
  *   disabled_operators  a list of source operators that stay with the host
- *   disabled_passes     a list of some of expand, simplify and cluster
+ *   disabled_passes     a list of some of expand, duplicate, simplify, cluster, stages, recompute and launches
  *   threads             at most this many threads compile or run a kernel; 0: as many as there are
  *   max_kernels         N: fuse regions until they would have over N kernels in all, to bisect a bad run; empty: all
  *   fast_math           1: skip roundings between operators, and divide by multiplying

@@ -65,6 +65,7 @@ void choose_blocks(const Stages& way, const Products& products, StagedSchedule& 
     schedule.task_rows = even_block(rows, wanted, schedule.block_rows);
     if (has_tasks(kEnoughStageTasks)) break;
   }
+  if (!has_tasks(kLeastTasks)) schedule.task_rows = schedule.block_rows;
 }
 
 /// The loops of one block, which has `rows` rows. The axis that counts those is the last.

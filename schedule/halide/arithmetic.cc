@@ -105,8 +105,16 @@ Expr float_arithmetic(Op op, const Expr& a, const Expr& b, DType dtype) {
   // clang-format on
 }
 
+/// Halide's own division rounds down for a positive divisor, and turns a constant one into a product and a shift.
+bool divides_by_constant(Op op, const Expr& divisor) {
+  const Halide::Type type = divisor.type();
+  const bool rounds_down = op == Op::kFloorDiv || op == Op::kFloorMod || (op == Op::kDiv && type.is_uint());
+  return rounds_down && type.is_int_or_uint() && type.bits() <= 32 && hl::is_positive_const(divisor);
+}
+
 /// The divisors 0 and -1 would trap, so the hardware never sees them.
 Expr integer_division(Op op, const Expr& a, const Expr& b) {
+  if (divides_by_constant(op, b)) return op == Op::kFloorMod ? a % b : a / b;
   const Halide::Type type = a.type();
   const Expr zero = make_zero(type);
   const Expr is_minus_one = type.is_int() ? b == make_const(type, -1) : hl::const_false(type.lanes());
@@ -189,6 +197,9 @@ Expr apply(const Machine& machine, Op op, const std::vector<Expr>& operands, DTy
   // A math function is a long chain, so its registers take each step together, which keeps several in flight.
   if (is_approximate(op) && lanes % machine.lanes() == 0)
     return hl::common_subexpression_elimination(meaning(op, operands, dtype, result));
+  // A register holds more narrow integers than floats, and their division needs no mask.
+  if (divides_by_constant(op, operands.back()) && lanes % machine.lanes() == 0)
+    return meaning(op, operands, dtype, result);
   // Otherwise one register at a time. On a wider vector LLVM packs the masks of comparisons, only to unpack them again.
   // It does the same if it sees that it can compare in float16.
   const bool compares = result == DType::kBool || op == Op::kMaximum || op == Op::kMinimum;

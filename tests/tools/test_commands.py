@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from program import ROOT, X, doubling, gkfuse, run
+from program import ROOT, X, doubling, gkfuse, results_of, run
 
 from kernel_json import KernelWriter, literal
 

@@ -33,7 +33,7 @@ def parameter(name: str, shape: tuple[int, ...]) -> Any:
 
 
 class Product:
-    """sums(x, y, z) is the sum over k of left(k, y, z) * right(x, k, z), in blocks of k, from a packed right operand."""
+    """sums(x, y, z) is the sum over k of left(k, y, z) * right(x, k, z), in blocks of k. The right one is packed."""
 
     def __init__(self, left: Callable[..., Any], right: Callable[..., Any], k: int) -> None:
         block = min(k, BLOCK_K)
@@ -132,9 +132,8 @@ def compare(
     running = least_seconds(lambda: theirs(*arrays, found))
     np.testing.assert_allclose(found, expected, atol=1e-3 * abs(expected).max())
     own_compiling, own_running = least_seconds(compile_statements), least_seconds(lambda: ours(*arrays))
-    print(
-        f"| {name} | {own_compiling * 1e3:.0f} | {compiling / own_compiling:.2f} | {own_running * 1e3:.1f} | {running / own_running:.2f} |"
-    )
+    figures = own_compiling * 1e3, compiling / own_compiling, own_running * 1e3, running / own_running
+    print("| {} | {:.0f} | {:.2f} | {:.1f} | {:.2f} |".format(name, *figures))
 
 
 if __name__ == "__main__":

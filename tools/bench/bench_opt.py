@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from kernel_json import KernelWriter, Tensor, literal
 SHAPE = [64, 256]
 SIZES = (10_000, 100_000)
 ROUNDS = 3
-MOST_SECONDS, MOST_MEGABYTES, MOST_GROWTH = 3, 500, 15
+MOST_SECONDS, MOST_MEGABYTES, MOST_GROWTH = 3, 500, 12
 
 
 def chain(g: KernelWriter, x: Tensor, size: int) -> list[Tensor]:
@@ -40,6 +41,14 @@ def ladder(g: KernelWriter, x: Tensor, size: int) -> list[Tensor]:
     return [x]
 
 
+def far_reads(g: KernelWriter, x: Tensor, size: int) -> list[Tensor]:
+    """Each step also reads a value from anywhere before it, as a backward pass does."""
+    choose, values = random.Random(0).choice, [x]
+    while len(g.ops) < size:
+        values.append(g.op("Tanh", [g.op("Add", [values[-1], choose(values)])]))
+    return [values[-1]]
+
+
 def write(build: Callable[[KernelWriter, Tensor, int], list[Tensor]], size: int, path: Path) -> Path:
     g = KernelWriter(build.__name__)
     return g.write(path, build(g, g.input("x", SHAPE), size))
@@ -59,14 +68,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=Path("build/bin/gkfuse"))
     program = parser.parse_args().program
-    print(f"{'graph':8} {'10,000 ops':>11} {'100,000 ops':>12} {'growth':>7} {'memory':>8}")
+    print(f"{'graph':9} {'10,000 ops':>11} {'100,000 ops':>12} {'growth':>7} {'memory':>8}")
     passed = True
     # A child inherits its parent's peak memory, so the graphs are built in another process.
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as writer:
-        for build in (chain, fan_out, ladder):
+        for build in (chain, fan_out, ladder, far_reads):
             graphs = [writer.submit(write, build, size, Path(folder, f"{size}.json")).result() for size in SIZES]
             (small, _), (large, megabytes) = (min(measure(program, graph) for _ in range(ROUNDS)) for graph in graphs)
-            print(f"{build.__name__:8} {small:9.2f} s {large:10.2f} s {large / small:7.1f} {megabytes:5.0f} MB")
+            print(f"{build.__name__:9} {small:9.2f} s {large:10.2f} s {large / small:7.1f} {megabytes:5.0f} MB")
             passed &= large <= MOST_SECONDS and megabytes <= MOST_MEGABYTES and large <= MOST_GROWTH * small
     return 0 if passed else 1
 

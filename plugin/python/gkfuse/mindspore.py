@@ -25,8 +25,8 @@ __all__ = ["Report", "Stats", "Tally", "disable", "enable", "report", "stats"]
 _MINDSPORE_VERSION = "2.10.0"
 
 _EAGER_MODEL = (
-    "an optimizer reached gkfuse without its model. The forward and backward passes ran eagerly (PyNative mode), and are "
-    "neither fused nor counted. Put the whole step under @mindspore.jit, or use graph mode"
+    "an optimizer reached gkfuse without its model. The forward and backward passes ran eagerly (PyNative mode), and "
+    "are neither fused nor counted. Put the whole step under @mindspore.jit, or use graph mode"
 )
 
 _Option = str | os.PathLike[str] | int | Iterable[str] | None
@@ -149,7 +149,7 @@ def enable(
         capture_dir: Gets each distinct kernel with the data of its first run, for `gkfuse replay`.
         check: Compares each region and each kernel with the interpreter on every run, or with a number N on every Nth.
         disabled_operators: MindSpore's names of operators that it should keep.
-        disabled_passes: Some of "expand", "simplify" and "cluster".
+        disabled_passes: Some of "expand", "duplicate", "simplify", "cluster", "stages", "recompute" and "launches".
         threads: At most this many threads run a kernel, and never more than MindSpore's pool has.
         max_kernels: Fuses regions until they would have more kernels than this in all, to bisect a bad run.
         fast_math: Skips roundings between operators, and divides by multiplying.

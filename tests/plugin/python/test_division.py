@@ -95,3 +95,14 @@ def test_a_decorator_gives_the_signs_the_meaning_of_the_basic_operators(decorato
     gkfuse.define("\n    ".join([f"{decorator}\ndef Halves(n, x):", *body]))
     found = gkfuse.jit(lambda n, x: ops.Halves(n, x))(COUNTS[:1], np.ones(1))
     assert [result.item() for result in found] == expected
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32"])
+def test_constant_divisors_give_the_quotients_of_numpy(dtype):
+    info = np.iinfo(dtype)
+    ends = [np.arange(start, start + 101) for start in (info.min, info.max - 100)]
+    x = np.concatenate([*ends, np.random.default_rng(0).integers(info.min, info.max, 999)]).astype(dtype)
+    divisors = [1, 2, 7, 100, info.max // 3, info.max // 2 + 1, info.max]
+    formula = f"[part for divisor in {divisors} for part in (x // divisor, x % divisor)]"
+    for found, expected in zip(on_values(f"tuple({formula})", x), eval(formula, {"x": x}), strict=True):
+        assert_same(found, expected)

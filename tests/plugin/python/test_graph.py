@@ -128,3 +128,19 @@ def test_what_is_unsupported_has_an_error_of_its_own():
 
 def test_the_version_is_the_commands():
     assert subprocess.check_output([PROGRAM, "--version"], text=True) == f"gkfuse {gkfuse.__version__}\n"
+
+
+@pytest.mark.parametrize("shapes", [[(1, 300), (300, 200)], [(200, 300), (300, 1)], [(40_000, 3), (3, 2)]])
+def test_a_large_dynamic_product_with_a_tiny_side_is_right(shapes):
+    a, b = (np.random.default_rng(0).integers(-3, 4, shape).astype(np.float32) for shape in shapes)
+    graph = gkfuse.Graph()
+    graph.output(graph.input("a", ["m", "k"]) @ graph.input("b", ["k", "n"]))
+    np.testing.assert_array_equal(graph.compile()(a, b), a @ b)
+
+
+@pytest.mark.parametrize("declared", [(700, 100), (-1, -1)])
+def test_bytes_are_joined_along_their_rows(declared):
+    parts = np.random.default_rng(0).integers(0, 256, (2, 700, 100), np.uint8)
+    graph = gkfuse.Graph()
+    graph.output(ops.Concat([graph.input(name, declared, "uint8") for name in "ab"], axis=1))
+    np.testing.assert_array_equal(graph.compile()(*parts), np.concatenate(parts, 1))
