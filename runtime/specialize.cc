@@ -40,7 +40,7 @@ Bindings bind_symbols(const std::vector<Shape>& symbolic, const InputShapes& sha
     }
   }
   // Such as `4*n`, or `b*s` once b is known. A 1 may broadcast, so it is believed last.
-  std::ranges::stable_partition(equations, [](const auto& equation) { return equation.second != 1; });
+  std::stable_partition(equations.begin(), equations.end(), [](const auto& equation) { return equation.second != 1; });
   const auto solve = [&](const std::pair<Extent, int64_t>& equation) {
     const std::optional<Tie> solution = tie_of(equation.first.substitute(bindings), equation.second);
     return solution && solution->second.is_static() && bindings.insert(*solution).second;

@@ -119,7 +119,7 @@ NodeId add_node(gkfuse_graph& graph, const gkfuse_node_description& description)
 }
 
 Tensor tensor_at(const TensorType& type, const void* data) {
-  const Tensor tensor(type);
+  Tensor tensor(type);
   std::ranges::copy(array_at(static_cast<const std::byte*>(data), tensor.bytes().size(), "data"),
                     tensor.bytes().data());
   return tensor;

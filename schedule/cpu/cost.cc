@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/reference/scalar_ops.h"
 #include "schedule/cpu/work.h"
 
 namespace gkfuse {
@@ -23,6 +24,10 @@ constexpr int64_t kCachedJumps = 64;
 /// Extra cycles for a lane that is read or written by itself, and for a vector that is transposed.
 constexpr double kGatherCycles = 1;
 constexpr double kTransposeCycles = 2;
+/// A math function is a long chain. On one number at a time, as after a row's reduction, nothing hides its latency.
+constexpr double kLoneChainFactor = 4;
+/// A transpose can fill whole cache lines in one direction only. Stores in both cost about this much more.
+constexpr double kCrossedStoreFactor = 2;
 
 /// How many vectors a term over `axes` takes. It is computed in the innermost loop that it depends on.
 double vectors_of(const LoopNest& nest, const std::vector<size_t>& loops, AxisSet axes) {
@@ -72,6 +77,16 @@ double run_bytes(const LoopNest& nest, const Index& index, int64_t element) {
   return INFINITY;
 }
 
+bool stores_in_both_directions(const LoopNest& nest) {
+  const Tiling& tiling = nest.schedule.tiling;
+  const auto is_written_along = [&](size_t axis) {
+    return std::ranges::any_of(nest.space.stores, [&](const Store& store) {
+      return store.index.axes() == nest.space.all_axes() && store.index.strides[axis] == 1;
+    });
+  };
+  return std::ranges::count_if(only(tiling.transposed, tiling.order), is_written_along) > 1;
+}
+
 /// Each buffer counts once for reading and once for writing, however many accesses share it.
 double bytes_of(const LoopNest& nest, double local_share) {
   const LoopSpace& space = nest.space;
@@ -81,7 +96,7 @@ double bytes_of(const LoopNest& nest, double local_share) {
     const int64_t element = byte_size(buffer.dtype);
     const int64_t bytes = std::min(points, buffer.size.estimate()) * element;
     if (buffer.is_local) return static_cast<double>(bytes) * local_share;
-    const bool may_miss = matmul == nullptr && bytes > nest.machine.own_cache_bytes;
+    const bool may_miss = matmul == nullptr && (bytes > nest.machine.own_cache_bytes || !buffer.size.is_static());
     return static_cast<double>(bytes) * (1 + (may_miss ? kJumpBytes / run_bytes(nest, index, element) : 0));
   };
   std::vector<double> heaviest(space.buffers.size());
@@ -97,9 +112,11 @@ double bytes_of(const LoopNest& nest, double local_share) {
   double bytes = 0;
   for (BufferId id = 0; id < read.size(); ++id)
     bytes += std::min(read[id], std::max(heaviest[id], static_cast<double>(space.buffers[id].bytes().estimate())));
+  const double store_factor = stores_in_both_directions(nest) ? kCrossedStoreFactor : 1;
   for (const Store& store : space.stores) {
     const int64_t whole = space.buffers[store.buffer].size.estimate();
-    bytes += weighed(store.buffer, store.index, store.accumulates ? whole : space.points(store.index.axes()));
+    bytes +=
+        store_factor * weighed(store.buffer, store.index, store.accumulates ? whole : space.points(store.index.axes()));
   }
   return bytes;
 }
@@ -115,8 +132,10 @@ double loop_cycles(const LoopNest& nest) {
     if (!nest.computes[id]) continue;
     const auto sweeps = std::ranges::count_if(nest.sweeps, [&](const Sweep& sweep) { return sweep.computes[id]; });
     const bool is_swept = term.kind != Kind::kReduce && (term.axes & nest.schedule.swept) != 0;
-    const double each =
-        cycles_of(space, term) + (term.kind == Kind::kLoad ? shuffle_cycles(nest, term.index, term.axes) : 0);
+    const bool is_lone_chain =
+        term.kind == Kind::kApply && is_approximate(term.op) && nest.schedule.tiling.lanes(term.axes) == 1;
+    const double each = cycles_of(space, term) * (is_lone_chain ? kLoneChainFactor : 1) +
+                        (term.kind == Kind::kLoad ? shuffle_cycles(nest, term.index, term.axes) : 0);
     cycles += each * static_cast<double>(is_swept ? sweeps : 1) * vectors_of(nest, loops, term.axes | term.reduced);
   }
   for (const Store& store : space.stores) {

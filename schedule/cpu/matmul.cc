@@ -12,6 +12,8 @@ namespace gkfuse {
 namespace {
 
 constexpr double kFmasPerCycle = 2;
+/// The rows that a block is priced with where only a call can tell.
+constexpr int64_t kShortBlock = 4;
 
 const Term* find_product(const LoopSpace& space) {
   const auto found = std::ranges::find_if(space.terms, [&](const Term& term) { return is_matmul(space, term); });
@@ -117,6 +119,15 @@ std::variant<Schedule, Reason> choose(const Problem& problem) {
   return schedule;
 }
 
+/// A block takes one step of each axis that lies outside a dynamic one. If that turns out short, so is the block.
+double blocks_along(const LoopNest& nest, AxisSet side) {
+  const std::vector<size_t> axes = only(side, nest.schedule.tiling.order);
+  const auto is_dynamic = [&](size_t axis) { return !nest.space.axes[axis].is_static(); };
+  const bool may_be_short = axes.size() > 1 && std::any_of(axes.begin() + 1, axes.end(), is_dynamic);
+  return static_cast<double>(may_be_short ? nest.space.points(side) / kShortBlock
+                                          : nest.schedule.block_count(nest.space, side).estimate());
+}
+
 double cycles(const LoopNest& nest) {
   const LoopSpace& space = nest.space;
   const MatmulSchedule& own = *nest.schedule.matmul();
@@ -127,7 +138,7 @@ double cycles(const LoopNest& nest) {
     return each * static_cast<double>(space.points(axes)) / nest.machine.lanes();
   };
   const auto packing = [&](AxisSet side, AxisSet other) {
-    return static_cast<double>(nest.schedule.block_count(space, other).estimate()) *
+    return blocks_along(nest, other) *
            cycles_over(space.needed_by({matmul_operand(space, product, side)}), space.all_axes() & ~other);
   };
   std::vector<bool> epilogue = space.needed_by(product.operands);

@@ -17,6 +17,8 @@ namespace {
 constexpr double kSerialNanoseconds = 20000;
 /// What a byte of a local tensor costs, beside one of memory, once they outgrow the core's own cache.
 constexpr double kSpilledShare = 0.5;
+/// What a stage takes to start and to drain for each block, which tiny blocks cannot make up for.
+constexpr double kStageNanoseconds = 50;
 
 struct Products {
   /// Each has the rows of the block in one operand only.
@@ -139,7 +141,8 @@ std::variant<StagedSchedule, Reason> schedule_way(const Stages& way, const Machi
   const double local_share = local_bytes_in_row(way) * schedule.block_rows > kLocalBytes ? kSpilledShare : 0;
   const auto blocks =
       static_cast<double>((way.groups * way.rows_in_group).estimate()) / static_cast<double>(schedule.block_rows);
-  for (const LoopNest& nest : typical.nests) schedule.nanoseconds += nanoseconds_of(nest, local_share) * blocks;
+  for (const LoopNest& nest : typical.nests)
+    schedule.nanoseconds += (kStageNanoseconds + nanoseconds_of(nest, local_share)) * blocks;
 
   // Unlike a product by itself, it has no blocks of columns to share out, and dynamic rows may turn out to be few.
   const Extent tasks = way.groups * schedule.tasks_in_group();

@@ -179,5 +179,18 @@ TEST(Cost, TwoProductsOfOneRowAreNotMergedIntoAWalkDownColumns) {
   EXPECT_THAT(patterns(graph), ElementsAre("reduce", "reduce"));
 }
 
+TEST(Cost, AnEpilogueThatWouldSplitTheDynamicRowsOfAProductStaysApart) {
+  TestGraph g;
+  const Extent batch = Extent::symbol("b");
+  const Value product = g.op("BatchMatMul", {g.in({batch, Extent::symbol("s"), 77}), g.in({77, 77})})[0];
+  EXPECT_THAT(patterns(g.with_outputs({product + g.in({batch, 1, 77})})), ElementsAre("matmul", "elementwise"));
+}
+
+TEST(Cost, ATransposeStaysApartFromAStoreInTheOtherDirection) {
+  TestGraph g;
+  const Value x = g.in({440, 64, 128});
+  EXPECT_THAT(patterns(g.with_outputs({x + g.in({440, 64, 1}), transpose(x, {0, 2, 1})})), testing::SizeIs(2));
+}
+
 }  // namespace
 }  // namespace gkfuse

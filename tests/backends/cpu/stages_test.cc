@@ -84,7 +84,7 @@ TEST(Attention, WrittenOutIsOneKernelInEveryFloatType) {
 TEST(Attention, AValueThatAMaskHidesStillSpreadsItsNan) {
   const Graph graph = attention({.queries = 150, .keys = 150}, /*is_causal=*/true);
   NamedTensors inputs = inputs_for(graph);
-  inputs.at("x2").set(149 * 24, Scalar::of(kFloat32, kInf));
+  inputs.at("x2").set(int64_t{149} * 24, Scalar::of(kFloat32, kInf));
   const Numbers found = numbers_of(run_fused(graph, inputs).at("y0"));
   EXPECT_TRUE(std::isnan(found[0]));
   EXPECT_TRUE(std::isfinite(found[1]));
