@@ -60,6 +60,7 @@ fuzz: build
 bench: build $(PEERS)
 	$(PEERS) tools/bench/bench_kernels.py
 	$(PEERS) tools/bench/bench_operators.py
+	.venv/bin/python tools/bench/bench_fusion.py
 
 clean:
 	rm -rf build
