@@ -1,4 +1,5 @@
-// How the blocked layouts store a tensor. Each pads some axes with zeros, cuts them into blocks, and permutes the pieces:
+// How the blocked layouts store a tensor. Each pads some axes with zeros, cuts them into blocks, and permutes the
+// pieces:
 //
 //     NC1HWC0:  [N, C, H, W]  ->  padded [N, C1 * C0, H, W]  ->  pieces [N, C1, C0, H, W]  ->  [N, C1, H, W, C0]
 //

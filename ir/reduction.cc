@@ -26,7 +26,8 @@ Ints reduced_axis_list(const Attributes& attrs, size_t rank) {
 }
 
 Op combiner_of(Op reduction) {
-  constexpr std::array kCombiners = {Op::kAdd, Op::kMul, Op::kMaximum, Op::kMinimum, Op::kLogicalAnd, Op::kLogicalOr, Op::kAdd, Op::kMul};
+  constexpr std::array kCombiners = {Op::kAdd,        Op::kMul,       Op::kMaximum, Op::kMinimum,
+                                     Op::kLogicalAnd, Op::kLogicalOr, Op::kAdd,     Op::kMul};
   return kCombiners.at(static_cast<size_t>(reduction) - static_cast<size_t>(Op::kReduceSum));
 }
 

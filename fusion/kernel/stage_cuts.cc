@@ -25,7 +25,9 @@ class Cutter {
       if (!facts_[place].is_stored) continue;
       Part part{facts_[place].turn, {place}};
       add_cone(place, part);
-      const auto meets = [&](const Part& other) { return !is_product(place) && other.turn == part.turn && meet(other, part); };
+      const auto meets = [&](const Part& other) {
+        return !is_product(place) && other.turn == part.turn && meet(other, part);
+      };
       for (auto other = parts.end(); (other = std::ranges::find_if(parts, meets)) != parts.end(); parts.erase(other)) {
         part.nodes.merge(other->nodes);
         part.stored.merge(other->stored);

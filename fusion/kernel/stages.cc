@@ -130,7 +130,8 @@ class RowFinder {
 std::optional<Stages> with_common_groups(std::vector<Stage> stages, const Extent& rows) {
   const auto run_of = [](const Stage& stage) { return stage.space.axes[stage.row_axes[0]]; };
   const auto shortest = std::ranges::find_if(stages, [&](const Stage& some) {
-    return std::ranges::all_of(stages, [&](const Stage& other) { return run_of(other).divided_by(run_of(some)).has_value(); });
+    return std::ranges::all_of(stages,
+                               [&](const Stage& other) { return run_of(other).divided_by(run_of(some)).has_value(); });
   });
   if (shortest == stages.end()) return std::nullopt;
   const Extent run = run_of(*shortest);

@@ -14,7 +14,8 @@ Term folded(Term term, const std::vector<Term>& earlier) {
   const auto constant = [&](Scalar scalar) {
     return Term{.kind = Kind::kConstant, .dtype = term.dtype, .constant = scalar};
   };
-  if (term.kind == Kind::kIndex && term.index.axes() == 0 && term.index.lookups.empty() && term.index.offset.is_static()) {
+  if (term.kind == Kind::kIndex && term.index.axes() == 0 && term.index.lookups.empty() &&
+      term.index.offset.is_static()) {
     return constant(Scalar::wrap(term.dtype, term.index.offset.value()));
   }
   if (term.kind != Kind::kApply) return term;

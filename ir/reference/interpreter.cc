@@ -111,7 +111,8 @@ Bounded step(const Node& node, const Operands& operands, const TensorType& type)
 
 /// At most how many partial sums lie behind one element of a node's result.
 int64_t additions_in(const Graph& graph, const Node& node) {
-  const bool sums = node.is(Op::kReduceSum) || node.is(Op::kCumSum) || node.is(Op::kContract) || node.is(Op::kSegmentSum);
+  const bool sums =
+      node.is(Op::kReduceSum) || node.is(Op::kCumSum) || node.is(Op::kContract) || node.is(Op::kSegmentSum);
   return sums ? graph.type(node.operands[0]).stored_count().value() : 0;
 }
 

@@ -222,7 +222,8 @@ Bounded reference_reduction(Op op, const Bounded& x, const Attributes& attrs, co
 
 Bounded reference_scan(Op op, const Bounded& x, const Attributes& attrs) {
   const DType dtype = x.value.dtype();
-  if (!is_float(dtype)) return running_results(x, attrs, Wrapping{combiner_of(op), identity_of(combiner_of(op), dtype)});
+  if (!is_float(dtype))
+    return running_results(x, attrs, Wrapping{combiner_of(op), identity_of(combiner_of(op), dtype)});
   return op == Op::kCumSum ? running_results(x, attrs, Totals{}) : running_results(x, attrs, Factors{});
 }
 
