@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from gkfuse._graph import Graph
 
 
-def _arithmetic(sign: str, *, is_mirrored: bool = False) -> Callable[["Extent", Any], Any]:
+def _arithmetic(sign: str, *, is_mirrored: bool = False) -> Callable[["Extent", Any], "Extent"]:
     def method(self: "Extent", other: Any) -> Any:
         if isinstance(other, numbers.Integral):
             other = Extent(str(other), str(other), self.graph)
