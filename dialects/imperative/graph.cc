@@ -196,6 +196,12 @@ void ImperativeGraph::declare_expected(ValueId input, Tensor content) {
   variables_[input].expected = std::move(content);
 }
 
+void ImperativeGraph::leave_all_to_host(const std::string& reason) {
+  for (Statement& statement : statements_) {
+    if (statement.emit && statement.reason.empty()) statement.reason = reason;
+  }
+}
+
 Value ImperativeGraph::value(ValueId id) const {
   if (id >= variables_.size()) throw BadInput("the graph has no value {}", static_cast<int32_t>(id));
   return {*builder_, id};

@@ -84,6 +84,8 @@ class ImperativeGraph {
   void declare_sharing(ValueId result, Sharing sharing, ValueId base);
   void declare_write(NodeId id, ValueId value);
   void declare_expected(ValueId input, Tensor content);
+  /// Gives the reason to each statement that gkfuse could have taken.
+  void leave_all_to_host(const std::string& reason);
 
   /// The types, the constants, and who names whom. Each statement is an opaque node there.
   const Graph& skeleton() const { return builder_->graph(); }

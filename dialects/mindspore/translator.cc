@@ -106,23 +106,40 @@ NodeId Translator::add(Call call) {
 
 void Translator::finish() {
   const Graph& skeleton = graph_.skeleton();
-  std::multiset<ValueId> read;
   for (NodeId id = 0; id < skeleton.nodes().size(); ++id) {
-    const Statement& statement = graph_.statement(id);
-    for (const ValueId operand : statement.operands) {
-      if (std::ranges::count(statement.written, operand) == 0) read.insert(operand);
-    }
-    for (const ValueId target : statement.written) reshapes_.erase(graph_.without_aliases(target));
+    for (const ValueId target : graph_.statement(id).written) reshapes_.erase(graph_.without_aliases(target));
   }
-  // A returned reshape is a copy. A job gives its nodes in the order in which they run, so that says when it is made. A
-  // file does not. If nothing else reads either tensor, the copy is made last, and shows every update as a view would.
-  for (const Port& output : skeleton.outputs()) {
-    const auto reshape = reshapes_.find(output.value);
-    if (reshape != reshapes_.end() &&
-        (origin_ == Origin::kJob || read.contains(output.value) || read.count(reshape->second) > 1))
-      reshapes_.erase(reshape);
+  if (const std::optional<NodeId> reshape = find_racing_reshape()) {
+    const std::string reason = fmt::format(
+        "{} is returned while its tensor is updated later, and MindSpore may run either first. Reshape after the "
+        "update",
+        to_string(graph_.statement(*reshape).source));
+    if (origin_ == Origin::kFile) throw Unsupported("{}", reason);
+    graph_.leave_all_to_host(reason);
   }
+  for (const Port& output : skeleton.outputs()) reshapes_.erase(output.value);
   for (const auto& [result, base] : std::exchange(reshapes_, {})) graph_.declare_sharing(result, Sharing::kView, base);
+}
+
+/// A returned reshape is a copy that no write waits for. Whether it shows a later write depends on the order that
+/// MindSpore finds for the whole graph, and fusing any part of the graph can change that.
+std::optional<NodeId> Translator::find_racing_reshape() const {
+  const Graph& skeleton = graph_.skeleton();
+  const auto memory_of = [&](ValueId value) {
+    while (reshapes_.contains(value = graph_.owner(value))) value = reshapes_.at(value);
+    return value;
+  };
+  std::map<ValueId, NodeId> last_writes;
+  for (NodeId id = 0; id < skeleton.nodes().size(); ++id) {
+    for (const ValueId target : graph_.statement(id).written) last_writes[memory_of(target)] = id;
+  }
+  for (const Port& output : skeleton.outputs()) {
+    const ValueId shown = graph_.owner(output.value);
+    const auto write = last_writes.find(memory_of(shown));
+    if (reshapes_.contains(shown) && write != last_writes.end() && write->second > *skeleton.producer(shown))
+      return skeleton.producer(shown);
+  }
+  return std::nullopt;
 }
 
 std::optional<Rule> Translator::rule_for(const std::string& op) const {

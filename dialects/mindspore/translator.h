@@ -28,6 +28,7 @@ class Translator {
   void finish();
 
  private:
+  std::optional<NodeId> find_racing_reshape() const;
   std::optional<NodeId> add_folded(const Call& call, const std::vector<ValueId>& named);
   NodeId add_translated(const Call& call, const Rule& rule, Statement statement);
   std::optional<Rule> rule_for(const std::string& op) const;
