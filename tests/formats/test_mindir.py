@@ -180,6 +180,17 @@ def test_a_view_shows_the_updates_up_to_where_it_is_read():
         np.testing.assert_array_equal(found[f"output{i}"], expected)
 
 
+class Racing(Viewing):
+    def construct(self, x):
+        flat = self.weight.reshape(-1)
+        ops.assign_add(self.weight, x)
+        return flat
+
+
+def test_a_returned_reshape_that_races_with_an_update_is_refused():
+    assert "Reshape after the update" in gkfuse("opt", export(Racing(), ROWS), status=3).stderr
+
+
 def test_an_index_out_of_range_is_bad_input():
     file = export(Mixed(), ROWS, np.int32([0]))
     np.save("x.npy", ROWS)

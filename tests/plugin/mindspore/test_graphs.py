@@ -83,6 +83,8 @@ def test_views_and_tensors_updated_in_place_keep_their_meaning(body):
         "a = x * y; a[:, 2:5] = y[:, :3]; return a + self.w",
         "a = mint.transpose(self.w, 0, 1); ops.assign_add(self.w, x); return a * 2",
         "a = self.w.reshape(20, 6); ops.assign_add(self.w, x); return a",
+        "ops.assign_add(self.w, x); return self.w.reshape(20, 6)",
+        "a = self.w.copy().reshape(20, 6); ops.assign_add(self.w, x); return a",
         "a = self.w.contiguous(); a.add_(x); return a * y",
         "a = self.w.contiguous(); self.w.add_(x); return a * y",
         "a = mint.transpose(self.w, 0, 1).contiguous(); self.w.add_(x); return a * 2",
@@ -92,6 +94,12 @@ def test_copies_views_and_in_place_methods_fuse_whole(body):
     outcome = stateful(body)
     assert outcome.fused
     assert not {op: reason for op, reason in outcome.left_out.items() if "only changes a shape" not in reason}
+
+
+def test_a_returned_reshape_that_races_with_an_update_leaves_the_graph_to_mindspore():
+    outcome = stateful("a = self.w.expand_dims(0); self.w.mul_(0.5); return a")
+    assert not outcome.fused
+    assert any("Reshape after the update" in reason for reason in outcome.left_out.values())
 
 
 @pytest.mark.parametrize("shape", [(), (6, 20)])
