@@ -97,7 +97,7 @@ def test_copies_views_and_in_place_methods_fuse_whole(body):
 
 
 def test_a_returned_reshape_that_races_with_an_update_leaves_the_graph_to_mindspore():
-    outcome = stateful("a = self.w.expand_dims(0); self.w.mul_(0.5); return a")
+    outcome = stateful("a = self.w.reshape(20, 6); ops.assign_add(self.w, a.T); return a")
     assert not outcome.fused
     assert any("Reshape after the update" in reason for reason in outcome.left_out.values())
 
