@@ -1,7 +1,7 @@
 """A random program gives the same results, weights and inputs with gkfuse as without: as a pass, and through MindIR.
 
 MindSpore's graph mode misplaces some reads and writes, and fusion may change which. So a difference counts against
-gkfuse only where a reading of the source in numpy bears MindSpore out.
+gkfuse only where a reading of the source in numpy bears MindSpore out, and MindSpore always agrees with itself.
 """
 
 import subprocess
@@ -21,6 +21,7 @@ import gkfuse.mindspore
 
 TOLERANCE = 1e-4  # Values are at most 64, which float32 rounds by 4e-6.
 UNSUPPORTED = 3
+RECOMPILATIONS = 20
 FIRST = "the first call's "
 MINDSPORE_ERRORS = (RuntimeError, ValueError, TypeError, IndexError)
 
@@ -92,6 +93,11 @@ def bears_out(reading, expected, name):
     return all(agree(reading[key], expected[key]) for key in keys)
 
 
+def is_steady(program, expected, key):
+    """MindSpore orders some kernels by their addresses, so each compilation may give another answer."""
+    return all(agree(observe(program, host.load(program.source))[key], expected[key]) for _ in range(RECOMPILATIONS))
+
+
 def compare(program, found, expected, route):
     """Fails at a difference that is gkfuse's. Gives "undecided" if one remains that may be MindSpore's."""
     differing = [key for key in found.keys() & expected.keys() if not agree(found[key], expected[key])]
@@ -102,7 +108,8 @@ def compare(program, found, expected, route):
     for name, call in unexcused:
         values = f"{found[name, call]!r}\nand without gkfuse\n{expected[name, call]!r}"
         is_borne_out = any(bears_out(reading, expected, name) for reading in (shared, copied))
-        assert not is_borne_out, f"{route}: after call {call}, {name} is\n{values}"
+        is_ours = is_borne_out and is_steady(program, expected, (name, call))
+        assert not is_ours, f"{route}: after call {call}, {name} is\n{values}"
     return "undecided" if unexcused else "compared"
 
 
