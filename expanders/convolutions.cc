@@ -52,8 +52,11 @@ class Convolution {
   Value input_gradient(Value dy, Value weight) const {
     require_shape(dy, result_shape(), "dy");
     if (std::ranges::max(window_.stride) == 1) return convolve_backwards(dy, weight);
-    const Value columns = contract(transposed(reshape(weight, {groups_, per_group(), depth()})),
-                                   reshape(dy, {image_[0], groups_, per_group(), positions()}));
+    const Value rows = transposed(reshape(weight, {groups_, per_group(), depth()}));
+    const Value slopes = reshape(dy, {image_[0], groups_, per_group(), positions()});
+    // With one filter to a group there is nothing to sum, and so no temporary.
+    const Value columns =
+        per_group() == 1 ? cast(rows, widened(dy.dtype())) * cast(slopes, widened(dy.dtype())) : contract(rows, slopes);
     const Value by_position = transposed(reshape(columns, {image_[0], image_[1], taps(), positions()}));
     const Shape unfolded = joined({{image_[0], image_[1]}, window_.positions(image_), window_.taps()});
     return fold(reshape(by_position, unfolded), window_, image_);
@@ -109,6 +112,13 @@ Shape taken(const Attributes& attrs, const Attr<Ints>& key) {
   return channels_first(attrs, Shape(attrs[key].begin(), attrs[key].end()));
 }
 
+/// A batch of -1 is that of `dy`, which may be dynamic.
+Shape image_shape(const Attributes& attrs, Value dy) {
+  Shape image = taken(attrs, kInputSize);
+  if (!image.empty() && image[0] == -1 && dy.rank() > 0) image[0] = dy.shape()[0];
+  return image;
+}
+
 template <size_t kRank>
 Value convolve(const Attributes& attrs, Value x, Value weight) {
   require_rank(x, kRank, "x");
@@ -119,7 +129,7 @@ Value convolve(const Attributes& attrs, Value x, Value weight) {
 
 Value input_gradient(const Attributes& attrs, Value dy, Value weight) {
   weight = taken(attrs, weight);
-  const Convolution convolution(attrs, taken(attrs, kInputSize), weight.shape(), attrs[kGroups]);
+  const Convolution convolution(attrs, image_shape(attrs, dy), weight.shape(), attrs[kGroups]);
   return in_format(attrs, convolution.input_gradient(taken(attrs, dy), weight));
 }
 
@@ -156,7 +166,7 @@ Value depthwise_convolve(const Attributes& attrs, Value x, Value weight) {
 }
 
 Value depthwise_input_gradient(const Attributes& attrs, Value weight, Value dy) {
-  const Convolution convolution = depthwise(attrs, taken(attrs, kInputSize), channels_first(attrs, weight.shape()));
+  const Convolution convolution = depthwise(attrs, image_shape(attrs, dy), channels_first(attrs, weight.shape()));
   return in_format(attrs, convolution.input_gradient(taken(attrs, dy), by_channel(attrs, weight)));
 }
 
@@ -187,7 +197,8 @@ std::vector<OpDef> convolution_ops() {
       {.name = "Conv2DBackpropInput",
        .operands = {"dy", "weight"},
        .attrs = with_settings({kInputSize.required(), groups}),
-       .formula = formula(input_gradient)},
+       .formula = formula(input_gradient),
+       .note = "`input_size` may start with -1, for the batch of dy."},
       {.name = "Conv2DBackpropFilter",
        .operands = {"dy", "x"},
        .attrs = with_settings({kFilterSize.required(), groups}),

@@ -1,7 +1,6 @@
 #include "dialects/mindspore/translator.h"
 
 #include <algorithm>
-#include <set>
 
 #include "dialects/mindspore/attributes.h"
 #include "dialects/mindspore/shape_arithmetic.h"

@@ -58,7 +58,9 @@ class Simplifier {
       const auto* tensor = std::get_if<Tensor>(&attribute.value);
       mix(std::hash<std::string_view>()(tensor != nullptr ? tensor->chars() : to_string(attribute.value)));
     }
-    for (auto [entry, end] = known_.equal_range(hash); entry != end && op != Op::kAssign; ++entry) {
+    // Windows that two kernels shared would be written out, at many times the size of their image.
+    const bool may_be_shared = op != Op::kAssign && op != Op::kWindow && op != Op::kPad;
+    for (auto [entry, end] = known_.equal_range(hash); entry != end && may_be_shared; ++entry) {
       const Node& node = graph_.nodes()[*graph_.producer(entry->second.id())];
       if (node.is(op) && is_here(node) && node.attrs == attrs &&
           std::ranges::equal(node.operands, operands, {}, {}, &Value::id)) {

@@ -16,6 +16,8 @@ using Kind = Term::Kind;
 constexpr double kNanosecondsPerByte = 0.05;
 constexpr double kNanosecondsPerCycle = 0.33;
 constexpr double kUnhiddenShare = 0.25;
+/// A product does not multiply while it packs or writes.
+constexpr double kUnhiddenShareOfProducts = 0.6;
 /// What a jump to a place that the processor could not foresee costs, as bytes of streaming. Walking down the columns
 /// of a 64 MB matrix, 128 bytes at a time, takes five times as long as walking along its rows.
 constexpr double kJumpBytes = 512;
@@ -104,9 +106,9 @@ double bytes_of(const LoopNest& nest, double local_share) {
   for (TermId id = 0; id < space.terms.size(); ++id) {
     const Term& term = space.terms[id];
     if (term.kind != Kind::kLoad || !nest.computes[id]) continue;
-    const bool is_kept = matmul != nullptr && matmul->keeps_right && (term.axes & matmul->rows) == 0;
+    const bool is_kept = matmul != nullptr && matmul->keeps_right() && (term.axes & matmul->rows) == 0;
     const double own = weighed(term.buffer, term.index, space.points(term.axes));
-    read[term.buffer] += is_kept ? own * kStageRows / kStageTaskRows : own;
+    read[term.buffer] += is_kept ? own * static_cast<double>(space.points(matmul->rows)) / kStageTaskRows : own;
     heaviest[term.buffer] = std::max(heaviest[term.buffer], own);
   }
   double bytes = 0;
@@ -147,7 +149,8 @@ double loop_cycles(const LoopNest& nest) {
 double nanoseconds_of(const LoopNest& nest, double local_share) {
   const double memory = bytes_of(nest, local_share) * kNanosecondsPerByte;
   const double compute = nest.schedule.scheduler->cycles(nest) * kNanosecondsPerCycle;
-  return std::max(memory, compute) + kUnhiddenShare * std::min(memory, compute);
+  const double unhidden = nest.schedule.matmul() != nullptr ? kUnhiddenShareOfProducts : kUnhiddenShare;
+  return std::max(memory, compute) + unhidden * std::min(memory, compute);
 }
 
 }  // namespace gkfuse

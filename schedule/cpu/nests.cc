@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "schedule/cpu/scatter.h"
 #include "schedule/cpu/sweeps.h"
 
 namespace gkfuse {
@@ -32,27 +33,6 @@ LoopNest finishing_nest(LoopSpace space, const Problem& whole) {
   merge_axes(space);
   Schedule schedule = std::get<Schedule>(choose_schedule({space, machine, /*must_finish=*/true, stage}));
   return {std::move(space), machine, std::move(schedule)};
-}
-
-/// Clears a wide copy of the result, adds into that, and rounds it.
-std::vector<LoopNest> scatter_nests(LoopNest adding, const Problem& problem) {
-  LoopSpace& space = adding.space;
-  Store& store = space.stores[0];
-  const BufferId result = store.buffer;
-  const Buffer like = space.buffers[result];
-  const DType wide = is_float(like.dtype) ? DType::kFloat64 : like.dtype;
-  store.buffer = add_workspace(space, wide, like.size);
-  store.value = space.add({.kind = Kind::kApply, .dtype = wide, .op = Op::kCast, .operands = {store.value}});
-
-  LoopSpace clear{.axes = {like.size}, .buffers = space.buffers};
-  LoopSpace round = clear;
-  const Index each{0, {1}, {}};
-  clear.stores = {
-      {store.buffer, each, clear.add({.kind = Kind::kConstant, .dtype = wide, .constant = Scalar::of(wide, 0)})}};
-  const TermId total = round.add({.kind = Kind::kLoad, .dtype = wide, .buffer = store.buffer, .index = each});
-  round.stores = {
-      {result, each, round.add({.kind = Kind::kApply, .dtype = like.dtype, .op = Op::kCast, .operands = {total}})}};
-  return {finishing_nest(clear, problem), adding, finishing_nest(round, problem)};
 }
 
 std::vector<Partial> add_partials(LoopSpace& space, const Schedule& schedule) {
@@ -172,11 +152,13 @@ std::variant<std::vector<LoopNest>, Reason> split(LoopNest first, const Problem&
 }  // namespace
 
 std::variant<std::vector<LoopNest>, Reason> plan_nests(const Problem& problem) {
-  std::variant<Schedule, Reason> choice = choose_schedule(problem);
+  const bool scatters = is_scatter(problem.space);
+  LoopNest first{scatters ? with_axis_of_rows(problem.space) : problem.space, problem.machine};
+  std::variant<Schedule, Reason> choice =
+      choose_schedule({first.space, problem.machine, problem.must_finish, problem.stage});
   if (const Reason* reason = std::get_if<Reason>(&choice)) return *reason;
-  LoopNest first{problem.space, problem.machine, std::get<Schedule>(std::move(choice))};
-  auto plan = first.schedule.scheduler == &kScatterScheduler ? scatter_nests(std::move(first), problem)
-                                                             : split(std::move(first), problem);
+  first.schedule = std::get<Schedule>(std::move(choice));
+  auto plan = scatters ? std::vector{std::move(first)} : split(std::move(first), problem);
   if (auto* nests = std::get_if<std::vector<LoopNest>>(&plan)) {
     for (LoopNest& nest : *nests) nest.sweeps = plan_sweeps(nest);
   }

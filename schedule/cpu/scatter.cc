@@ -1,32 +1,74 @@
-// Sums into places that an index tensor names. Tasks and lanes may differ only along the axes that move the target, or
-// two would add to one element.
+// Sums into rows that an index tensor names. A task has some rows of the result, and looks through all the indices for
+// them, so each sum has the order of the indices at any number of threads.
+#include "schedule/cpu/scatter.h"
+
 #include <algorithm>
 
 #include "schedule/cpu/blocks.h"
-#include "schedule/cpu/cost.h"
+#include "schedule/cpu/nests.h"
+#include "schedule/cpu/work.h"
 
 namespace gkfuse {
 namespace {
 
-bool accepts(const Problem& problem) { return std::ranges::any_of(problem.space.stores, &Store::accumulates); }
+/// For each vector that is added to a sum, or cleared and rounded.
+constexpr double kSumCycles = 3;
+
+struct Work {
+  /// For one task to look through the indices, and for all to add and to write.
+  double search = 1;
+  double sums = kSumCycles;
+
+  Work(const LoopSpace& space, const Machine& machine, AxisSet swept) {
+    const AxisSet columns = space.stores[0].index.axes();
+    for (const Term& term : space.terms) ((term.axes & columns) == 0 ? search : sums) += cycles_of(space, term);
+    const auto indices = static_cast<double>(space.points(swept));
+    const auto vectors = static_cast<double>(ceil_div(space.points(columns), machine.lanes()));
+    search *= indices;
+    sums = sums * indices * vectors +
+           kSumCycles * static_cast<double>(space.buffers[space.stores[0].buffer].size.estimate()) / machine.lanes();
+  }
+};
 
 std::variant<Schedule, Reason> choose(const Problem& problem) {
   const LoopSpace& space = problem.space;
   if (space.stores.size() > 1 || std::ranges::any_of(space.terms, &Term::reduced)) return Reason::kScatterStandsAlone;
-  const AxisSet free = space.stores[0].index.axes();
-  Schedule schedule = tiled(problem, free, /*vectors=*/4);
+  const size_t rows = space.axes.size() - 1;
+  const AxisSet columns = space.stores[0].index.axes();
+  Schedule schedule = tiled(problem, columns, /*vectors=*/4);
   schedule.pattern = "scatter";
-  cut_into_tasks(schedule, space, std::bind_front(usual_block, schedule.tiling));
-  for (size_t axis = space.axes.size(); axis-- > 0;) {
-    if (has_axis(free, axis)) continue;
+  cut_into_tasks(schedule, space, [](size_t, int64_t covered) { return kScatteredColumns / covered; });
+  schedule.swept = space.all_axes() & ~columns & ~axis_bit(rows);
+  for (size_t axis = rows; axis-- > 0;) {
+    if (has_axis(columns, axis)) continue;
     schedule.tiling.order.insert(schedule.tiling.order.begin(), axis);
     schedule.block[axis] = at_most(space.axes[axis]);
   }
+  schedule.tiling.order.insert(schedule.tiling.order.begin(), rows);
+
+  // Blocks grow beyond the cache before the searches would take longer than the sums.
+  const Work work(space, problem.machine, schedule.swept);
+  const int64_t count = space.axes[rows].estimate();
+  const int64_t fitting = std::max<int64_t>(kScatteredElements / points_in(schedule.block, columns), 1);
+  const int64_t blocks = std::min(ceil_div(count, fitting), static_cast<int64_t>(work.sums / work.search));
+  schedule.block[rows] = ceil_div(count, std::max(blocks, work.sums > kLeastTaskCycles ? kLeastTasks : 1));
   return schedule;
+}
+
+double cycles(const LoopNest& nest) {
+  const Work work(nest.space, nest.machine, nest.schedule.swept);
+  return work.search * static_cast<double>(nest.schedule.task_count(nest.space).estimate()) + work.sums;
 }
 
 }  // namespace
 
-const Scheduler kScatterScheduler = {accepts, choose, loop_cycles};
+LoopSpace with_axis_of_rows(LoopSpace space) {
+  const Store& store = *std::ranges::find_if(space.stores, &Store::accumulates);
+  space.axes.push_back(*space.buffers[store.buffer].size.divided_by(space.count(store.index.axes())));
+  for_each_index(space, [](Index& index) { index.strides.emplace_back(0); });
+  return space;
+}
+
+const Scheduler kScatterScheduler = {[](const Problem& problem) { return is_scatter(problem.space); }, choose, cycles};
 
 }  // namespace gkfuse

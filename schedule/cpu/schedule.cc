@@ -3,8 +3,26 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 namespace gkfuse {
+namespace {
+
+std::string describe(const MatmulSchedule& own) {
+  const auto name = [](MatmulSchedule::Source source) {
+    return std::array{"packed", "in place", "packed once for each task"}[static_cast<size_t>(source)];
+  };
+  std::string text = fmt::format("pieces of {}; register tiles of {} x {}{}\n", fmt::join(own.piece, " x "),
+                                 own.tile_rows, own.tile_columns, own.is_depthwise ? ", depthwise" : "");
+  text += fmt::format("left t{} {}; right t{} {}; sums {}\n", own.left_term, name(own.left), own.right_term,
+                      name(own.right), own.sums_in_place ? "in place" : "in scratch");
+  for (const auto& [coarse, fine, step] : own.windows)
+    text += fmt::format("a window at {}*a{} + a{}\n", step, coarse, fine);
+  if (own.wanted_columns) text += fmt::format("only the columns that b{} asks for\n", *own.wanted_columns);
+  return text;
+}
+
+}  // namespace
 
 std::vector<size_t> Schedule::loop_order() const {
   std::vector<size_t> order = tiling.order;
@@ -16,6 +34,12 @@ std::vector<size_t> Schedule::task_order(const LoopSpace& space) const {
   std::vector<size_t> order = only(task_axes(space), tiling.order);
   std::stable_partition(order.begin(), order.end(), [&](size_t axis) { return !has_axis(followed, axis); });
   return order;
+}
+
+std::vector<size_t> Schedule::spanned(AxisSet axes) const {
+  std::vector<size_t> found = only(axes, tiling.order);
+  std::erase_if(found, [&](size_t axis) { return block[axis] == 1; });
+  return found;
 }
 
 Extent Schedule::block_count(const LoopSpace& space, AxisSet axes) const {
@@ -41,12 +65,7 @@ std::string to_string(const Schedule& schedule) {
   if (schedule.masked)
     text += fmt::format("t{} is constant outside the columns that b{} asks for\n", schedule.masked->select,
                         schedule.masked->wanted);
-  if (const MatmulSchedule* matmul = schedule.matmul()) {
-    if (matmul->keeps_right) text += "the right operand is packed once for each task\n";
-    if (matmul->reads_left_in_place) text += "the left operand is read in place\n";
-    if (matmul->sums_in_place) text += "the sums are made in place\n";
-    if (matmul->wanted_columns) text += fmt::format("only the columns that b{} asks for\n", *matmul->wanted_columns);
-  }
+  if (const MatmulSchedule* matmul = schedule.matmul()) text += describe(*matmul);
   return text;
 }
 

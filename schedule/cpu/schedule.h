@@ -18,6 +18,7 @@
 #include <variant>
 #include <vector>
 
+#include "schedule/cpu/overlaps.h"
 #include "schedule/cpu/thresholds.h"
 #include "schedule/cpu/tiling.h"
 
@@ -38,20 +39,40 @@ struct DynamicRows {
   AxisSet regrouped = 0;
 };
 
+/// schedule/halide/matmul_task.cc draws its loops.
 struct MatmulSchedule {
-  /// The axes of only the left operand, which is broadcast in registers, and of only the right, which fills vectors.
+  /// Where the register tile finds an operand.
+  enum class Source : uint8_t {
+    /// In a copy of one block, in scratch memory.
+    kPacked,
+    kInPlace,
+    /// In a copy of all of it, which a stage makes once for all the rows of a task.
+    kKept,
+  };
+
+  /// The left operand is broadcast in registers, and the right one fills vectors.
+  TermId left_term = 0;
+  TermId right_term = 0;
+  /// The axes of only the left operand, and those that run along the vectors.
   AxisSet rows = 0;
   AxisSet columns = 0;
+  /// Those of the left operand, whose copy then holds each element of the image once.
+  std::vector<Overlap> windows = {};
+  /// The left operand varies along the columns too, and so is read in vectors.
+  bool is_depthwise = false;
 
-  // What only the stage of a kernel can do.
-
-  /// The right operand is packed whole, once for all the rows of a task.
-  bool keeps_right = false;
-  /// The left operand, or the result, is a local tensor that needs no packed copy.
-  bool reads_left_in_place = false;
+  /// The register tile. Its columns are whole vectors, and that many columns of the right operand are a panel.
+  int tile_rows = 1;
+  int tile_columns = 1;
+  /// By axis: the strip of a block's rows that is packed and written together, and the run of K that is summed from 0.
+  Ints piece = {};
+  Source left = Source::kPacked;
+  Source right = Source::kPacked;
   bool sums_in_place = false;
-  /// A local buffer with a boolean for each column: whether any later stage will look at its sums.
+  /// For a stage, a local buffer with a boolean for each column: whether any later stage will look at its sums.
   std::optional<BufferId> wanted_columns = {};
+
+  bool keeps_right() const { return right == Source::kKept; }
 };
 
 /// A Select that gives a constant wherever a local buffer says that no row wants a column. There, whatever follows from
@@ -86,6 +107,8 @@ struct Schedule {
   /// The row axes, then the swept ones.
   std::vector<size_t> loop_order() const;
   bool finishes_in_row(const Term& reduction) const { return reduction.reduced == swept && has_whole_rows; }
+  /// Those of the axes along which a block has more than one point, from the outermost in.
+  std::vector<size_t> spanned(AxisSet axes) const;
   /// How many blocks these axes are cut into.
   Extent block_count(const LoopSpace& space, AxisSet axes) const;
   /// The axes whose blocks go to different tasks.

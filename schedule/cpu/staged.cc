@@ -54,7 +54,7 @@ void choose_blocks(const Stages& way, const Products& products, StagedSchedule& 
   const int64_t rows = at_most(way.rows_in_group);
   const auto has_tasks = [&](int64_t wanted) { return at_most(way.groups * schedule.tasks_in_group()) >= wanted; };
   if (!products.can_keep_operands) {
-    for (int64_t wanted = kBlockM; wanted >= kSmallestBlock; wanted /= 2) {
+    for (int64_t wanted = kRepackedRows; wanted >= kLeastRepackedRows; wanted /= 2) {
       schedule.block_rows = schedule.task_rows = even_block(rows, wanted, kStageRowStep);
       if (has_tasks(kLeastTasks)) break;
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/memory.h"
+#include "schedule/cpu/scatter.h"
 #include "schedule/cpu/work.h"
 
 namespace gkfuse {
@@ -128,7 +129,7 @@ void spread_over_sweeps(const LoopNest& nest, std::vector<Stream>& streams) {
 Streaming plan_streaming(const LoopNest& nest) {
   const LoopSpace& space = nest.space;
   const Machine& machine = nest.machine;
-  if (nest.schedule.matmul() != nullptr) return {};
+  if (nest.schedule.matmul() != nullptr || is_scatter(space)) return {};
   const Extent bytes = space.count(space.all_axes()) * bytes_per_point(nest);
   if (at_most(bytes) <= 2 * machine.own_cache_bytes) return {};
 

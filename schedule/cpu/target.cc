@@ -18,14 +18,12 @@ std::variant<Estimate, Reason> CpuTarget::estimate(const LoopSpace& space) const
   const auto plan = plan_nests({space, machine_});
   if (const Reason* reason = std::get_if<Reason>(&plan)) return *reason;
   const auto& nests = std::get<std::vector<LoopNest>>(plan);
-  // A scatter first clears its result.
-  const std::string_view pattern = nests[space.stores[0].accumulates ? 1 : 0].schedule.pattern;
   double nanoseconds = kLaunchNanoseconds;
   for (const LoopNest& nest : nests) {
     if (nest.sweeps.size() > kMaxSweeps) return Reason::kTooLarge;
     nanoseconds += nanoseconds_of(nest);
   }
-  return Estimate{pattern, nanoseconds};
+  return Estimate{nests[0].schedule.pattern, nanoseconds};
 }
 
 std::variant<Estimate, Reason> CpuTarget::estimate_stages(const std::vector<Stages>& ways) const {

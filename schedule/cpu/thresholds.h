@@ -38,22 +38,44 @@ constexpr int64_t kLeastPartialSteps = 16;
 /// Lines that a scan along contiguous memory takes together, to hide the latency of each addition.
 constexpr int64_t kScannedLines = 4;
 
-/// The block of a product [M, K] x [K, N], in elements. A task packs its rows once for each block of columns and the
-/// reverse, so larger blocks pack less. The packed rows must stay in a second-level cache of 512 KiB, and one panel of
-/// columns in the first.
-constexpr int64_t kBlockM = 264;
-constexpr int64_t kBlockN = 512;
-constexpr int64_t kBlockK = 256;
-/// A product's blocks shrink until there are this many tasks, unless their longer side is under twice kSmallestBlock.
-constexpr int64_t kLeastTasks = 4;
-constexpr int64_t kSmallestBlock = 48;
-/// How many times its longer side K must be for the packing to matter more than the order of the result.
-constexpr int64_t kLongK = 4;
+/// Elements of a scatter's result that one task sums, in 256 KiB of float64, and how many of them may be in one row.
+constexpr int64_t kScatteredElements = 32 << 10;
+constexpr int64_t kScatteredColumns = 1024;
 
+/// Steps of K that a product sums from zero, so that rounding errors do not grow with the whole of K.
+constexpr int64_t kSummedSteps = 256;
+/// The most that a block of a product's result may have. The right operand is packed once for each block of rows, in
+/// 1.5% of the time. Its copy takes at most half of the second-level cache, which often leaves fewer columns.
+constexpr int64_t kBlockRows = 528;
+constexpr int64_t kBlockColumns = 1024;
+/// Rows that are packed together, and whose outputs are written while their sums are near the core.
+constexpr int64_t kStripRows = 48;
+/// Each row of a register tile needs a pointer, and x86 has 16 registers for those.
+constexpr int64_t kMostTileRows = 8;
+constexpr int kMostTileVectors = 4;
+/// An operand of so many bytes stays in the first-level cache, so it needs no copy.
+constexpr int64_t kCompactBytes = 16 << 10;
+/// So few rows cannot pay for a copy of the right operand. They read it in place, in blocks of this size.
+constexpr int64_t kFewRows = 8;
+constexpr int64_t kStreamedSteps = 8;
+constexpr int64_t kStreamedColumns = 2048;
+/// A product's blocks shrink until there are this many tasks, and an even number if fewer than kUnevenTasks. They stop
+/// at so many rows, and at so many cycles.
+constexpr int64_t kLeastTasks = 4;
+constexpr int64_t kUnevenTasks = 16;
+constexpr int64_t kLeastBlockRows = 24;
+constexpr double kLeastTaskCycles = 10000;
+
+/// The register tile of a stage's products.
+constexpr int64_t kStageTileRows = 6;
+constexpr int kStageTileVectors = 2;
+/// Rows of a task whose products pack their right operands again for each block, at most and at least.
+constexpr int64_t kRepackedRows = 264;
+constexpr int64_t kLeastRepackedRows = 48;
 /// Rows that go through the stages of a kernel together, if its products keep their right operands packed. On Zen 3,
 /// attention over 2,048 keys is 10% slower with 24, and causal attention over 512 is 15% slower with 132.
 constexpr int64_t kStageRows = 72;
-/// A multiple of every register tile's rows.
+/// A multiple of kStageTileRows.
 constexpr int64_t kStageRowStep = 12;
 /// A group of up to this many rows is one block.
 constexpr int64_t kWholeGroupRows = 128;

@@ -55,6 +55,12 @@ std::vector<size_t> only(AxisSet axes, std::vector<size_t> order) {
   return order;
 }
 
+int64_t points_in(const Ints& sizes, AxisSet axes) {
+  int64_t points = 1;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) points *= has_axis(axes, axis) ? sizes[axis] : 1;
+  return points;
+}
+
 int64_t Tiling::lanes(AxisSet axes) const {
   int64_t count = 1;
   for (const size_t axis : order) count *= has_axis(axes, axis) ? tile[axis] : 1;

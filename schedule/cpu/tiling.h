@@ -16,6 +16,9 @@ inline int64_t at_most(const Extent& extent) { return extent.is_static() ? exten
 /// The axes of `order` that are in `axes`.
 std::vector<size_t> only(AxisSet axes, std::vector<size_t> order);
 
+/// The points that a box of `sizes`, which is by axis, has along these axes.
+int64_t points_in(const Ints& sizes, AxisSet axes);
+
 /// A load or a store, as far as tiling cares.
 struct Access {
   const Index* index;

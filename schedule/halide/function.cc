@@ -36,8 +36,9 @@ void emit_tasks(const LoopNest& nest, const Streaming& streaming, Scope& scope, 
     task.keep_terms_inside();  // A term without axes may still depend on the task's reductions.
     const Expr number = task.bind(converted(UInt(32), blocks.first) + converted(UInt(32), iteration));
     const Block block = grid.block(task, number);
-    if (nest.schedule.scheduler == &kMatmulScheduler) return emit_matmul_task(nest, task, block);
+    if (nest.schedule.matmul() != nullptr) return emit_matmul_task(nest, task, block);
     if (nest.schedule.scheduler == &kScanScheduler) return emit_scan_task(nest, task, block);
+    if (nest.schedule.scheduler == &kScatterScheduler) return emit_scatter_task(nest, task, block);
     emit_loop_task(nest, streaming, task, block,
                    streaming.looks_to_later_task ? grid.block(task, number + lead) : block);
   });
@@ -72,7 +73,7 @@ void emit_stages(const StagedSchedule& staged, Scope& function, const TaskGrid::
     const Interval rows = part_of(all_rows, task.bind(modulo(number, staged.tasks_in_group())), staged.task_rows);
     task.bind(kFirstRow, rows.begin);
     for_each_nest(task, [](const LoopNest& nest, Scope& scope) {
-      if (nest.schedule.matmul() != nullptr && nest.schedule.matmul()->keeps_right) emit_kept_operand(nest, scope);
+      if (nest.schedule.matmul() != nullptr && nest.schedule.matmul()->keeps_right()) emit_kept_operand(nest, scope);
     });
     task.repeat(count_parts(rows, staged.block_rows), [&](Scope& block, const Expr& which) {
       const Interval part = part_of(rows, which, staged.block_rows);

@@ -1,4 +1,4 @@
-// Every pattern but the matmul and the scan. schedule/cpu/schedule.h draws the loops.
+// Every pattern but the matmul, the scan and the scatter. schedule/cpu/schedule.h draws the loops.
 #include <algorithm>
 #include <map>
 
@@ -11,9 +11,6 @@
 
 namespace gkfuse {
 namespace {
-
-/// Halide counts iterations in 32 bits.
-constexpr int64_t kLongestLoop = int64_t{1} << 30;
 
 /// How far ahead a task prefetches if the next one is too far off: about what memory delivers within its latency.
 constexpr int64_t kPrefetchBytes = 2048;
@@ -46,23 +43,10 @@ class LoopTask {
                    literal(identity_of(term.op, term.dtype), lane_count(tile.lanes(term.axes))));
       });
     }
-    const std::vector<size_t> axes = only(row_axes_, tiling_.order);
-    task.for_blocks(too_long(axes), Ints(space_.axes.size(), kLongestLoop), block_,
-                    [&](Scope& part, const Block& rows) {
-                      part.for_tiles(tiling_, axes, rows, [&](Scope& row) { emit_row(row); });
-                    });
+    task.for_tiles(tiling_, only(row_axes_, tiling_.order), block_, [&](Scope& row) { emit_row(row); });
   }
 
  private:
-  /// One task of a scatter passes over all the indices, however many.
-  std::vector<size_t> too_long(std::vector<size_t> axes) const {
-    const Schedule& schedule = nest_.schedule;
-    std::erase_if(axes, [&](size_t axis) {
-      return schedule.scheduler != &kScatterScheduler || schedule.block[axis] <= kLongestLoop || tiling_.tile[axis] > 1;
-    });
-    return axes;
-  }
-
   void emit_row(Scope& row) {
     for (const Sweep& sweep : nest_.sweeps) emit_sweep(row, sweep);
     if (swept_ == 0) return;

@@ -1,274 +1,334 @@
 // A task computes one block of the product [M, K] x [K, N]:
 //
 //     for each block of K:
-//       pack the two operands into dense matrices       their producers run here
-//       for each panel of columns, each few rows:       the register tile
-//     write the outputs from the block of sums          the product's consumers run here
+//       pack the right operand                          its producers run here
+//       for each strip of rows:
+//         pack the left operand                         and its producers here
+//         for each few rows, each panel of columns:     the register tile
+//         after the last block, write the outputs       the product's consumers run here
 //
 // Packing and writing are ordinary tiled loops, so a transpose, a window or a blocked layout costs the product nothing.
-// The stage of a kernel leaves out those that its local tensors make needless.
+// Each is left out where the register tile can work in place.
 #include <algorithm>
 #include <bit>
 #include <numeric>
 
-#include "schedule/cpu/matmul.h"
+#include "schedule/cpu/packing.h"
+#include "schedule/cpu/product.h"
+#include "schedule/halide/block_copy.h"
 #include "schedule/halide/conversion.h"
 #include "schedule/halide/register_tile.h"
 #include "schedule/halide/task.h"
 #include "schedule/halide/terms.h"
+#include "schedule/halide/zero_weights.h"
 
 namespace gkfuse {
 namespace {
+
+using enum MatmulSchedule::Source;
+
+/// How far ahead a right operand is prefetched: in steps of K if its panels share rows, and in bytes if it is in place.
+constexpr int64_t kPackedLead = 8;
+constexpr int64_t kStreamedLead = 256;
+
+Place start_of(const Address& address, const Block& block) {
+  Expr at = address.origin;
+  for (size_t axis = 0; axis < block.size(); ++axis) {
+    if (address.strides[axis] != 0) at = at + block[axis].begin * position(address.strides[axis]);
+  }
+  return {address.buffer, at};
+}
 
 class MatmulTask {
  public:
   explicit MatmulTask(const LoopNest& nest)
       : space_(nest.space),
-        machine_(nest.machine),
         schedule_(nest.schedule),
         own_(*schedule_.matmul()),
         product_id_(nest.product()),
         product_(space_.terms[product_id_]),
-        element_(register_type(product_.dtype)),
-        packing_(packing_of(nest)) {}
+        panel_(register_type(product_.dtype).with_lanes(own_.tile_columns)),
+        lanes_(product_lanes(nest.machine, product_)),
+        packing_(packing_of(nest)),
+        row_axes_(schedule_.spanned(own_.rows)),
+        k_axes_(only(product_.reduced, schedule_.tiling.order)) {}
 
-  void emit(Scope& task, Block block) const {
-    const std::vector<size_t> k_axes = only(product_.reduced, schedule_.tiling.order);
-    clear_last_rows(task, block);
-    if (!own_.keeps_right)
-      clear_last_panel(task, packed(packing_.right), length_of(own_.columns, block), packing_.block_k);
-    if (own_.keeps_right && own_.reads_left_in_place) block[k_axes[0]].length = without_trailing_zeros(task, block);
-    task.for_blocks(k_axes, schedule_.block, block, [&](Scope& scope, const Block& part) {
-      if (!own_.reads_left_in_place) pack(scope, part, address(packing_.left, part), own_.rows, schedule_.block);
-      if (!own_.keeps_right) pack(scope, part, address(packing_.right, part), own_.columns, schedule_.block);
-      Expr is_first = hl::const_true();
-      for (const size_t axis : k_axes) {
-        if (space_.axes[axis] != schedule_.block[axis]) is_first = is_first && part[axis].number == position(0);
-      }
-      multiply(scope, part, scope.bind(is_first));
+  void emit(Scope& task, Block block) {
+    if (own_.right == kPacked) clear_padding(task, block, points_in(schedule_.block, product_.reduced));
+    if (skips_zeros()) {
+      const Address weights = in_place(task, own_.left_term);
+      block[k_axes_[0]].length =
+          without_trailing_zeros(task, start_of(weights, block), row_stride(weights), length_of(own_.rows, block),
+                                 space_.count(product_.reduced), panel_);
+    }
+    if (row_axes_.size() > 1) list_rows(task, block);
+    task.for_blocks(k_axes_, schedule_.block, block, [&](Scope& outer, const Block& part) {
+      if (own_.right == kPacked) pack_right(outer, part, grain_of(0));
+      outer.for_blocks(cut_into_pieces(own_.rows), own_.piece, part,
+                       [&](Scope& scope, const Block& strip) { emit_strip(scope, block, strip); });
     });
-    if (!own_.sums_in_place) write_outputs(task, block);
   }
 
-  /// Panel after panel, each with all of K.
   void keep_right(Scope& scope) const {
-    const size_t column_axis = std::countr_zero(own_.columns);
-    const Extent& columns = space_.axes[column_axis];
-    const Extent k = space_.count(product_.reduced);
     Block whole;
-    Ints sizes;
-    for (const Extent& extent : space_.axes) {
-      whole.push_back({position(0), position(0), position(extent)});
-      sizes.push_back(at_most(extent));
+    for (const Extent& extent : space_.axes) whole.push_back({position(0), position(0), position(extent)});
+    const Extent k = space_.count(product_.reduced);
+    clear_padding(scope, whole, k);
+    pack_right(scope, whole, Ints(whole.size()));
+    if (skips_zeros()) {
+      note_finiteness(scope, scratch_name(packing_.right.piece), panel_,
+                      ceil_div(space_.count(own_.columns), own_.tile_columns) * k);
     }
-    sizes[column_axis] = std::min<int64_t>(sizes[column_axis], packing_.tile_columns);
-    const Matrix kept = right(whole);
-    clear_last_panel(scope, kept, position(columns), k);
-    scope.for_blocks(std::array{column_axis}, sizes, whole, [&](Scope& panel, const Block& part) {
-      Address to{kept.buffer, product_.dtype, part[column_axis].begin * position(k - 1), Shape(sizes.size())};
-      to.strides[column_axis] = 1;
-      to.strides[std::countr_zero(product_.reduced)] = packing_.tile_columns;
-      pack(panel, part, to, own_.columns, sizes);
-    });
-    if (own_.reads_left_in_place) note_finiteness(scope, ceil_div(columns, packing_.tile_columns) * k);
   }
 
  private:
+  bool skips_zeros() const { return own_.keeps_right() && own_.left == kInPlace; }
+
   Expr length_of(AxisSet axes, const Block& block) const {
     Expr length = position(1);
-    for (const size_t axis : only(axes, schedule_.tiling.order)) length = length * block[axis].length;
+    for (const size_t axis : schedule_.spanned(axes)) length = length * block[axis].length;
     return length;
   }
 
-  Shape strides_of(const Packed& matrix) const {
-    Shape strides(space_.axes.size());
-    for (auto [axes, stride] : {std::pair(matrix.columns, int64_t{1}), std::pair(matrix.rows, matrix.pitch)}) {
-      const std::vector<size_t> order = only(axes, schedule_.tiling.order);
-      for (auto axis = order.rbegin(); axis != order.rend(); stride *= schedule_.block[*axis++])
-        strides[*axis] = stride;
+  std::vector<size_t> cut_into_pieces(AxisSet axes) const {
+    std::vector<size_t> cut = only(axes, schedule_.tiling.order);
+    std::erase_if(cut, [&](size_t axis) { return own_.piece[axis] >= schedule_.block[axis]; });
+    return cut;
+  }
+
+  /// For the loops over a block, or over a piece of it along these axes.
+  Ints grain_of(AxisSet cut) const {
+    Ints grain(space_.axes.size());
+    for (size_t axis = 0; axis < grain.size(); ++axis) {
+      if (space_.axes[axis] != schedule_.block[axis]) grain[axis] = schedule_.block[axis];
     }
-    return strides;
+    for (const size_t axis : cut_into_pieces(cut)) grain[axis] = std::gcd(grain[axis], own_.piece[axis]);
+    return grain;
   }
 
-  Address address(const Packed& matrix, const Block& block) const {
-    Address result{scratch_name(matrix.piece), product_.dtype, position(0), strides_of(matrix)};
-    for (size_t axis = 0; axis < block.size(); ++axis)
-      result.origin = result.origin - block[axis].begin * position(result.strides[axis]);
-    return result;
+  /// The copy of a block.
+  Address in_scratch(const Packed& matrix, const Block& block) const {
+    Address address{scratch_name(matrix.piece), product_.dtype, position(0), matrix.strides};
+    address.origin = position(0) - start_of(address, block).position;
+    return address;
   }
 
-  Expr begin_of(AxisSet axis, const Block& block) const { return block[std::countr_zero(axis)].begin; }
-
-  Matrix packed(const Packed& matrix) const { return {scratch_name(matrix.piece), position(0), matrix.pitch}; }
-
-  Matrix local(BufferId buffer, const Index& index, AxisSet columns, const Block& block) const {
-    const Extent& pitch = index.strides[std::countr_zero(own_.rows)];
-    return {buffer_name(buffer), begin_of(own_.rows, block) * position(pitch) + begin_of(columns, block), pitch};
+  Address in_place(Scope& scope, TermId operand) const {
+    return address_of(scope, space_.terms[operand].buffer, space_.terms[operand].index);
   }
 
-  Matrix left(const Block& block) const {
-    const Term& operand = space_.terms[matmul_operand(space_, product_, own_.rows)];
-    if (own_.reads_left_in_place) return local(operand.buffer, operand.index, product_.reduced, block);
-    Matrix matrix = packed(packing_.left);
-    if (packing_.left.rows == product_.reduced) std::swap(matrix.row_stride, matrix.column_stride);
-    return matrix;
+  Address left_of(Scope& scope, const Block& strip) const {
+    return own_.left == kInPlace ? in_place(scope, own_.left_term) : in_scratch(packing_.left, strip);
   }
 
-  Matrix right(const Block& block) const {
-    if (!own_.keeps_right) return packed(packing_.right);
-    const Matrix kept{scratch_name(packing_.right.piece), position(0), packing_.tile_columns,
-                      space_.count(product_.reduced)};
-    return {kept.buffer, kept.at(begin_of(product_.reduced, block), begin_of(own_.columns, block)), kept.row_stride,
-            kept.column_stride};
+  Address right_of(Scope& scope, const Block& part) const {
+    if (own_.right == kInPlace) return in_place(scope, own_.right_term);
+    Address copy = in_scratch(packing_.right, part);
+    if (own_.keeps_right()) copy.origin = position(0);
+    return copy;
   }
 
-  Matrix sums(const Block& block) const {
-    const Store& store = space_.stores[0];
-    return own_.sums_in_place ? local(store.buffer, store.index, own_.columns, block) : packed(packing_.sums);
+  Extent row_stride(const Address& address) const { return row_axes_.empty() ? 0 : address.strides[row_axes_.back()]; }
+
+  /// What to add to a position in the right operand's copy, for a column that is not in the first panel.
+  Expr to_panel(const Expr& column) const {
+    return Halide::div_round_to_zero(column, position(own_.tile_columns)) *
+           position(packing_.panel_stride - own_.tile_columns);
   }
 
-  /// For loops that copy between a matrix and the tensors behind `accesses`, in blocks of `sizes`.
-  Tiling tiling_for(const Address& matrix, AxisSet axes, std::vector<Access> accesses, const Ints& sizes) const {
-    const Index index{0, matrix.strides, {}};
-    int64_t heaviest = 2;
-    for (const Access& access : accesses) heaviest = std::max(heaviest, access.bytes);
-    accesses.push_back({&index, heaviest - 1});  // The tensors lead, because the matrix is in cache.
-    Tiling tiling = choose_tiling(space_, axes, accesses, machine_, kMatmulVectors * machine_.lanes());
-    for (const size_t axis : tiling.order) {
-      if (space_.axes[axis] != sizes[axis]) tiling.tile[axis] = std::gcd(tiling.tile[axis], sizes[axis]);
-    }
-    return tiling;
+  void pack_right(Scope& scope, const Block& block, const Ints& grain) const {
+    BlockCopy copy{space_,
+                   space_.needed_by({own_.right_term}),
+                   space_.all_axes() & ~own_.rows,
+                   in_scratch(packing_.right, block),
+                   block,
+                   grain};
+    copy.space.stores.clear();
+    const bool has_panels = packing_.panel_stride != own_.tile_columns;
+    const size_t axis = only(own_.columns, schedule_.tiling.order).back();
+    if (has_panels) copy.grain[axis] = own_.tile_columns;
+    copy.emit(scope, [&](Scope& tile) {
+      Address to = copy.matrix;
+      if (has_panels) to.origin = to.origin + to_panel(tile.start(axis) - block[axis].begin);
+      write_tile(tile, to, value_of(tile, own_.right_term, copy.axes));
+    });
   }
 
-  void pack(Scope& scope, const Block& block, const Address& to, AxisSet own_axes, const Ints& sizes) const {
-    const TermId operand = matmul_operand(space_, product_, own_axes);
-    const AxisSet axes = space_.all_axes() & ~((own_.rows | own_.columns) & ~own_axes);
-    const Tiling tiling = tiling_for(to, axes, accesses_of(space_, space_.needed_by({operand}), {}), sizes);
-    scope.for_tiles(tiling, tiling.order, block,
-                    [&](Scope& tile) { write_tile(tile, to, value_of(tile, operand, axes)); });
+  void pack_left(Scope& scope, const Block& strip) const {
+    BlockCopy copy{space_,
+                   space_.needed_by({own_.left_term}),
+                   space_.all_axes() & ~(own_.is_depthwise ? 0 : own_.columns),
+                   in_scratch(packing_.left, strip),
+                   strip,
+                   grain_of(own_.rows)};
+    copy.space.stores.clear();
+    for (const Overlap& window : own_.windows) copy.fold(window);
+    copy.emit(scope, [&](Scope& tile) { write_tile(tile, copy.matrix, value_of(tile, own_.left_term, copy.axes)); });
   }
 
-  void write_outputs(Scope& task, const Block& block) const {
+  Stmt write_outputs(Scope& parent, const Address& sums, const Block& strip) const {
     std::vector<bool> is_product(space_.terms.size());
     is_product[product_id_] = true;
     std::vector<TermId> values;
     values.reserve(space_.stores.size());
     for (const Store& store : space_.stores) values.push_back(store.value);
-    const Address from = address(packing_.sums, block);
-    const std::vector<Access> accesses = accesses_of(space_, space_.needed_by(values, is_product), space_.stores);
-    const Tiling tiling = tiling_for(from, product_.axes, accesses, schedule_.block);
-    task.for_tiles(tiling, tiling.order, block, [&](Scope& tile) {
-      tile.remember(product_id_, tile.bind(read_tile(tile, from)));
-      emit_stores(tile, space_.stores);
+    BlockCopy copy{space_, space_.needed_by(values, is_product), product_.axes, sums, strip, grain_of(own_.rows)};
+    Scope scope(parent, 0);
+    copy.emit(scope, [&](Scope& tile) {
+      tile.remember(product_id_, tile.bind(read_tile(tile, copy.matrix)));
+      emit_stores(tile, copy.space.stores);
     });
+    return scope.finish();
   }
 
-  // Nothing reads the sums past a block's edge, but leftovers there are often subnormal, which makes an FMA very slow.
-
-  void clear_last_panel(Scope& scope, const Matrix& matrix, const Expr& columns, const Extent& rows,
-                        int width = 0) const {
-    if (width == 0) width = packing_.tile_columns;
-    const Expr ragged = scope.bind(Halide::mod_round_to_zero(columns, position(width)));
-    scope.repeat(Halide::select(ragged == 0, position(0), position(rows)), [&](Scope& step, const Expr& row) {
-      step.add(store(matrix.buffer, matrix.at(row, columns - ragged), hl::make_zero(element_.with_lanes(width))));
-    });
-  }
-
-  void clear_last_rows(Scope& task, const Block& block) const {
-    const Matrix matrix = left(block);
-    const Expr rows = task.bind(length_of(own_.rows, block));
-    if (matrix.row_stride == 1)
-      return clear_last_panel(task, packed(packing_.left), rows, packing_.block_k, packing_.tile_rows);
-    const Expr spare =
-        task.bind(count_parts({.length = rows}, packing_.tile_rows) * position(packing_.tile_rows) - rows);
-    const int width = packing_.tile_columns;
-    const Extent k = own_.reads_left_in_place ? space_.count(product_.reduced) : packing_.block_k;
-    task.repeat(spare, [&](Scope& line, const Expr& row) {
-      line.repeat(position(ceil_div(k, width)), [&](Scope& step, const Expr& i) {
-        step.add(store(matrix.buffer, matrix.at(rows + row, i * position(width)),
-                       hl::make_zero(element_.with_lanes(width))));
+  /// Nothing reads the sums past the last column, but leftovers there are often subnormal, which makes an FMA very
+  /// slow.
+  void clear_padding(Scope& scope, const Block& block, const Extent& steps) const {
+    if (has_whole_tiles(space_, schedule_, own_.columns, own_.tile_columns)) return;
+    const Expr columns = length_of(own_.columns, block);
+    const Expr ragged = scope.bind(Halide::mod_round_to_zero(columns, position(own_.tile_columns)));
+    const auto clear = [&](const Packed& matrix, const Expr& first, const Extent& count, int64_t pitch) {
+      scope.repeat(Halide::select(ragged == 0, position(0), position(count)), [&](Scope& step, const Expr& i) {
+        step.add(store(scratch_name(matrix.piece), first + i * position(pitch), hl::make_zero(panel_)));
       });
+    };
+    clear(packing_.right, scope.bind(columns - ragged + to_panel(columns)), steps, packing_.right.pitch);
+    if (own_.is_depthwise)
+      clear(packing_.left, position(0), packing_.left.size.value() / own_.tile_columns, own_.tile_columns);
+  }
+
+  /// Rows that span several axes are not evenly spaced, so a table says how far each lies from the first.
+  void list_rows(Scope& task, const Block& block) {
+    row_table_ = task.allocate(Halide::Int(64), static_cast<int>(points_in(schedule_.block, own_.rows)));
+    const Shape strides = left_of(task, block).strides;
+    task.for_blocks(row_axes_, Ints(block.size(), 1), block, [&](Scope& scope, const Block& row) {
+      Expr number = position(0);
+      Expr offset = position(0);
+      for (const size_t axis : row_axes_) {
+        number = number * position(schedule_.block[axis]) + row[axis].number;
+        offset = offset + row[axis].number * position(strides[axis]);
+      }
+      scope.add(store(row_table_, number, offset));
     });
   }
 
-  /// Whether any of `count` vectors has a lane that is not zero.
-  Expr any_nonzero(Scope& scope, const Expr& count, const std::function<Expr(const Expr& number)>& vector) const {
-    const Halide::Type word = Halide::UInt(element_.bits());
-    const int width = packing_.tile_columns;
-    const std::string found = scope.allocate(word, width);
-    const Expr so_far = load(found, word, run_of(position(0), width));
-    scope.add(store(found, position(0), hl::make_zero(so_far.type())));
-    scope.repeat(count, [&](Scope& step, const Expr& i) {
-      step.add(store(found, position(0), so_far | bits_as(word, vector(i))));
-    });
-    // The sign of a zero does not count.
-    return scope.bind(any_lane((so_far << 1) != 0));
+  /// A ragged tile repeats the last row.
+  std::vector<Place> rows_from(Scope& scope, const Address& left, const Block& run, const Expr& first) const {
+    const Place start = start_of(left, run);
+    const Expr origin = scope.bind(start.position);
+    const bool is_whole = has_whole_tiles(space_, schedule_, own_.rows, own_.tile_rows);
+    std::vector<Place> rows;
+    for (int y = 0; y < own_.tile_rows; ++y) {
+      Expr row = first + position(y);
+      if (!is_whole && y > 0) row = Halide::min(row, length_of(own_.rows, run) - position(1));
+      const Expr offset =
+          row_axes_.size() > 1 ? load(row_table_, Halide::Int(64), row) : row * position(row_stride(left));
+      rows.push_back({start.buffer, scope.bind(origin + offset)});
+    }
+    return rows;
   }
 
-  void note_finiteness(Scope& scope, const Extent& vectors) const {
-    const int width = packing_.tile_columns;
-    const Expr has_other = any_nonzero(scope, position(vectors), [&](const Expr& i) {
-      return load(scratch_name(packing_.right.piece), element_, run_of(i * position(width), width)) *
-             hl::make_zero(element_.with_lanes(width));
-    });
-    scope.add(store(scratch_name(kFinitenessPiece), position(0), converted(Halide::UInt(8), !has_other)));
+  /// What all the tiles of one run of K have in common.
+  RegisterTile tile_for(Scope& scope, const Address& left, const Address& right, const Block& run) const {
+    RegisterTile tile{.vector = panel_.with_lanes(lanes_), .vectors = own_.tile_columns / lanes_};
+    Expr is_first = hl::const_true();
+    for (const size_t axis : k_axes_) {
+      const int64_t piece = own_.piece[axis];
+      const bool is_even = space_.axes[axis].is_static() && !skips_zeros();
+      tile.loops.push_back({run[axis].length, is_even ? std::gcd(space_.axes[axis].value(), piece) : 1,
+                            left.strides[axis], right.strides[axis]});
+      if (space_.axes[axis] != piece) is_first = is_first && run[axis].begin == position(0);
+    }
+    tile.is_first = scope.bind(is_first);
+    tile.is_depthwise = own_.is_depthwise;
+    if (own_.right == kInPlace) tile.right_lead = kStreamedLead / panel_.bytes();
+    if (packing_.right.pitch != own_.tile_columns) tile.right_lead = kPackedLead * packing_.right.pitch;
+    return tile;
   }
 
-  /// How much of K is left without the end along which the left operand is all zero, as attention's weights are where a
-  /// mask hides the keys. Those terms add nothing, unless they meet a NaN or an infinity.
-  Expr without_trailing_zeros(Scope& task, const Block& block) const {
-    const Matrix matrix = left(block);
-    const int width = packing_.tile_columns;
-    const Expr k = position(space_.count(product_.reduced));
-    const std::string rest = task.allocate(Halide::Int(64), 1);
-    const Expr end = load(rest, Halide::Int(64), position(0));
-    task.add(store(rest, position(0), k));
-    const Expr is_finite = load(scratch_name(kFinitenessPiece), Halide::UInt(8), position(0)) != 0;
-    const Expr steps =
-        Halide::select(is_finite, Halide::div_round_to_zero(k - position(1), position(width)), position(0));
-    task.repeat(steps, [&](Scope& step, const Expr& i) {
-      Scope look(step, 0);
-      const Expr first = look.bind(k - (i + position(1)) * position(width));
-      const Expr has_other = any_nonzero(look, length_of(own_.rows, block), [&](const Expr& row) {
-        return load(matrix.buffer, element_, run_of(matrix.at(row, first), width));
+  /// A kept operand may lie beyond the core's caches. The tiles of one panel share out the prefetching of the next.
+  void prefetch_next_panel(RegisterTile& tile, const Expr& row_number) const {
+    tile.look_ahead = [this, row_number, panel = tile.right](Scope& steps, const Expr& i) {
+      const Expr unrolled = position(RegisterTile::kUnrolledSteps);
+      const Expr step = i * unrolled + (row_number & (unrolled - position(1)));
+      const Expr ahead = position(packing_.panel_stride) + step * position(own_.tile_columns);
+      prefetch_near(steps, {panel.buffer, panel.position + ahead}, panel_.element_of(), own_.tile_columns);
+    };
+  }
+
+  void emit_tile(Scope& scope, const Address& left, const Address& sums, const Block& part, const Block& run,
+                 const Expr& row_number, const Expr& panel_number) const {
+    const Address right = right_of(scope, part);
+    const Expr row = row_number * position(own_.tile_rows);
+    const Expr column = scope.bind(panel_number * position(own_.tile_columns));
+    const Expr first_column = run[std::countr_zero(own_.columns)].begin;
+    RegisterTile tile = tile_for(scope, left, right, run);
+    tile.rows = rows_from(scope, left, run, row);
+    const Expr panel = column + to_panel(own_.keeps_right() ? first_column + column : column);
+    tile.right = {right.buffer, scope.bind(start_of(right, run).position + panel)};
+    tile.sums_pitch = row_stride(sums);
+    tile.sums = {sums.buffer, scope.bind(start_of(sums, run).position + row * position(tile.sums_pitch) + column)};
+    if (own_.keeps_right()) prefetch_next_panel(tile, row_number);
+    if (own_.right != kInPlace || has_whole_tiles(space_, schedule_, own_.columns, own_.tile_columns))
+      return tile.emit(scope);
+    const Expr rest = scope.bind(converted(Halide::Int(32), length_of(own_.columns, run) - column));
+    Scope whole(scope, 0);
+    Scope ragged(scope, 0);
+    tile.emit(whole);
+    tile.right_columns = rest;
+    tile.emit(ragged);
+    scope.add(hl::IfThenElse::make(rest >= own_.tile_columns, whole.finish(), ragged.finish()));
+  }
+
+  void multiply(Scope& scope, const Address& sums, const Block& strip) const {
+    const Address left = left_of(scope, strip);
+    const Expr row_tiles = scope.bind(count_parts({.length = length_of(own_.rows, strip)}, own_.tile_rows));
+    const Expr panels = scope.bind(count_parts({.length = length_of(own_.columns, strip)}, own_.tile_columns));
+    if (!own_.keeps_right() && !own_.wanted_columns) {
+      // A few rows stay in the first-level cache while the panels pass by.
+      return scope.repeat(row_tiles, [&](Scope& rows, const Expr& y) {
+        rows.for_blocks(cut_into_pieces(product_.reduced), own_.piece, strip, [&](Scope& outer, const Block& run) {
+          outer.repeat(panels, [&](Scope& tile, const Expr& x) { emit_tile(tile, left, sums, strip, run, y, x); });
+        });
       });
-      look.add(hl::IfThenElse::make(!has_other, store(rest, position(0), first)));
-      step.add(hl::IfThenElse::make(end == k - i * position(width), look.finish()));
-    });
-    return task.bind(end);
-  }
-
-  void multiply(Scope& scope, const Block& block, const Expr& is_first) const {
-    const auto tiles = [&](AxisSet axes, int size) { return count_parts({.length = length_of(axes, block)}, size); };
-    const BlockProduct product{element_,
-                               left(block),
-                               right(block),
-                               sums(block),
-                               scope.bind(length_of(product_.reduced, block)),
-                               space_.count(product_.reduced),
-                               is_first};
-    const int width = packing_.tile_columns;
-    scope.repeat(tiles(own_.columns, width), [&](Scope& loop, const Expr& number) {
-      const Expr column = loop.bind(number * position(width));
+    }
+    // A stage has few rows and may skip a panel, so there it is the panel that stays.
+    scope.repeat(panels, [&](Scope& loop, const Expr& x) {
       Scope panel(loop, 0);
-      panel.repeat(tiles(own_.rows, packing_.tile_rows), [&](Scope& tile, const Expr& row) {
-        emit_register_tile(tile, product, packing_, row * position(packing_.tile_rows), column);
+      panel.for_blocks(cut_into_pieces(product_.reduced), own_.piece, strip, [&](Scope& outer, const Block& run) {
+        outer.repeat(row_tiles, [&](Scope& tile, const Expr& y) { emit_tile(tile, left, sums, strip, run, y, x); });
       });
       if (!own_.wanted_columns) return loop.add(panel.finish());
-      const Expr flags = run_of(begin_of(own_.columns, block) + column, width);
+      const Expr flags =
+          run_of(strip[std::countr_zero(own_.columns)].begin + x * position(own_.tile_columns), own_.tile_columns);
       loop.add(hl::IfThenElse::make(any_lane(load(buffer_name(*own_.wanted_columns), Halide::UInt(8), flags) != 0),
                                     panel.finish()));
     });
   }
 
+  void emit_strip(Scope& scope, const Block& block, const Block& strip) const {
+    if (own_.left == kPacked) pack_left(scope, strip);
+    if (own_.sums_in_place)
+      return multiply(scope, address_of(scope, space_.stores[0].buffer, space_.stores[0].index), strip);
+    const Address sums = in_scratch(packing_.sums, packing_.sums_one_strip ? strip : block);
+    multiply(scope, sums, strip);
+    if (packing_.sums_one_strip) return scope.add(write_outputs(scope, sums, strip));
+    Expr is_last = hl::const_true();
+    for (const size_t axis : k_axes_) is_last = is_last && strip[axis].begin + strip[axis].length == block[axis].length;
+    scope.add(hl::IfThenElse::make(is_last, write_outputs(scope, sums, strip)));
+  }
+
   const LoopSpace& space_;
-  const Machine& machine_;
   const Schedule& schedule_;
   const MatmulSchedule& own_;
   const TermId product_id_;
   const Term& product_;
-  const Halide::Type element_;
+  const Halide::Type panel_;
+  const int lanes_;
   const Packing packing_;
+  const std::vector<size_t> row_axes_;
+  const std::vector<size_t> k_axes_;
+  std::string row_table_;
 };
 
 }  // namespace

@@ -1,74 +1,122 @@
 #include "schedule/halide/register_tile.h"
 
+#include <span>
+
+#include "ir/memory.h"
 #include "schedule/halide/intrinsics.h"
 
 namespace gkfuse {
 namespace {
 
-/// How many steps of K ahead a panel that has just been packed is prefetched from the second-level cache.
-constexpr int64_t kPackedLead = 8;
-/// Steps of K in one iteration. The loop's own instructions count where another thread shares the core.
-constexpr int64_t kUnrolledSteps = 4;
+/// Loops with so few steps in all are written out, as for a window of 3 by 3.
+constexpr int64_t kWrittenSteps = 9;
 
-void prefetch(Scope& scope, const Matrix& matrix, const Expr& start, int64_t count, Halide::Type element) {
-  for (int64_t done = 0; done < count * element.bytes(); done += kCacheLineBytes) {
-    const Expr bytes = start * position(element.bytes()) + position(done);
-    scope.add(intrinsics::prefetch(byte_address(matrix.buffer, bytes), intrinsics::Cache::kFirstLevel));
+using Loop = RegisterTile::Loop;
+
+class TileWriter {
+ public:
+  TileWriter(const RegisterTile& tile, Scope& scope)
+      : tile_(tile),
+        element_(tile.vector.element_of()),
+        lanes_(tile.vector.lanes()),
+        rows_(static_cast<int>(tile.rows.size())),
+        registers_(scope.allocate(element_, rows_ * tile.vectors * lanes_)) {}
+
+  void emit(Scope& scope) const {
+    for (int y = 0; y < rows_; ++y) {
+      for (int x = 0; x < tile_.vectors; ++x) scope.add(store(registers_, slot(y, x), hl::make_zero(tile_.vector)));
+      prefetch_near(scope, {tile_.sums.buffer, sum_at(y, 0)}, element_, tile_.vectors * lanes_);
+    }
+    emit_loops(scope, tile_.loops, position(0), position(0));
+    const Stmt first = write_sums(/*adds=*/false);
+    scope.add(hl::is_const_one(tile_.is_first)
+                  ? first
+                  : hl::IfThenElse::make(tile_.is_first, first, write_sums(/*adds=*/true)));
   }
-}
+
+ private:
+  Expr slot(int y, int x) const { return position((int64_t{y} * tile_.vectors + x) * lanes_); }
+  Expr running(int y, int x) const { return load(registers_, element_, run_of(slot(y, x), lanes_)); }
+  Expr sum_at(int y, int x) const { return tile_.sums.position + position(tile_.sums_pitch * y + int64_t{x} * lanes_); }
+
+  Stmt write_sums(bool adds) const {
+    std::vector<Stmt> stores;
+    for (int y = 0; y < rows_; ++y) {
+      for (int x = 0; x < tile_.vectors; ++x) {
+        const Expr earlier = load(tile_.sums.buffer, element_, run_of(sum_at(y, x), lanes_));
+        stores.push_back(store(tile_.sums.buffer, sum_at(y, x), adds ? earlier + running(y, x) : running(y, x)));
+      }
+    }
+    return hl::Block::make(stores);
+  }
+
+  Expr read_right(const Expr& at, int x) const {
+    const Expr columns = hl::Ramp::make(x * lanes_, 1, lanes_);
+    return load(tile_.right.buffer, element_, run_of(at + position(int64_t{x} * lanes_), lanes_),
+                tile_.right_columns.defined() ? columns < splat(tile_.right_columns, lanes_) : Expr());
+  }
+
+  void emit_step(Scope& step, const Expr& left, const Expr& right) const {
+    const Expr at = tile_.right.position + right;
+    if (tile_.right_lead != 0)
+      prefetch_near(step, {tile_.right.buffer, at + position(tile_.right_lead)}, element_, tile_.vectors * lanes_);
+    std::vector<Expr> b(tile_.vectors);
+    for (int x = 0; x < tile_.vectors; ++x) b[x] = step.bind(read_right(at, x));
+    for (int y = 0; y < rows_; ++y) {
+      const Place& row = tile_.rows[y];
+      const Expr shared = tile_.is_depthwise ? Expr() : step.bind(load(row.buffer, element_, row.position + left));
+      for (int x = 0; x < tile_.vectors; ++x) {
+        const Expr a = shared.defined() ? splat(shared, lanes_)
+                                        : load(row.buffer, element_,
+                                               run_of(row.position + left + position(int64_t{x} * lanes_), lanes_));
+        step.add(store(registers_, slot(y, x), intrinsics::fma(a, b[x], running(y, x))));
+      }
+    }
+  }
+
+  static bool are_short(std::span<const Loop> loops) {
+    int64_t steps = 1;
+    for (const Loop& loop : loops) steps *= hl::as_const_int(loop.length).value_or(kWrittenSteps + 1);
+    return steps <= kWrittenSteps;
+  }
+
+  void emit_loops(Scope& scope, std::span<const Loop> loops, const Expr& left, const Expr& right) const {
+    if (loops.empty()) return emit_step(scope, left, right);
+    const Loop& loop = loops[0];
+    const auto body = [&](Scope& inner, const Expr& k) {
+      emit_loops(inner, loops.subspan(1), inner.bind(left + k * position(loop.left_stride)),
+                 inner.bind(right + k * position(loop.right_stride)));
+    };
+    if (are_short(loops)) {
+      for (int64_t k = 0; k < *hl::as_const_int(loop.length); ++k) body(scope, position(k));
+      return;
+    }
+    if (loops.size() > 1) return scope.repeat(loop.length, body);
+    const Expr unrolled = position(RegisterTile::kUnrolledSteps);
+    const Expr whole = scope.bind(Halide::div_round_to_zero(loop.length, unrolled));
+    scope.repeat(whole, [&](Scope& steps, const Expr& i) {
+      if (tile_.look_ahead) tile_.look_ahead(steps, i);
+      for (int64_t k = 0; k < RegisterTile::kUnrolledSteps; ++k) body(steps, i * unrolled + position(k));
+    });
+    if (loop.multiple % RegisterTile::kUnrolledSteps == 0) return;
+    scope.repeat(loop.length - whole * unrolled, [&](Scope& step, const Expr& k) { body(step, whole * unrolled + k); });
+  }
+
+  const RegisterTile& tile_;
+  const Halide::Type element_;
+  const int lanes_;
+  const int rows_;
+  const std::string registers_;
+};
 
 }  // namespace
 
-void emit_register_tile(Scope& scope, const BlockProduct& product, const Packing& packing, const Expr& row,
-                        const Expr& column) {
-  const Halide::Type element = product.element;
-  const Matrix& left = product.left;
-  const Matrix& right = product.right;
-  const Matrix& sums = product.sums;
-  const int rows = packing.tile_rows;
-  const int width = packing.tile_columns;
-  const std::string registers = scope.allocate(element, rows * width);
-  const auto slot = [&](int64_t y) { return position(y * width); };
-  const auto running = [&](int y) { return load(registers, element, run_of(slot(y), width)); };
-  const auto read = [&](const Matrix& matrix, const Expr& y, const Expr& x, int lanes) {
-    return load(matrix.buffer, element, run_of(matrix.at(y, x), lanes));
-  };
+void RegisterTile::emit(Scope& scope) const { TileWriter(*this, scope).emit(scope); }
 
-  const Expr zero = hl::make_zero(element.with_lanes(width));
-  for (int y = 0; y < rows; ++y) {
-    scope.add(store(registers, slot(y), zero));
-    prefetch(scope, sums, sums.at(row + position(y), column), width, element);
-  }
-  const bool is_kept = right.column_stride != 1;
-  const auto emit_step = [&](Scope& step, const Expr& k) {
-    if (!is_kept) prefetch(step, right, right.at(k + position(kPackedLead), column), width, element);
-    if (left.row_stride == 1)
-      prefetch(step, left, left.at(row + position(rows - 1), k + position(kPackedLead)), 1, element);
-    const Expr b = step.bind(read(right, k, column, width));
-    for (int y = 0; y < rows; ++y) {
-      const Expr a = splat(read(left, row + position(y), k, 1), width);
-      step.add(store(registers, slot(y), intrinsics::fma(a, b, running(y))));
-    }
-  };
-  const int64_t unrolled = is_kept ? kUnrolledSteps : 1;
-  const Expr whole = scope.bind(Halide::div_round_to_zero(product.k, position(unrolled)));
-  // A kept operand may lie beyond the core's caches. The tiles of one panel share out the prefetching of the next.
-  const Expr turn = scope.bind(Halide::div_round_to_zero(row, position(rows)) & position(unrolled - 1));
-  scope.repeat(whole, [&](Scope& steps, const Expr& i) {
-    if (is_kept)
-      prefetch(steps, right, right.at(i * position(unrolled) + turn, column + position(width)), width, element);
-    for (int64_t step = 0; step < unrolled; ++step) emit_step(steps, i * position(unrolled) + position(step));
-  });
-  if (!product.whole_k.divided_by(unrolled)) {
-    scope.repeat(product.k - whole * position(unrolled),
-                 [&](Scope& step, const Expr& i) { emit_step(step, whole * position(unrolled) + i); });
-  }
-  for (int y = 0; y < rows; ++y) {
-    const Expr own_row = row + position(y);
-    const Expr total = hl::is_const_one(product.is_first)
-                           ? running(y)
-                           : branch(product.is_first, zero, read(sums, own_row, column, width)) + running(y);
-    scope.add(store(sums.buffer, sums.at(own_row, column), total));
+void prefetch_near(Scope& scope, const Place& place, Halide::Type element, int count) {
+  for (int64_t done = 0; done < int64_t{count} * element.bytes(); done += kCacheLineBytes) {
+    const Expr bytes = place.position * position(element.bytes()) + position(done);
+    scope.add(intrinsics::prefetch(byte_address(place.buffer, bytes), intrinsics::Cache::kFirstLevel));
   }
 }
 

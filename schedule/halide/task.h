@@ -12,6 +12,8 @@ void emit_loop_task(const LoopNest& nest, const Streaming& streaming, Scope& tas
 
 void emit_scan_task(const LoopNest& nest, Scope& task, const Block& block);
 
+void emit_scatter_task(const LoopNest& nest, Scope& task, const Block& block);
+
 void emit_matmul_task(const LoopNest& nest, Scope& task, const Block& block);
 /// For a matmul that keeps its right operand, before its tasks.
 void emit_kept_operand(const LoopNest& nest, Scope& scope);

@@ -115,11 +115,7 @@ void emit_stores(Scope& scope, const std::vector<Store>& stores, const Streaming
   std::vector<std::pair<Address, Expr>> writes;
   for (const Store& store : stores) {
     const Address address = address_of(scope, store.buffer, store.index);
-    Expr value = value_of(scope, store.value, address.axes());
-    if (store.accumulates)
-      value = apply(scope.machine(), Op::kAdd, {scope.bind(read_tile(scope, address)), value}, address.dtype,
-                    address.dtype);
-    writes.emplace_back(address, value);
+    writes.emplace_back(address, value_of(scope, store.value, address.axes()));
   }
   for (size_t i = 0; i < stores.size(); ++i) {
     write_tile(scope, writes[i].first, writes[i].second,

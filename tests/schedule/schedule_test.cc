@@ -166,9 +166,30 @@ TEST(Schedule, ItsBlocksAreWhatTheLoopsCount) {
   const auto counts_to = [](int end) {
     return testing::ContainsRegex(fmt::format("for \\([^,]*, 0, [^,]*\\b{}\\b", end));
   };
-  EXPECT_THAT(to_string(plan), testing::AllOf(HasSubstr("blocks of 240"), counts_to(240), testing::Not(counts_to(80))));
-  nest.schedule.block[std::countr_zero(nest.schedule.swept)] = 80;
-  EXPECT_THAT(to_string(plan), testing::AllOf(HasSubstr("blocks of 80"), counts_to(80), testing::Not(counts_to(240))));
+  EXPECT_THAT(to_string(plan), testing::AllOf(HasSubstr("x 240"), counts_to(240), testing::Not(counts_to(80))));
+  std::get<MatmulSchedule>(nest.schedule.own).piece[std::countr_zero(nest.schedule.swept)] = 80;
+  EXPECT_THAT(to_string(plan), testing::AllOf(HasSubstr("x 80"), counts_to(80), testing::Not(counts_to(240))));
+}
+
+MatmulSchedule product_schedule(const std::string& op, const Shape& a, const Shape& b, const Attributes& attrs = {}) {
+  TestGraph g;
+  return *nests_of(g.with_outputs(g.op(op, {g.in(a), g.in(b)}, attrs)))[0].schedule.matmul();
+}
+
+TEST(Schedule, AFewRowsReadALargeWeightInPlaceFromEitherLayout) {
+  using enum MatmulSchedule::Source;
+  EXPECT_EQ(product_schedule("MatMul", {4, 1024}, {1024, 4096}).right, kInPlace);
+  const MatmulSchedule swapped = product_schedule("MatMul", {4, 1024}, {4096, 1024}, {{"transpose_b", true}});
+  EXPECT_EQ(swapped.left, kInPlace);
+  EXPECT_EQ(swapped.tile_columns, kPlainMachine.lanes());
+  EXPECT_EQ(product_schedule("MatMul", {512, 1024}, {1024, 4096}).right, kPacked);
+}
+
+TEST(Schedule, AConvolutionCopiesItsImageOnceUnlessItsFiltersAreMuchLarger) {
+  const Attributes same = {{"pad_mode", std::string("same")}};
+  EXPECT_EQ(product_schedule("Conv2D", {4, 64, 56, 56}, {64, 64, 3, 3}, same).windows.size(), 2);
+  EXPECT_THAT(product_schedule("Conv2D", {2, 512, 2, 2}, {512, 512, 3, 3}, same).windows, testing::IsEmpty());
+  EXPECT_TRUE(product_schedule("Conv2D", {4, 32, 28, 28}, {32, 1, 3, 3}, {{"groups", int64_t{32}}}).is_depthwise);
 }
 
 TEST(Cost, TwoProductsOfOneRowAreNotMergedIntoAWalkDownColumns) {

@@ -127,6 +127,27 @@ TEST(Dynamic, MatricesMultiply) {
                                            g.op("MatMul", {g.in({kM, 7}), transpose(g.in({kN, 7}), {1, 0})})[0]}));
 }
 
+TEST(Dynamic, ConvolutionsTakeAnyBatch) {
+  for (const int64_t groups : {1, 8}) {
+    TestGraph g;
+    const Value x = g.in({kM, 8, 4, 5});
+    const Value weight = g.in({8, 8 / groups, 3, 3});
+    const Value dy = g.in(x.shape());
+    const Attribute same{"pad_mode", std::string("same")};
+    expect_right_at_any_size(g.with_outputs(
+        {g.op("Conv2D", {x, weight}, {same, {"groups", groups}})[0],
+         g.op("Conv2DBackpropInput", {dy, weight}, {same, {"groups", groups}, {"input_size", Ints{-1, 8, 4, 5}}})[0],
+         g.op("Conv2DBackpropFilter", {dy, x},
+              {same, {"groups", groups}, {"filter_size", static_shape(weight.shape())}})[0]}));
+  }
+}
+
+TEST(Dynamic, AScatterTakesAnyNumberOfRowsOfAnyWidth) {
+  TestGraph g;
+  expect_right_at_any_size(
+      g.with_outputs(g.op("SegmentSumOrSkip", {g.in({kM, kN}), g.in({kM}, kInt32)}, {attr::kNumSegments(50)})));
+}
+
 TEST(Dynamic, KernelsThatDifferInTheNamesOfTheirSymbolsAreOne) {
   TestGraph g;
   const Graph graph = g.with_outputs({sum(g.in({kM, kN}), {1}), sum(g.in({kN, Extent::symbol("k")}), {1})});

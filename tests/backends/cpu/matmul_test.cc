@@ -5,7 +5,7 @@ namespace {
 
 TEST(Matmul, MatchesTheInterpreterAroundEveryTileAndBlockSize) {
   for (const Ints& size : {Ints{2, 2, 2}, Ints{7, 5, 17}, Ints{6, 256, 16}, Ints{277, 515, 33}, Ints{13, 9, 1100},
-                           Ints{1, 70, 40}, Ints{40, 70, 1}}) {
+                           Ints{3, 300, 2100}, Ints{24, 24, 24}, Ints{600, 40, 48}, Ints{1, 70, 40}, Ints{40, 70, 1}}) {
     for (const bool flipped : {false, true}) {
       TestGraph g;
       const Value a = g.in(flipped ? Shape{size[1], size[0]} : Shape{size[0], size[1]});
@@ -45,23 +45,6 @@ TEST(Matmul, ReadsFractalOperands) {
       g.op("MatMul", {g.in({48, 320}, kFloat16, Layout::kFractalNZ), g.in({320, 32}, kFloat16, Layout::kFractalNZ)}));
   EXPECT_THAT(patterns(graph), ElementsAre("matmul"));
   EXPECT_TRUE(matches_interpreter(graph));
-}
-
-TEST(Conv2D, RunsAsAMatmulInBothFormats) {
-  for (const std::string format : {"NCHW", "NHWC"}) {
-    TestGraph g;
-    const bool is_last = format == "NHWC";
-    const Value x = g.in(is_last ? Shape{2, 13, 11, 6} : Shape{2, 6, 13, 11});
-    const Value w = g.in(is_last ? Shape{10, 3, 2, 3} : Shape{10, 3, 3, 2});
-    const Graph graph = g.with_outputs(g.op("Conv2D", {x, w},
-                                            {{"format", format},
-                                             {"groups", int64_t{2}},
-                                             {"stride", Ints{2, 1}},
-                                             {"dilation", Ints{1, 2}},
-                                             {"pad_list", Ints{1, 0, 2, 3}}}));
-    EXPECT_THAT(patterns(graph), testing::Contains("matmul"));
-    EXPECT_TRUE(matches_interpreter(graph));
-  }
 }
 
 }  // namespace

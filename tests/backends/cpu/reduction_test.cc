@@ -120,6 +120,24 @@ TEST(Scatter, FailsOnAnIdThatIsTooLargeUnlessItIsUnchecked) {
   EXPECT_THAT(segment_sums("SegmentSumOrSkip", 3), ElementsAre(3, 4, 0, 0, 8, 10));
 }
 
+TEST(Scatter, SharesOutTheRowsAndTheColumnsOfALargeResult) {
+  for (const Ints& size : {Ints{300, 1100, 101}, Ints{5000, 1, 70001}, Ints{40, 3, 1}}) {
+    for (const DType dtype : {kFloat32, kFloat16, kInt32}) {
+      TestGraph g;
+      const Values operands = {g.in({size[0], size[1]}, dtype), g.in({size[0]}, kInt64)};
+      EXPECT_TRUE(
+          matches_interpreter(g.with_outputs(g.op("SegmentSumOrSkip", operands, {attr::kNumSegments(size[2])}))));
+    }
+  }
+}
+
+TEST(Scatter, TheGradientOfALargeEmbeddingNeedsNoCopyOfIt) {
+  TestGraph g;
+  const Values operands = {g.in({4096, 768}), g.in({4096}, kInt32)};
+  const Graph graph = g.with_outputs(g.op("UnsortedSegmentSum", operands, {attr::kNumSegments(50'000)}));
+  EXPECT_LT(SizedProgram(compiled(fused(graph)), {}).workspace_bytes(2), 1 << 20);
+}
+
 TEST(Reduction, TakesOneRowMoreThanARegisterHolds) {
   TestGraph g;
   const Values results = {sum(g.in({17, 3}, kFloat16), {1}) * 3,

@@ -1,0 +1,35 @@
+// How the copies of a product's operands, and its sums, lie in scratch memory.
+#pragma once
+
+#include "schedule/cpu/nests.h"
+
+namespace gkfuse {
+
+struct Packed {
+  /// Which piece of the scratch memory it is.
+  size_t piece;
+  /// By axis.
+  Shape strides;
+  /// From one step of K to the next in the right operand, and from one row to the next in the sums.
+  int64_t pitch = 0;
+  /// In elements, with the padding that register tiles run into. It is 0 for what is read or written in place.
+  Extent size = 0;
+};
+
+struct Packing {
+  /// One strip of rows, in the order of its tensor, since the register tile reads it one element at a time.
+  Packed left;
+  /// If it has several panels along one axis, each lies by itself, and `strides` hold only within one.
+  Packed right;
+  Extent panel_stride;
+  /// Those of a block, or of a strip if all of K is one block.
+  Packed sums;
+  bool sums_one_strip;
+};
+
+/// The piece in which a product that keeps its right operand notes whether all of that is finite.
+constexpr size_t kFinitenessPiece = 3;
+
+Packing packing_of(const LoopNest& product);
+
+}  // namespace gkfuse

@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <array>
+#include <random>
+
+#include "tests/support/random_graph.h"
+#include "tests/support/testing.h"
+
+namespace gkfuse {
+namespace {
+
+struct Convolution {
+  int64_t batch;
+  int64_t channels;
+  int64_t filters;
+  int64_t groups;
+  Ints image;
+  Ints window;
+  Ints stride = {1, 1};
+  Ints dilation = {1, 1};
+  Ints padding = {1, 1, 1, 1};
+  std::string format = "NCHW";
+  DType dtype = kFloat32;
+
+  Shape in_format(const Extent& outer, int64_t depth, const Ints& plane) const {
+    return format == "NCHW" ? Shape{outer, depth, plane[0], plane[1]} : Shape{outer, plane[0], plane[1], depth};
+  }
+
+  Attributes attributes() const {
+    return {{"format", format}, {"groups", groups}, {"stride", stride}, {"dilation", dilation}, {"pad_list", padding}};
+  }
+
+  /// The convolution with a ReLU, and its two gradients.
+  Graph graph() const {
+    TestGraph g;
+    const Value x = g.in(in_format(batch, channels, image), dtype);
+    const Value weight = g.in(in_format(filters, channels / groups, window), dtype);
+    const Value y = g.op("Conv2D", {x, weight}, attributes())[0];
+    const Value dy = g.in(y.shape(), dtype);
+    Attributes to_image = attributes();
+    Attributes to_filters = attributes();
+    to_image.set({"input_size", static_shape(x.shape())});
+    to_filters.set({"filter_size", static_shape(weight.shape())});
+    return g.with_outputs({g.op("ReLU", {y})[0], g.op("Conv2DBackpropInput", {dy, weight}, to_image)[0],
+                           g.op("Conv2DBackpropFilter", {dy, x}, to_filters)[0]});
+  }
+};
+
+TEST(Convolution, AndItsGradientsRunAsProductsInBothFormats) {
+  for (const char* format : {"NCHW", "NHWC"}) {
+    for (const int64_t groups : {1, 2, 20}) {
+      const Graph graph =
+          Convolution{2, 20, 20, groups, {13, 11}, {3, 3}, {1, 1}, {1, 1}, {1, 1, 1, 1}, format}.graph();
+      EXPECT_EQ(std::ranges::count(patterns(graph), "matmul"), 3) << format << groups;
+      EXPECT_TRUE(matches_interpreter(graph)) << format << groups;
+    }
+  }
+}
+
+TEST(Convolution, CutsALargeImageAndManyChannelsIntoBlocks) {
+  EXPECT_TRUE(matches_interpreter(Convolution{1, 35, 18, 1, {30, 31}, {3, 3}}.graph()));
+  EXPECT_TRUE(matches_interpreter(Convolution{1, 9, 9, 9, {3, 700}, {2, 5}}.graph()));
+  EXPECT_TRUE(matches_interpreter(Convolution{2, 70, 90, 1, {2, 2}, {3, 3}}.graph()));
+}
+
+TEST(RandomGraph, ConvolutionsMatchTheInterpreterOnTheCpu) {
+  for (const uint64_t seed : test_seeds(12, 0, 1)) {
+    std::mt19937_64 random(seed);
+    const auto draw = [&](int64_t least, int64_t most) {
+      return least + static_cast<int64_t>(random() % (most - least + 1));
+    };
+    const int64_t groups = std::array{int64_t{1}, draw(2, 3), draw(4, 20)}[draw(0, 2)];
+    const auto channels = [&] { return groups * (groups > 3 ? draw(0, 4) / 4 + 1 : draw(1, 36 / groups)); };
+    const Convolution convolution{draw(1, 3),
+                                  channels(),
+                                  channels(),
+                                  groups,
+                                  {draw(7, 30), draw(9, 30)},
+                                  {draw(1, 4), draw(1, 5)},
+                                  {draw(1, 3), draw(1, 2)},
+                                  {draw(1, 2), draw(1, 2)},
+                                  {draw(0, 2), draw(0, 1), draw(0, 3), draw(0, 2)},
+                                  draw(0, 1) == 0 ? "NCHW" : "NHWC",
+                                  std::array{kFloat32, kFloat32, kFloat16, kFloat64}[draw(0, 3)]};
+    EXPECT_TRUE(matches_interpreter(convolution.graph())) << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace gkfuse
