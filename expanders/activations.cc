@@ -45,6 +45,10 @@ Value softsign(Value x) { return x / (abs(x) + 1); }
 
 constexpr Attr<double> kKeepProb{"keep_prob"};
 constexpr Attr<double> kNegativeSlope{"negative_slope"};
+constexpr Attr<double> kAlpha{"alpha"};
+constexpr Attr<double> kBeta{"beta"};
+constexpr Attr<double> kLambda{"lambd"};
+constexpr Attr<double> kThreshold{"threshold"};
 constexpr Attr<std::string> kApproximate{"approximate"};
 
 Value leaky_relu(const Attributes& attrs, Value x) { return select(x < 0, x * attrs[kNegativeSlope], x); }
@@ -52,6 +56,43 @@ Value leaky_relu(const Attributes& attrs, Value x) { return select(x < 0, x * at
 Value gelu_ext(const Attributes& attrs, Value x) {
   if (attrs[kApproximate] == "tanh") return gelu(x);
   return x * 0.5 * (1 + unary(Op::kErf, x * (std::numbers::sqrt2 / 2)));
+}
+
+Value elu(const Attributes& attrs, Value x) { return select(x > 0, x, attrs[kAlpha] * expm1(x)); }
+Value elu_grad(Value dy, Value y) { return select(y < 0, dy * (y + 1), dy); }
+Value celu(const Attributes& attrs, Value x) { return select(x > 0, x, attrs[kAlpha] * expm1(x / attrs[kAlpha])); }
+Value selu(Value x) { return 1.0507009873554805 * elu({kAlpha(1.6732632423543772)}, x); }
+Value mish(Value x) { return x * tanh(softplus(x)); }
+
+constexpr double kFastGeluScale = 1.702;
+
+Value fast_gelu(Value x) { return x * sigmoid(kFastGeluScale * x); }
+Value fast_gelu_grad(Value dy, Value x) { return silu_grad(dy, kFastGeluScale * x); }
+
+Value softplus_ext(const Attributes& attrs, Value x) {
+  const Value scaled = x * attrs[kBeta];
+  return select(scaled > attrs[kThreshold], x, softplus(scaled) / attrs[kBeta]);
+}
+
+Value soft_shrink(const Attributes& attrs, Value x) {
+  return select(x > attrs[kLambda], x - attrs[kLambda], keep_where(x < -attrs[kLambda], x + attrs[kLambda]));
+}
+
+Value shrink_grad(const Attributes& attrs, Value dy, Value x) { return keep_where(!(abs(x) <= attrs[kLambda]), dy); }
+Value hard_shrink(const Attributes& attrs, Value x) { return shrink_grad(attrs, x, x); }
+
+/// One slope for all, or one for each channel.
+Value slopes_for(Value x, Value weight) {
+  return element_count(weight.shape()) == 1 ? reshape(weight, {}) : reshape(weight, channel_shape(x, "NCHW"));
+}
+
+Value prelu(Value x, Value weight) { return select(x > 0, x, x * slopes_for(x, weight)); }
+
+Values prelu_grad(Value dy, Value x, Value weight) {
+  require_shape(dy, x.shape(), "dy");
+  const Value slopes = slopes_for(x, weight);
+  return {select(x <= 0, dy * slopes, dy),
+          reshape(sum_to_shape(keep_where(x < 0, x * dy), slopes.shape()), weight.shape())};
 }
 
 Value dropout_grad(const Attributes& attrs, Value dy, Value mask) {
@@ -118,6 +159,26 @@ std::vector<OpDef> activation_ops() {
       {.name = "SoftmaxGradExt", .operands = {"dy", "y", "scale"}, .attrs = axis, .formula = formula(softmax_grad_ext)},
       {.name = "LogSoftmax", .operands = {"x"}, .attrs = axis, .formula = formula(log_softmax)},
       {.name = "LogSoftmaxGrad", .operands = {"y", "dy"}, .attrs = axis, .formula = formula(log_softmax_grad)},
+      {.name = "Elu", .operands = {"x"}, .attrs = {kAlpha.or_else(1)}, .formula = formula(elu)},
+      {.name = "EluGrad", .operands = {"dy", "y"}, .formula = formula(elu_grad)},
+      {.name = "CeLU", .operands = {"x"}, .attrs = {kAlpha.or_else(1)}, .formula = formula(celu)},
+      {.name = "SeLU", .operands = {"x"}, .formula = formula(selu)},
+      {.name = "Mish", .operands = {"x"}, .formula = formula(mish)},
+      {.name = "FastGeLU", .operands = {"x"}, .formula = formula(fast_gelu)},
+      {.name = "FastGeLUGrad", .operands = {"dy", "x"}, .formula = formula(fast_gelu_grad)},
+      {.name = "SoftplusExt",
+       .operands = {"x"},
+       .attrs = {kBeta.or_else(1), kThreshold.or_else(20)},
+       .formula = formula(softplus_ext)},
+      {.name = "SoftShrink", .operands = {"x"}, .attrs = {kLambda.or_else(0.5)}, .formula = formula(soft_shrink)},
+      {.name = "HShrink", .operands = {"x"}, .attrs = {kLambda.or_else(0.5)}, .formula = formula(hard_shrink)},
+      {.name = "HShrinkGrad",
+       .aliases = {"SoftShrinkGrad"},
+       .operands = {"dy", "x"},
+       .attrs = {kLambda.or_else(0.5)},
+       .formula = formula(shrink_grad)},
+      {.name = "PReLU", .operands = {"x", "weight"}, .formula = formula(prelu)},
+      {.name = "PReLUGrad", .operands = {"dy", "x", "weight"}, .formula = formula(prelu_grad)},
   };
 }
 

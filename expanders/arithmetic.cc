@@ -15,6 +15,10 @@ Value sqrt_grad(Value y, Value dy) { return dy / (y * 2); }
 Value rsqrt_grad(Value y, Value dy) { return -0.5 * (y * y * y) * dy; }
 Value add_scaled(Value x, Value y, Value alpha) { return x + y * alpha; }
 Value subtract_scaled(Value x, Value y, Value alpha) { return x - y * alpha; }
+Value add_product(Value x, Value a, Value b, Value factor) { return x + a * b * factor; }
+Value add_quotient(Value x, Value a, Value b, Value factor) { return x + a * factor / b; }
+Value lerp(Value start, Value end, Value weight) { return start + (end - start) * weight; }
+Value squared_difference(Value x, Value y) { return square(x - y); }
 Value tangent(Value x) { return unary(Op::kSin, x) / unary(Op::kCos, x); }
 Value sign(Value x) { return cast(x > 0, x.dtype()) - cast(x < 0, x.dtype()); }
 Value is_finite(Value x) { return !either(unary(Op::kIsNan, x), unary(Op::kIsInf, x)); }
@@ -110,6 +114,10 @@ std::vector<OpDef> arithmetic_ops() {
        .widens = false},
       {.name = "BiasAdd", .operands = {"x", "bias"}, .attrs = format, .formula = formula(bias_add)},
       {.name = "BiasAddGrad", .operands = {"dy"}, .attrs = format, .formula = formula(bias_add_grad)},
+      {.name = "Addcmul", .operands = {"x", "a", "b", "value"}, .formula = formula(add_product)},
+      {.name = "Addcdiv", .operands = {"x", "a", "b", "value"}, .formula = formula(add_quotient)},
+      {.name = "Lerp", .operands = {"start", "end", "weight"}, .formula = formula(lerp)},
+      {.name = "SquaredDifference", .operands = {"x", "y"}, .formula = formula(squared_difference)},
   };
 }
 

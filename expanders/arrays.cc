@@ -7,7 +7,7 @@
 namespace gkfuse {
 namespace {
 
-constexpr Attr<Ints> kMultiples{"multiples", "dims"};
+constexpr Attr<Shape> kMultiples{"multiples", "dims"};
 constexpr Attr<Ints> kExtents{"shape"};
 constexpr Attr<int64_t> kBlockSize{"block_size"};
 constexpr Attr<int64_t> kCount{"N"};
@@ -74,6 +74,20 @@ Value depth_to_space(const Attributes& attrs, Value x) {
   return is_last ? wide : transpose(wide, {0, 3, 1, 2});
 }
 
+Value space_to_depth(const Attributes& attrs, Value x) {
+  require_rank(x, 4, "x");
+  const bool is_last = has_channels_last(attrs);
+  const Value wide = is_last ? x : transpose(x, {0, 2, 3, 1});
+  const Shape s = wide.shape();
+  const int64_t side = positive(attrs, kBlockSize);
+  const std::optional<Extent> height = s[1].divided_by(side);
+  const std::optional<Extent> width = s[2].divided_by(side);
+  if (!height || !width) throw BadInput("the image {} does not divide into blocks of {}", to_string(x.shape()), side);
+  const Value blocks = transpose(reshape(wide, {s[0], *height, side, *width, side, s[3]}), {0, 1, 3, 2, 4, 5});
+  const Value deep = reshape(blocks, {s[0], *height, *width, s[3] * side * side});
+  return is_last ? deep : transpose(deep, {0, 3, 1, 2});
+}
+
 Values stack(Values parts, const Attributes& attrs) {
   const auto axis = static_cast<int64_t>(normalize_axis(attrs[attr::kAxis], parts[0].rank() + 1));
   const Shape each = parts[0].shape();
@@ -101,14 +115,14 @@ Values parallel_concat(const Values& parts, const Attributes& attrs) {
 
 Value tile(const Attributes& attrs, Value x) {
   Shape shape = x.shape();
-  Ints copies = attrs[kMultiples];
+  Shape copies = attrs[kMultiples];
   shape.insert(shape.begin(), std::max(shape.size(), copies.size()) - shape.size(), 1);
   copies.insert(copies.begin(), shape.size() - copies.size(), 1);
   // Each axis that is repeated and longer than 1 gets an axis for its copies in front.
   Shape once;
   Shape repeated;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (copies[axis] < 0) throw BadInput("'multiples' holds {}", copies[axis]);
+    if (copies[axis].is_negative_number()) throw BadInput("'multiples' holds {}", to_string(copies[axis]));
     if (copies[axis] != 1 && shape[axis] != 1) {
       once.emplace_back(1);
       repeated.emplace_back(copies[axis]);
@@ -164,6 +178,10 @@ std::vector<OpDef> array_ops() {
        .attrs = {kExtents.or_else({}), kCount.or_else(0)},
        .formula = parallel_concat},
       {.name = "Tile", .operands = {"x"}, .attrs = {kMultiples.required()}, .formula = formula(tile)},
+      {.name = "SpaceToDepth",
+       .operands = {"x"},
+       .attrs = {kBlockSize.required(), kFormat.or_else("NCHW")},
+       .formula = formula(space_to_depth)},
   };
   for (OpDef& op : ops) op.widens = false;  // None of them computes.
   return ops;

@@ -14,6 +14,7 @@ std::vector<OpDef> attention_ops();
 std::vector<OpDef> convolution_ops();
 std::vector<OpDef> division_ops();
 std::vector<OpDef> factorisation_ops();
+std::vector<OpDef> function_ops();
 std::vector<OpDef> im2col_ops();
 std::vector<OpDef> indexing_ops();
 std::vector<OpDef> loss_ops();
@@ -21,10 +22,15 @@ std::vector<OpDef> mindspore_cpu_ops();
 std::vector<OpDef> normalization_ops();
 std::vector<OpDef> opaque_ops();
 std::vector<OpDef> optimizer_ops();
+std::vector<OpDef> padding_ops();
 std::vector<OpDef> pooling_ops();
 std::vector<OpDef> product_ops();
 std::vector<OpDef> quantisation_ops();
+std::vector<OpDef> ranking_ops();
+std::vector<OpDef> recurrent_ops();
+std::vector<OpDef> resize_ops();
 std::vector<OpDef> slice_ops();
+std::vector<OpDef> statistics_ops();
 std::vector<OpDef> thor_ops();
 
 /// TransData, whose types say all that it does.

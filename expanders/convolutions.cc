@@ -146,6 +146,11 @@ Value filter_gradient(const Attributes& attrs, Value dy, Value x) {
   return in_format(attrs, convolution.filter_gradient(taken(attrs, dy), x));
 }
 
+Value filter_gradient_3d(const Attributes& attrs, Value x, Value dy) {
+  require_rank(x, 5, "x");
+  return filter_gradient(attrs, dy, x);
+}
+
 /// Its filters are [multiplier, C, h, w].
 Convolution depthwise(const Attributes& attrs, const Shape& image, const Shape& filters) {
   if (filters.size() != 4) throw BadInput("expected filters of rank 4, found {}", to_string(filters));
@@ -229,6 +234,10 @@ std::vector<OpDef> convolution_ops() {
        .operands = {"x", "dy"},
        .attrs = with_settings({kFilterSize.required()}),
        .formula = formula(depthwise_filter_gradient)},
+      {.name = "Conv3DBackpropFilter",
+       .operands = {"x", "dy"},
+       .attrs = with_settings({kFilterSize.required(), groups}, "NCDHW"),
+       .formula = formula(filter_gradient_3d)},
   };
 }
 

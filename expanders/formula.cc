@@ -85,6 +85,14 @@ Value pad_or_crop(Value x, Ints head, Ints tail) {
   return pad(crop(x, begin, kept), head, tail);
 }
 
+Value part_along(Value x, size_t axis, const Extent& begin, const Extent& length, int64_t step) {
+  Shape begins(x.rank());
+  Ints steps(x.rank(), 1);
+  Shape shape = x.shape();
+  std::tie(begins[axis], steps[axis], shape[axis]) = std::tuple(begin, step, length);
+  return subsample(x, begins, steps, shape);
+}
+
 Value transposed(Value x) {
   if (x.rank() < 2) throw BadInput("expected a matrix, found shape {}", to_string(x.shape()));
   Ints perm = axis_range(0, x.rank());

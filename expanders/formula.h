@@ -36,6 +36,9 @@ inline Value both(Value a, Value b) { return binary(Op::kLogicalAnd, a, b); }
 inline Value either(Value a, Value b) { return binary(Op::kLogicalOr, a, b); }
 inline Value equal(Value a, ValueOrNumber auto b) { return binary(Op::kEqual, a, b); }
 inline Value floor(Value x) { return unary(Op::kFloor, x); }
+inline Value tanh(Value x) { return unary(Op::kTanh, x); }
+/// exp(x) - 1, in a form that does not cancel near 0.
+inline Value expm1(Value x) { return tanh(x * 0.5) * (exp(x) + 1); }
 inline Value clamp(Value x, Value low, Value high) { return minimum(maximum(x, low), high); }
 inline Value operator!(Value x) { return unary(Op::kLogicalNot, x); }
 
@@ -70,6 +73,9 @@ Value first_place(Value condition, Value places, const Ints& axes);
 
 /// A negative padding takes elements away.
 Value pad_or_crop(Value x, Ints head, Ints tail);
+
+/// `length` elements along one axis, `step` apart.
+Value part_along(Value x, size_t axis, const Extent& begin, const Extent& length, int64_t step = 1);
 
 /// Swaps the last two axes.
 Value transposed(Value x);

@@ -9,29 +9,11 @@ constexpr Attr<int64_t> kDepth{"depth"};
 constexpr Attr<int64_t> kDim{"dim"};
 constexpr Attr<int64_t> kDiagonal{"diagonal"};
 constexpr Attr<int64_t> kAtoms{"natoms"};
-constexpr Attr<DType> kOutputType{"output_type", "dst_type"};
 constexpr int64_t kNoLowerBound = INT64_MIN;
 
 Value one_hot(const Attributes& attrs, Value indices, Value on, Value off) {
   const size_t axis = normalize_axis(attrs[attr::kAxis], indices.rank() + 1);
   return select(is_class(indices, axis, attrs[kDepth]), reshape(on, {}), reshape(off, {}));
-}
-
-Value argmax(const Attributes& attrs, Value x) {
-  Shape shape = x.shape();
-  const auto axis = static_cast<int64_t>(normalize_axis(attrs[attr::kAxis], shape.size()));
-  if (shape[axis] == 0) throw BadInput("axis {} of {} is empty", axis, to_string(shape));
-  if (!is_integer(attrs[kOutputType])) throw BadInput("expected 'output_type' to be an integer type");
-  const Value first = first_place(is_greatest(x, {axis}), places_along(x.builder(), shape, axis), {axis});
-  shape.erase(shape.begin() + axis);
-  return cast(reshape(first, shape), attrs[kOutputType]);
-}
-
-Values argmax_with_value(const Attributes& attrs, Value x) {
-  const Value greatest = x.builder().emit(Op::kReduceMax, {x},
-                                          {attr::kAxes({attrs[attr::kAxis]}), attr::kKeepDims(attrs[attr::kKeepDims])});
-  return {reshape(argmax({attr::kAxis(attrs[attr::kAxis]), kOutputType(DType::kInt64)}, x), greatest.shape()),
-          greatest};
 }
 
 template <bool kIsLower>
@@ -73,6 +55,41 @@ Value scatter_update(Value x, Value indices, Value updates) {
   return select(reshape(places >= 0, joined({named, Shape(rest.size(), 1)})), taken, x);
 }
 
+/// The row of `[named..., rest...]` that each tuple along the last axis of `indices` names.
+struct NamedRows {
+  Value rows;
+  Shape flat;
+  Shape rest;
+
+  NamedRows(const Attributes& attrs, Value indices, const Shape& whole) {
+    if (indices.rank() == 0) throw BadInput("expected 'indices' to have an axis");
+    Shape each = indices.shape();
+    const int64_t depth = each.back().value();
+    each.pop_back();
+    if (depth < 1 || depth > std::ssize(whole)) throw BadInput("{} indices do not fit {}", depth, to_string(whole));
+    for (int64_t axis = 0; axis < depth; ++axis) {
+      const Value own = reshape(part_along(indices, each.size(), axis, 1), each);
+      const Value index = cast(checked(attrs, own, 0, whole[axis]), DType::kInt64);
+      rows = axis == 0 ? index : rows * count_like(index, whole[axis]) + index;
+    }
+    rest = {whole.begin() + depth, whole.end()};
+    flat = joined({{element_count({whole.begin(), whole.begin() + depth})}, rest});
+  }
+};
+
+Value gather_nd(const Attributes& attrs, Value x, Value indices) {
+  const NamedRows named(attrs, indices, x.shape());
+  return x.builder().emit(Op::kGather, {reshape(x, named.flat), named.rows});
+}
+
+Value scatter_nd(const Attributes& attrs, Value indices, Value updates) {
+  const NamedRows named(attrs, indices, attrs[attr::kShape]);
+  require_shape(updates, joined({named.rows.shape(), named.rest}), "updates");
+  const Value sums =
+      updates.builder().emit(Op::kSegmentSum, {updates, named.rows}, {attr::kNumSegments(named.flat[0].value())});
+  return reshape(sums, attrs[attr::kShape]);
+}
+
 /// Where in the flattened x each index points, or -1.
 Value flat_places(const Attributes& attrs, Value x, Value indices) {
   require_rank(indices, x.rank(), "index");
@@ -98,6 +115,13 @@ Value gather_elements_gradient(const Attributes& attrs, Value x, Value indices, 
   return reshape(x.builder().emit(Op::kSegmentSum, {dy, flat_places(attrs, x, indices)},
                                   {attr::kNumSegments(element_count(x.shape()).value())}),
                  x.shape());
+}
+
+Value scatter_elements(const Attributes& attrs, Value x, Value indices, Value updates) {
+  require_shape(updates, indices.shape(), "updates");
+  const Extent count = element_count(indices.shape());
+  const Value places = reshape(flat_places(attrs, x, indices), {count, 1});
+  return reshape(scatter_update(reshape(x, {element_count(x.shape())}), places, reshape(updates, {count})), x.shape());
 }
 
 /// Each atom pushes its neighbours by four descriptors apiece, and is pushed back by all of them.
@@ -148,18 +172,6 @@ std::vector<OpDef> indexing_ops() {
        .formula = formula(one_hot),
        .widens = false,
        .note = "An index out of range gives `off` throughout."},
-      {.name = "Argmax",
-       .operands = {"x"},
-       .attrs = {attr::kAxis.or_else(-1), kOutputType.or_else(DType::kInt32)},
-       .formula = formula(argmax),
-       .widens = false,
-       .note = "The first NaN, or else the first maximum."},
-      {.name = "ArgMaxWithValue",
-       .operands = {"x"},
-       .attrs = {attr::kAxis.or_else(0), attr::kKeepDims.or_else(false)},
-       .formula = formula(argmax_with_value),
-       .widens = false,
-       .note = "The place, as int64, and then the maximum."},
       {.name = "Tril",
        .operands = {"x"},
        .attrs = {kDiagonal.or_else(0)},
@@ -185,6 +197,24 @@ std::vector<OpDef> indexing_ops() {
        .attrs = {kAtoms.or_else(192), checks},
        .formula = formula(prod_force),
        .note = "A negative neighbour is none. The shapes give the number of atoms, and `natoms` is not read."},
+      {.name = "GatherNd",
+       .operands = {"x", "indices"},
+       .attrs = {checks},
+       .formula = formula(gather_nd),
+       .widens = false,
+       .note = "An index that is negative or too large is an error."},
+      {.name = "ScatterNd",
+       .operands = {"indices", "updates"},
+       .attrs = {attr::kShape.required(), checks},
+       .formula = formula(scatter_nd),
+       .widens = false,
+       .note = "The updates of one place add up."},
+      {.name = "ScatterElements",
+       .operands = {"x", "index", "updates"},
+       .attrs = {kDim.required(), checks},
+       .formula = formula(scatter_elements),
+       .widens = false,
+       .note = "The reverse of GatherD. Of two updates of one place, the later wins."},
   };
 }
 

@@ -1,4 +1,4 @@
-// Cross-entropy losses and their gradients.
+// Losses and their gradients.
 #include "expanders/composites.h"
 #include "expanders/formula.h"
 
@@ -7,6 +7,10 @@ namespace {
 
 constexpr Attr<std::string> kReduction{"reduction"};
 constexpr Attr<bool> kIsGrad{"is_grad"};
+constexpr Attr<double> kBeta{"beta"};
+constexpr Attr<int64_t> kIgnored{"ignore_index"};
+
+constexpr double kLeastProbability = 1e-12;
 
 Value sigmoid_loss(Value logits, Value labels) {
   return maximum(logits, 0) - logits * labels + log1p(exp(-abs(logits)));
@@ -14,15 +18,19 @@ Value sigmoid_loss(Value logits, Value labels) {
 
 Value sigmoid_loss_grad(Value logits, Value labels, Value dout) { return (sigmoid(logits) - labels) * dout; }
 
+/// What the sum of the losses is divided by.
+Value divisor(const Attributes& attrs, Value losses) {
+  const bool counts_rows = attrs[kReduction] == "batchmean" && losses.rank() > 0;
+  return count_like(losses, counts_rows                   ? losses.shape()[0]
+                            : attrs[kReduction] == "mean" ? element_count(losses.shape())
+                                                          : 1);
+}
+
 Value reduced(const Attributes& attrs, Value losses) {
-  const std::string& how = attrs[kReduction];
-  if (how == "none") return losses;
-  if (how != "mean" && how != "sum") throw BadInput("expected the reduction none, mean or sum, found '{}'", how);
-  return reshape((how == "mean" ? mean : sum)(losses, axis_range(0, losses.rank())), {});
+  return attrs[kReduction] == "none" ? losses : sum_to_shape(losses, {}) / divisor(attrs, losses);
 }
 
 Values binary_cross_entropy(const Values& operands, const Attributes& attrs) {
-  constexpr double kLeastProbability = 1e-12;
   const Value x = operands[0];
   const Value y = operands[1];
   require_shape(y, x.shape(), "labels");
@@ -39,7 +47,67 @@ Value weighted_sigmoid_loss_grad(const Attributes& attrs, Value dout, Value logi
                                  Value positive) {
   const Value pull = positive * labels;
   const Value grad = ((pull + (1 - labels)) * sigmoid(logits) - pull) * dout * weight;
-  return attrs[kReduction] == "mean" ? grad / count_like(grad, element_count(logits.shape())) : grad;
+  return grad / divisor(attrs, logits);
+}
+
+Values binary_cross_entropy_grad(const Values& operands, const Attributes& attrs) {
+  const Value x = operands[0];
+  require_shape(operands[1], x.shape(), "labels");
+  const Value grad = (x - operands[1]) / maximum(x * (1 - x), kLeastProbability) * as_scalar(operands[2]);
+  return {(operands.size() == 4 ? grad * broadcast_to(operands[3], x.shape()) : grad) / divisor(attrs, x)};
+}
+
+Value smooth_l1(const Attributes& attrs, Value x, Value target) {
+  const double beta = attrs[kBeta];
+  const Value distance = abs(x - target);
+  return reduced(attrs, select(distance < beta, 0.5 * distance * distance / beta, distance - 0.5 * beta));
+}
+
+Value smooth_l1_grad(const Attributes& attrs, Value x, Value target, Value dout) {
+  const Value difference = x - target;
+  const Value one = x.builder().constant(x.dtype(), 1);
+  const Value slope =
+      select(difference <= -attrs[kBeta], -one, select(difference >= attrs[kBeta], one, difference / attrs[kBeta]));
+  return slope * as_scalar(dout) / divisor(attrs, difference);
+}
+
+Value divergence(const Attributes& attrs, Value logarithms, Value target) {
+  return reduced(attrs, keep_where(target > 0, target * (log(target) - logarithms)));
+}
+
+Value divergence_grad(const Attributes& attrs, Value dout, Value logarithms, Value target) {
+  require_shape(target, logarithms.shape(), "target");
+  return -target * as_scalar(dout) / divisor(attrs, target);
+}
+
+/// Whether each class is its row's label. No class is for a label that is ignored.
+Value labelled(const Attributes& attrs, Value logits, Value labels, Value weight) {
+  require_rank(logits, 2, "logits");
+  require_shape(labels, {logits.shape()[0]}, "labels");
+  require_shape(weight, {logits.shape()[1]}, "weight");
+  require_indices(labels);
+  const Value counts =
+      binary(Op::kNotEqual, byte_size(labels.dtype()) < 4 ? cast(labels, DType::kInt32) : labels, attrs[kIgnored]);
+  const Value classes = checked(attrs, keep_where(counts, labels), 0, logits.shape()[1]);
+  return both(is_class(classes, 1, logits.shape()[1]), reshape(counts, {logits.shape()[0], 1}));
+}
+
+Values negative_likelihood(const Attributes& attrs, Value logits, Value labels, Value weight) {
+  const Value is_label = labelled(attrs, logits, labels, weight);
+  const Value losses = reshape(sum(keep_where(is_label, -logits * weight), {1}), labels.shape());
+  const Value total_weight = sum_to_shape(sum(keep_where(is_label, weight), {1}), {});
+  if (attrs[kReduction] == "none") return {losses, total_weight};
+  const Value total = sum_to_shape(losses, {});
+  return {attrs[kReduction] == "sum" ? total : total / total_weight, total_weight};
+}
+
+Value negative_likelihood_grad(const Attributes& attrs, Value logits, Value dout, Value labels, Value weight,
+                               Value total_weight) {
+  const Value is_label = labelled(attrs, logits, labels, weight);
+  const Value pull =
+      -weight * (attrs[kReduction] == "none" ? reshape(dout, {labels.shape()[0], 1}) : reshape(dout, {}));
+  return keep_where(
+      is_label, attrs[kReduction] == "none" || attrs[kReduction] == "sum" ? pull : pull / reshape(total_weight, {}));
 }
 
 // MindSpore clamps the probability at 1e-6, which caps the loss at 13.8. Log-sum-exp needs no clamp.
@@ -90,6 +158,36 @@ std::vector<OpDef> loss_ops() {
        .attrs = {kReduction.or_else("mean")},
        .formula = binary_cross_entropy,
        .note = "Each logarithm gets 1e-12 added to its argument. The mean divides by the number of elements."},
+      {.name = "BinaryCrossEntropyGrad",
+       .operands = {"x", "labels", "dout", "weight?"},
+       .attrs = {kReduction.or_else("mean")},
+       .formula = binary_cross_entropy_grad},
+      {.name = "SmoothL1Loss",
+       .operands = {"x", "target"},
+       .attrs = {kBeta.or_else(1), kReduction.or_else("none")},
+       .formula = formula(smooth_l1)},
+      {.name = "SmoothL1LossGrad",
+       .operands = {"x", "target", "dout"},
+       .attrs = {kBeta.or_else(1), kReduction.or_else("none")},
+       .formula = formula(smooth_l1_grad)},
+      {.name = "KLDivLoss",
+       .operands = {"logarithms", "target"},
+       .attrs = {kReduction.or_else("mean")},
+       .formula = formula(divergence),
+       .note = "The reduction `batchmean` divides by the first extent."},
+      {.name = "KLDivLossGrad",
+       .operands = {"dout", "logarithms", "target"},
+       .attrs = {kReduction.or_else("mean")},
+       .formula = formula(divergence_grad)},
+      {.name = "NLLLoss",
+       .operands = {"logits", "labels", "weight"},
+       .attrs = {kReduction.or_else("mean"), kIgnored.or_else(-100), kChecksIndices.or_else(true)},
+       .formula = formula(negative_likelihood),
+       .note = "The loss, and then the sum of the labels' weights, by which a mean divides."},
+      {.name = "NLLLossGrad",
+       .operands = {"logits", "dout", "labels", "weight", "total_weight"},
+       .attrs = {kReduction.or_else("mean"), kIgnored.or_else(-100), kChecksIndices.or_else(true)},
+       .formula = formula(negative_likelihood_grad)},
   };
 }
 

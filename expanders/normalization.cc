@@ -79,6 +79,21 @@ Value layer_norm_x_grad(const Attributes& attrs, Value dy, Value x, Value varian
   return scale * (grad - mean(grad, axes) - normal * mean(grad * normal, axes));
 }
 
+Values group_norm_grad(const Attributes& attrs, Value dy, Value x, Value center, Value scale, Value gamma) {
+  require_shape(dy, x.shape(), "dy");
+  const Shape line = channel_shape(x, "NCHW");
+  const Shape shape = x.shape();
+  const Shape groups = {shape[0], positive(attrs, kGroups), 1};
+  const std::optional<Extent> each = element_count({shape.begin() + 1, shape.end()}).divided_by(groups[1]);
+  if (!each) throw BadInput("{} channels do not divide into {} groups", to_string(line[0]), attrs[kGroups]);
+  const Shape grouped = {groups[0], groups[1], *each};
+  const Value normal = (reshape(x, grouped) - reshape(center, groups)) * reshape(scale, groups);
+  const Value grad = reshape(dy * reshape(gamma, line), grouped);
+  const Value dx = reshape(scale, groups) * (grad - mean(grad, {2}) - normal * mean(grad * normal, {2}));
+  return {reshape(dx, shape), reshape(sum_to_shape(dy * reshape(normal, shape), line), {line[0]}),
+          reshape(sum_to_shape(dy, line), {line[0]})};
+}
+
 Values parameter_grads(const Attributes& attrs, Value dy, Value x, Value variance, Value center, const Shape& shape) {
   require_shape(dy, x.shape(), "dy");
   return {sum_to_shape(dy * ((x - center) * (1 / sqrt(variance + attrs[kEpsilon]))), shape), sum_to_shape(dy, shape)};
@@ -243,6 +258,10 @@ std::vector<OpDef> normalization_ops() {
        .operands = {"grads", "x", "batch_mean", "batch_variance"},
        .attrs = {kEpsilon.or_else(1e-5), kFormat.or_else("NCHW")},
        .formula = formula(batch_parameter_grads)},
+      {.name = "GroupNormGrad",
+       .operands = {"dy", "x", "mean", "rstd", "gamma"},
+       .attrs = {kGroups.required()},
+       .formula = formula(group_norm_grad)},
   };
 }
 

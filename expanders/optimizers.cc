@@ -8,6 +8,10 @@ namespace {
 constexpr Attr<bool> kUseLocking{"use_locking"};
 constexpr Attr<bool> kUseNesterov{"use_nesterov"};
 constexpr Attr<bool> kNesterov{"nesterov"};
+constexpr Attr<bool> kUpdatesSlots{"update_slots"};
+constexpr Attr<bool> kRootsEpsilon{"epsilon_under_root"};
+constexpr Attr<bool> kSignsL1{"signed_l1"};
+constexpr Attr<double> kEpsilon{"epsilon"};
 constexpr Attr<double> kDampening{"dampening"};
 constexpr Attr<double> kWeightDecay{"weight_decay"};
 constexpr Attr<double> kRate{"lr"};
@@ -58,6 +62,69 @@ Values sgd(const Attributes& attrs, Value var, Value grad, Value lr, Value veloc
           keep_where(!both(moves, is_first > 0), is_first)};
 }
 
+Values gradient_descent(Value var, Value lr, Value grad) { return {var - as_scalar(lr) * grad}; }
+
+Values rms_prop(const Attributes& attrs, Value var, Value square, Value moment, Value lr, Value grad, Value decay,
+                Value momentum, Value epsilon) {
+  for (Value* x : {&lr, &decay, &momentum, &epsilon}) *x = as_scalar(*x);
+  square = square + (grad * grad - square) * (1 - decay);
+  moment = moment * momentum + grad * lr / (attrs[kRootsEpsilon] ? sqrt(square + epsilon) : sqrt(square) + epsilon);
+  return {var - moment, square, moment};
+}
+
+/// A weight whose variance is not positive stays as it is.
+Values centered_rms_prop(Value var, Value center, Value square, Value moment, Value grad, Value lr, Value decay,
+                         Value momentum, Value epsilon) {
+  for (Value* x : {&lr, &decay, &momentum, &epsilon}) *x = as_scalar(*x);
+  square = square + (grad * grad - square) * (1 - decay);
+  center = center + (grad - center) * (1 - decay);
+  const Value variance = square - center * center + epsilon;
+  moment = select(variance > 0, moment * momentum + grad * lr / sqrt(variance), moment);
+  return {select(variance > 0, var - moment, var), center, square, moment};
+}
+
+Values adagrad(const Attributes& attrs, Value var, Value accum, Value lr, Value grad) {
+  if (attrs[kUpdatesSlots]) accum = accum + grad * grad;
+  return {var - as_scalar(lr) * grad / sqrt(accum + attrs[kEpsilon]), accum};
+}
+
+Values proximal_adagrad(Value var, Value accum, Value lr, Value l1, Value l2, Value grad) {
+  accum = accum + grad * grad;
+  const Value rate = as_scalar(lr) / sqrt(accum);
+  const Value moved = var - grad * rate;
+  const Value limit = rate * maximum(as_scalar(l1), 0);
+  const Value shrunk = keep_where(either(abs(moved) > limit, as_scalar(l1) <= 0), moved - clamp(moved, -limit, limit));
+  return {shrunk / (1 + as_scalar(l2) * rate), accum};
+}
+
+Values adadelta(Value var, Value accum, Value past, Value lr, Value decay, Value epsilon, Value grad) {
+  for (Value* x : {&lr, &decay, &epsilon}) *x = as_scalar(*x);
+  accum = decay * accum + (1 - decay) * grad * grad;
+  const Value step = sqrt(past + epsilon) * grad / sqrt(accum + epsilon);
+  return {var - lr * step, accum, decay * past + (1 - decay) * step * step};
+}
+
+Values amsgrad(Value var, Value m, Value v, Value greatest, Value beta1_power, Value beta2_power, Value lr, Value beta1,
+               Value beta2, Value epsilon, Value grad) {
+  for (Value* x : {&beta1_power, &beta2_power, &lr, &beta1, &beta2, &epsilon}) *x = as_scalar(*x);
+  m = m + (grad - m) * (1 - beta1);
+  v = v + (grad * grad - v) * (1 - beta2);
+  greatest = select(greatest < v, v, greatest);
+  return {var - lr * sqrt(1 - beta2_power) / (1 - beta1_power) * m / (sqrt(greatest) + epsilon), m, v, greatest};
+}
+
+Values ftrl(const Attributes& attrs, Value var, Value accum, Value linear, Value grad, Value lr, Value l1, Value l2,
+            Value lr_power) {
+  for (Value* x : {&lr, &l1, &l2, &lr_power}) *x = as_scalar(*x);
+  const bool is_root = var.builder().graph().scalar(lr_power.id()) == Scalar::of(lr_power.dtype(), -0.5);
+  const auto power = [&](Value x) { return is_root ? sqrt(x) : binary(Op::kPow, x, -lr_power); };
+  const Value more = accum + grad * grad;
+  const Value pull = linear + grad - (power(more) - power(accum)) / lr * var;
+  return {
+      keep_where(abs(pull) > l1, ((attrs[kSignsL1] ? clamp(pull, -l1, l1) : l1) - pull) / (power(more) / lr + 2 * l2)),
+      more, pull};
+}
+
 Values sparse_ftrl(const Attributes& attrs, Value var, Value accum, Value linear, Value grad, Value indices) {
   const bool is_valid = attrs[kRate] > 0 && attrs[kL1] >= 0 && attrs[kL2] >= 0 && attrs[kRatePower] <= 0;
   if (!is_valid) throw BadInput("expected lr > 0, l1 >= 0, l2 >= 0 and lr_power <= 0");
@@ -72,14 +139,10 @@ Values sparse_ftrl(const Attributes& attrs, Value var, Value accum, Value linear
   const Value is_named = builder.emit(Op::kSegmentSum, {ones, indices}, segments) > 0;
   const Value g = builder.emit(Op::kSegmentSum, {grad, indices}, segments);
 
-  const auto power = [&](Value x) {
-    return attrs[kRatePower] == -0.5 ? sqrt(x) : binary(Op::kPow, x, -attrs[kRatePower]);
-  };
-  const Value more = accum + g * g;
-  const Value pull = linear + g - (power(more) - power(accum)) / attrs[kRate] * var;
-  const Value shrunk = minimum(maximum(pull, -attrs[kL1]), attrs[kL1]) - pull;
-  const Value weight = keep_where(abs(pull) > attrs[kL1], shrunk / (power(more) / attrs[kRate] + 2 * attrs[kL2]));
-  return {select(is_named, weight, var), select(is_named, more, accum), select(is_named, pull, linear)};
+  const auto setting = [&](const Attr<double>& key) { return builder.constant(var.dtype(), attrs[key]); };
+  const Values next =
+      ftrl({kSignsL1(true)}, var, accum, linear, g, setting(kRate), setting(kL1), setting(kL2), setting(kRatePower));
+  return {select(is_named, next[0], var), select(is_named, next[1], accum), select(is_named, next[2], linear)};
 }
 
 Value assign_add(Value target, Value x) { return target + x; }
@@ -124,6 +187,43 @@ std::vector<OpDef> optimizer_ops() {
                "whole table."},
       {.name = "AssignAdd", .operands = {"target", "x"}, .updates = {{0, 0}}, .formula = formula(assign_add)},
       {.name = "AssignSub", .operands = {"target", "x"}, .updates = {{0, 0}}, .formula = formula(assign_sub)},
+      {.name = "ApplyGradientDescent",
+       .operands = {"var", "lr", "grad"},
+       .updates = {{0, 0}},
+       .formula = formula(gradient_descent)},
+      {.name = "ApplyRMSProp",
+       .operands = {"var", "mean_square", "moment", "lr", "grad", "decay", "momentum", "epsilon"},
+       .attrs = {kRootsEpsilon.or_else(true)},
+       .updates = {{0, 0}, {1, 1}, {2, 2}},
+       .formula = formula(rms_prop)},
+      {.name = "ApplyCenteredRMSProp",
+       .operands = {"var", "mean_grad", "mean_square", "moment", "grad", "lr", "decay", "momentum", "epsilon"},
+       .updates = {{0, 0}, {1, 1}, {2, 2}, {3, 3}},
+       .formula = formula(centered_rms_prop)},
+      {.name = "ApplyAdagrad",
+       .operands = {"var", "accum", "lr", "grad"},
+       .attrs = {kUpdatesSlots.or_else(true), kEpsilon.or_else(0)},
+       .updates = {{0, 0}, {1, 1}},
+       .formula = formula(adagrad),
+       .note = "`epsilon` goes under the root."},
+      {.name = "ApplyProximalAdagrad",
+       .operands = {"var", "accum", "lr", "l1", "l2", "grad"},
+       .updates = {{0, 0}, {1, 1}},
+       .formula = formula(proximal_adagrad)},
+      {.name = "ApplyAdadelta",
+       .operands = {"var", "accum", "accum_update", "lr", "rho", "epsilon", "grad"},
+       .updates = {{0, 0}, {1, 1}, {2, 2}},
+       .formula = formula(adadelta)},
+      {.name = "ApplyAdamWithAmsgradV2",
+       .operands = {"var", "m", "v", "vhat", "beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon", "grad"},
+       .updates = {{0, 0}, {1, 1}, {2, 2}, {3, 3}},
+       .formula = formula(amsgrad)},
+      {.name = "ApplyFtrl",
+       .operands = {"var", "accum", "linear", "grad", "lr", "l1", "l2", "lr_power"},
+       .attrs = {kSignsL1.or_else(true)},
+       .updates = {{0, 0}, {1, 1}, {2, 2}},
+       .formula = formula(ftrl),
+       .note = "Without `signed_l1`, the pull of l1 is always upwards, as in MindSpore's CPU kernel."},
   };
 }
 

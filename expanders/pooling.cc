@@ -34,11 +34,11 @@ Window overhanging(const Attributes& attrs, Window window, const Shape& image) {
   return window;
 }
 
-Window window_of(const Attributes& attrs, Value x, size_t rank, bool ends_with_channels = false) {
+Window window_of(const Attributes& attrs, const Shape& image, size_t rank, bool ends_with_channels = false) {
   const Window bare{setting(attrs, kKernelSize, rank, ends_with_channels),
                     setting(attrs, kStrides, rank, ends_with_channels), Ints(rank, 1)};
   const bool is_listed = attrs[kPadList] != Ints(attrs[kPadList].size());
-  return bare.padded(x.shape(), is_listed ? "pad" : attrs[kPadMode], is_listed ? attrs[kPadList] : Ints{0});
+  return bare.padded(image, is_listed ? "pad" : attrs[kPadMode], is_listed ? attrs[kPadList] : Ints{0});
 }
 
 Ints tap_axes(const Window& window) { return axis_range(window.rank() + 2, 2 * window.rank() + 2); }
@@ -57,7 +57,7 @@ Value coverage(Value x, const Window& window, DType dtype) {
 template <size_t kRank>
 Value max_pool(const Attributes& attrs, Value x) {
   x = channels_first(attrs, x);
-  const Window window = overhanging(attrs, window_of(attrs, x, kRank), x.shape());
+  const Window window = overhanging(attrs, window_of(attrs, x.shape(), kRank), x.shape());
   return in_format(attrs, over_taps(Op::kReduceMax, unfold(x, window, -INFINITY), window));
 }
 
@@ -92,38 +92,84 @@ template <size_t kRank>
 Value max_pool_gradient(const Attributes& attrs, Value x, Value y, Value dy) {
   require_shape(y, dy.shape(), "y");
   x = channels_first(attrs, x);
-  return in_format(
-      attrs, to_first_maxima(x, channels_first(attrs, dy), overhanging(attrs, window_of(attrs, x, kRank), x.shape())));
+  return in_format(attrs, to_first_maxima(x, channels_first(attrs, dy),
+                                          overhanging(attrs, window_of(attrs, x.shape(), kRank), x.shape())));
 }
 
 Values gradient_with_argmax(const Values& operands, const Attributes& attrs) {
   const Value x = channels_first(attrs, operands[0]);
-  const Window window = window_of(attrs, x, 2, /*ends_with_channels=*/true);
+  const Window window = window_of(attrs, x.shape(), 2, /*ends_with_channels=*/true);
   return {in_format(attrs, to_first_maxima(x, channels_first(attrs, operands[1]), window))};
 }
 
-Value average(Value x, const Window& window) {
-  const Value total = over_taps(Op::kReduceSum, unfold(x, window), window);
-  if (!window.is_padded()) return total / count_like(total, element_count(window.taps()));
-  return total / over_taps(Op::kReduceSum, coverage(x, window, x.dtype()), window);
-}
+/// The mean of each window.
+struct Average {
+  Window window;
+  /// The padding that counts as part of the image.
+  Window counted = {window.size, window.stride, window.dilation};
+  /// Unless it is 0, it takes the place of the count.
+  int64_t divisor = 0;
+
+  Value count_for(Value x) const {
+    if (divisor != 0) return count_like(x, divisor);
+    Window rest = window;
+    for (size_t axis = 0; axis < window.rank(); ++axis) {
+      rest.head[axis] -= counted.head[axis];
+      rest.tail[axis] -= counted.tail[axis];
+    }
+    if (!rest.is_padded()) return count_like(x, element_count(window.taps()));
+    return over_taps(Op::kReduceSum, coverage(with_padding(x, counted), rest, x.dtype()), window);
+  }
+
+  Value of(Value x) const { return over_taps(Op::kReduceSum, unfold(x, window), window) / count_for(x); }
+
+  Value gradient(Value dy, const Shape& image) const {
+    const Shape positions = joined({{image[0], image[1]}, window.positions(image)});
+    require_shape(dy, positions, "dy");
+    const Value share = dy / count_for(filled(dy.builder(), Scalar::of(dy.dtype(), 0), image));
+    const Value each = reshape(share, joined({positions, Shape(window.rank(), 1)}));
+    return fold(broadcast_to(each, joined({positions, window.taps()})), window, image);
+  }
+};
 
 Value average_pool(const Attributes& attrs, Value x) {
   x = channels_first(attrs, x);
-  return in_format(attrs, average(x, window_of(attrs, x, 2)));
+  return in_format(attrs, Average{window_of(attrs, x.shape(), 2)}.of(x));
+}
+
+Value average_pool_gradient(const Attributes& attrs, Value x, Value /*y*/, Value dy) {
+  const Shape image = channels_first(attrs, x.shape());
+  return in_format(attrs, Average{window_of(attrs, image, 2)}.gradient(channels_first(attrs, dy), image));
+}
+
+Average average_3d(const Attributes& attrs, const Shape& image) {
+  const Window stated = window_of(attrs, image, 3);
+  Average average{.window = overhanging(attrs, stated, image), .divisor = attrs[kDivisor]};
+  if (attrs[kCountsPadding]) average.counted = stated;
+  return average;
 }
 
 Value average_pool_3d(const Attributes& attrs, Value x) {
   x = channels_first(attrs, x);
-  Window window = window_of(attrs, x, 3);
-  const Window stated = std::exchange(window, overhanging(attrs, window, x.shape()));
-  if (attrs[kCountsPadding]) {
-    x = with_padding(x, stated);
-    for (size_t axis = 0; axis < window.rank(); ++axis) window.tail[axis] -= stated.tail[axis];
-    window.head = Ints(window.rank());
+  return in_format(attrs, average_3d(attrs, x.shape()).of(x));
+}
+
+Value average_pool_3d_gradient(const Attributes& attrs, Value dy) {
+  const Shape image = channels_first(attrs, attrs[attr::kShape]);
+  return in_format(attrs, average_3d(attrs, image).gradient(channels_first(attrs, dy), image));
+}
+
+Value adaptive_average_pool_gradient(const Attributes& attrs, Value dy) {
+  require_rank(dy, 4, "dy");
+  const Shape& image = attrs[attr::kShape];
+  if (image.size() != 4) throw BadInput("expected an image of rank 4, found {}", to_string(image));
+  Ints size;
+  for (const size_t axis : {2, 3}) {
+    const std::optional<Extent> length = image[axis].divided_by(dy.shape()[axis]);
+    if (!length) throw Unsupported("the image {} does not divide into equal windows", to_string(image));
+    size.push_back(length->value());
   }
-  if (attrs[kDivisor] == 0) return in_format(attrs, average(x, window));
-  return in_format(attrs, over_taps(Op::kReduceSum, unfold(x, window), window) / attrs[kDivisor]);
+  return Average{Window{size, size, {1, 1}}.padded(image, "valid")}.gradient(dy, image);
 }
 
 Value adaptive_average_pool(const Attributes& attrs, Value x) {
@@ -204,6 +250,20 @@ std::vector<OpDef> pooling_ops() {
        .attrs = {kOutputSize.required()},
        .formula = formula(adaptive_average_pool),
        .note = "Only for sizes that divide the image's."},
+      {.name = "AvgPoolGrad",
+       .operands = {"x", "y", "dy"},
+       .attrs = settings("NCHW", {}),
+       .formula = formula(average_pool_gradient)},
+      {.name = "AvgPool3DGrad",
+       .operands = {"dy"},
+       .attrs = settings("NCDHW", {kCeilMode.or_else(false), kCountsPadding.or_else(true), kDivisor.or_else(0),
+                                   attr::kShape.required()}),
+       .formula = formula(average_pool_3d_gradient),
+       .note = "`shape` is the image's."},
+      {.name = "AdaptiveAvgPool2DGrad",
+       .operands = {"dy"},
+       .attrs = {attr::kShape.required()},
+       .formula = formula(adaptive_average_pool_gradient)},
   };
 }
 

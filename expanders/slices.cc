@@ -12,9 +12,8 @@ namespace {
 
 constexpr Attr<Shape> kSizes{"size"};
 constexpr Attr<Shape> kSplitSize{"split_size"};
-constexpr Attr<Ints> kPaddings{"paddings"};
-constexpr Attr<std::string> kMode{"mode"};
-constexpr Attr<bool> kPaddingsContiguous{"paddings_contiguous"};
+constexpr Attr<Ints> kShifts{"shifts", "shift"};
+constexpr Attr<Ints> kDims{"dims", "axis"};
 constexpr Attr<int64_t> kDim{"dim"};
 constexpr Attr<int64_t> kOutputNum{"output_num", "num_split"};
 constexpr Attr<int64_t> kBeginMask{"begin_mask"};
@@ -194,31 +193,25 @@ Value strided_slice_update(const Attributes& attrs, Value x, Value value) {
   return embed(x, reshape(broadcast_to(value, selection.result), selection.taken), selection.first, selection.steps);
 }
 
-Value pad_with_zeros(const Attributes& attrs, Value x) {
-  const Ints& pairs = attrs[kPaddings];
-  if (pairs.size() != 2 * x.rank()) throw BadInput("expected 'paddings' to hold {} pairs", x.rank());
-  Ints head(x.rank());
-  Ints tail(x.rank());
-  for (size_t i = 0; i < pairs.size(); ++i) (i % 2 == 0 ? head : tail)[i / 2] = pairs[i];
-  return pad(x, head, tail);
+Value reverse(const Attributes& attrs, Value x) {
+  for (const int64_t named : attrs[attr::kAxes]) {
+    const size_t axis = normalize_axis(named, x.rank());
+    if (x.shape()[axis] != 0) x = part_along(x, axis, x.shape()[axis] - 1, x.shape()[axis], -1);
+  }
+  return x;
 }
 
-/// The paddings come in pairs, from the last axis back.
-Values pad_v3(const Values& operands, const Attributes& attrs) {
-  if (attrs[kMode] != "constant" || !attrs[kPaddingsContiguous])
-    throw Unsupported("only constant padding in pairs is supported");
-  const Value x = operands[0];
-  const Ints& pairs = attrs[kPaddings];
-  if (pairs.size() % 2 != 0 || pairs.size() > 2 * x.rank()) {
-    throw BadInput("expected 'paddings' to hold at most {} pairs", x.rank());
+Value roll(const Attributes& attrs, Value x) {
+  if (attrs[kShifts].size() != attrs[kDims].size()) throw BadInput("expected a shift for each axis");
+  for (size_t i = 0; i < attrs[kDims].size(); ++i) {
+    const size_t axis = normalize_axis(attrs[kDims][i], x.rank());
+    const int64_t length = x.shape()[axis].value();
+    const int64_t shift = length == 0 ? 0 : (attrs[kShifts][i] % length + length) % length;
+    if (shift == 0) continue;
+    x = concat({part_along(x, axis, length - shift, shift), part_along(x, axis, 0, length - shift)},
+               static_cast<int64_t>(axis));
   }
-  Ints head(x.rank());
-  Ints tail(x.rank());
-  for (size_t i = 0; i < pairs.size(); ++i) (i % 2 == 0 ? head : tail)[x.rank() - 1 - i / 2] = pairs[i];
-  const Value padded = pad_or_crop(x, head, tail);
-  if (operands.size() == 1 || x.builder().graph().scalar(operands[1].id()) == Scalar::of(x.dtype(), 0)) return {padded};
-  const Value inside = pad_or_crop(filled(x.builder(), Scalar::of(DType::kBool, 1), x.shape()), head, tail);
-  return {select(inside, padded, reshape(operands[1], {}))};
+  return x;
 }
 
 }  // namespace
@@ -251,16 +244,8 @@ std::vector<OpDef> slice_ops() {
        .attrs = slicing,
        .formula = formula(strided_slice_update),
        .note = "x, with `value` in the place of the slice."},
-      {.name = "Pad",
-       .operands = {"x"},
-       .attrs = {kPaddings.required()},
-       .formula = formula(pad_with_zeros),
-       .note = "The two ends of each axis in turn."},
-      {.name = "PadV3",
-       .operands = {"x", "constant_value?"},
-       .attrs = {kPaddings.required(), kMode.or_else("constant"), kPaddingsContiguous.or_else(true)},
-       .formula = pad_v3,
-       .note = "Only the constant mode."},
+      {.name = "ReverseV2", .operands = {"x"}, .attrs = {attr::kAxes.required()}, .formula = formula(reverse)},
+      {.name = "Roll", .operands = {"x"}, .attrs = {kShifts.required(), kDims.required()}, .formula = formula(roll)},
   };
   for (OpDef& op : ops) op.widens = false;  // None of them computes.
   return ops;

@@ -27,7 +27,7 @@ std::string known_text(std::string_view attribute, const std::string& text) {
       {"mode", {"constant", "reflect", "edge", "circular", "symmetric"}},
       {"pad_mode", paddings},
       {"padding_mode", paddings},
-      {"reduction", {"none", "mean", "sum"}},
+      {"reduction", {"none", "mean", "sum", "batchmean"}},
   };
   const auto known = choices.find(attribute);
   ensure(known != choices.end(), "each text attribute has a list of its values");

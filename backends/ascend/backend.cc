@@ -23,7 +23,9 @@ class NpuBackend : public Backend {
         "ACos", "CReal", "CImag", "Complex", "FloorDiv", "FloorDivide", "FloorMod", "Remainder", "Iota", "ElementCount",
         "Shape", "Size", "CumSum", "CumProd",
         // Its kernels cannot follow an index.
-        "ArgMaxWithValue", "Gather", "GatherD", "GatherDGradV2", "GatherOrZero", "LastPlaces", "ProdForceSeA",
+        "ArgMaxWithValue", "ArgMinWithValue", "GatherNd", "ScatterNd", "ScatterElements",
+        "ResizeBilinearV2", "ResizeBilinearGrad", "ResizeNearestNeighborV2", "ResizeNearestNeighborV2Grad",
+        "Gather", "GatherD", "GatherDGradV2", "GatherOrZero", "LastPlaces", "ProdForceSeA",
         "SegmentSumOrSkip", "SparseApplyFtrl", "TensorScatterUpdate", "UnsortedSegmentSum",
         // Only a library on the CPU factorises.
         "Cholesky", "CholeskyFactor", "CholeskyTrsm", "CusCholeskyTrsm"};

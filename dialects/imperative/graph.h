@@ -52,6 +52,8 @@ struct Statement {
   bool is_folded = false;
   /// It only changes a shape, which costs a host nothing.
   bool only_reshapes = false;
+  /// The host does not know its result's rank, which may differ from call to call. So no region takes or gives that.
+  bool has_open_rank = false;
   bool has_composites = false;
 };
 
@@ -86,6 +88,11 @@ class ImperativeGraph {
   void declare_expected(ValueId input, Tensor content);
   /// Gives the reason to each statement that gkfuse could have taken.
   void leave_all_to_host(const std::string& reason);
+
+  bool has_open_rank(ValueId value) const {
+    const std::optional<NodeId> producer = skeleton().producer(value);
+    return producer && statement(*producer).has_open_rank;
+  }
 
   /// The types, the constants, and who names whom. Each statement is an opaque node there.
   const Graph& skeleton() const { return builder_->graph(); }

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "dialects/imperative/table_call.h"
+#include "dialects/mindspore/shape_functors.h"
 #include "expanders/formula.h"
 #include "expanders/operators.h"
 #include "ir/notation.h"
@@ -45,7 +46,7 @@ Item require_known(const Item* item, std::string_view name) {
   if (item != nullptr && holds_unknown(*item)) {
     throw Unsupported("its argument '{}' is not known until it runs, or is of a kind that gkfuse does not take", name);
   }
-  return item != nullptr ? *item : Item{};
+  return item != nullptr ? with_functors_called(*item) : Item{};
 }
 
 /// The CPU's instruction gives the least int32 or int64 for whatever does not fit, and a narrower type gets the low
@@ -133,14 +134,15 @@ Value Arguments::in_result_type(std::string_view name, double otherwise) const {
   return as_result(item.is_none() ? Item{otherwise} : item);
 }
 
-DType Arguments::result_dtype() const {
-  if (call_.results.empty() || !call_.results[0].dtype) throw Unsupported("its result is no tensor that gkfuse takes");
-  return *call_.results[0].dtype;
+DType Arguments::result_dtype(size_t number) const {
+  if (number >= call_.results.size() || !call_.results[number].dtype)
+    throw Unsupported("its result is no tensor that gkfuse takes");
+  return *call_.results[number].dtype;
 }
 
-std::optional<Shape> Arguments::result_shape() const {
-  if (call_.results.empty() || !call_.results[0].shape) return std::nullopt;
-  return Shape(call_.results[0].shape->begin(), call_.results[0].shape->end());
+std::optional<Shape> Arguments::result_shape(size_t number) const {
+  if (number >= call_.results.size() || !call_.results[number].shape) return std::nullopt;
+  return Shape(call_.results[number].shape->begin(), call_.results[number].shape->end());
 }
 
 Values Arguments::apply(std::string_view op, const Values& operands, const NamedItems& settings) const {

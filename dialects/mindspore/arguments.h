@@ -39,9 +39,9 @@ class Arguments {
   Value in_result_type(std::string_view name, double otherwise = 0) const;
   /// As MindSpore casts it on this device.
   Value converted(Value x, DType dtype) const;
-  DType result_dtype() const;
+  DType result_dtype(size_t number = 0) const;
   /// As MindSpore declares it, with -1 for an unknown extent.
-  std::optional<Shape> result_shape() const;
+  std::optional<Shape> result_shape(size_t number = 0) const;
 
   /// Emits an operator of the table. Its attributes are `settings`, or else the arguments of the same names.
   Values apply(std::string_view op, const Values& operands, const NamedItems& settings = {}) const;

@@ -27,25 +27,53 @@ Rule scaled(const std::string& op) {
 }
 
 /// On the CPU a zero divisor has no sign, and an integer over it is the end of its type's range.
-Values divide(const Arguments& a, Op op) {
-  const Values operands = a.promoted(2);
+Values guarded(const Arguments& a, const Values& operands, Value quotient) {
   const Value x = operands[0];
-  const Value y = operands[1];
-  if (!a.is_on_cpu()) return {binary(op, x, y)};
-  if (is_float(x.dtype()) && op == Op::kDiv) return a.apply("GuardedDiv", operands);
   const auto number = [&](double value) { return a.builder().constant(x.dtype(), value); };
   const Value pole = is_float(x.dtype()) ? a.apply("GuardedDiv", operands)[0]
                                          : select(x > 0, number(INFINITY), keep_where(x < 0, number(-INFINITY)));
-  return {select(equal(y, 0), pole, binary(op, x, y))};
+  return {select(equal(operands[1], 0), pole, quotient)};
+}
+
+Values divide(const Arguments& a) {
+  const Values operands = a.promoted(2);
+  if (!a.is_on_cpu()) return {operands[0] / operands[1]};
+  return is_float(a.result_dtype()) ? a.apply("GuardedDiv", operands) : guarded(a, operands, operands[0] / operands[1]);
+}
+
+Values add_quotient(const Arguments& a) {
+  const Values operands = a.promoted(4);
+  if (!a.is_on_cpu()) return a.apply("Addcdiv", operands);
+  return {operands[0] + a.apply("GuardedDiv", {operands[1] * operands[3], operands[2]})[0]};
+}
+
+/// The CPU computes in float64, even for int64.
+Values floor_divide(const Arguments& a) {
+  const Values operands = a.promoted(2);
+  if (!a.is_on_cpu()) return a.apply("FloorDiv", operands);
+  const Value quotient = floor(cast(operands[0], DType::kFloat64) / cast(operands[1], DType::kFloat64));
+  return guarded(a, operands, a.converted(quotient, a.result_dtype()));
+}
+
+/// The CPU computes in float64 here too, and takes a tiny remainder for one of the right sign.
+Values floor_remainder(const Arguments& a) {
+  constexpr double kTiny = 1e-9;
+  const Values operands = a.promoted(2);
+  if (!a.is_on_cpu()) return a.apply("FloorMod", operands);
+  const Value x = cast(operands[0], DType::kFloat64);
+  const Value y = cast(operands[1], DType::kFloat64);
+  const Value rest = x - floor(x / y) * y;
+  const Value has_other_sign = both(abs(rest) > kTiny, binary(Op::kNotEqual, rest < 0, y < 0));
+  return {a.converted(select(has_other_sign, rest + y, rest), a.result_dtype())};
 }
 
 Values divide_with_rounding(const Arguments& a) {
   const Item mode = a.named("rounding_mode");
-  if (mode.is_none()) return divide(a, Op::kDiv);
-  if (mode == Item{std::string("floor")}) return divide(a, Op::kFloorDiv);
-  if (mode != Item{std::string("trunc")})
+  if (mode == Item{std::string("floor")}) return floor_divide(a);
+  if (!mode.is_none() && mode != Item{std::string("trunc")})
     throw BadInput("expected the rounding_mode trunc or floor, found '{}'", to_string(mode));
-  return {unary(Op::kTrunc, divide(a, Op::kDiv)[0])};
+  const Value quotient = divide(a)[0];
+  return {mode.is_none() || !is_float(quotient.dtype()) ? quotient : unary(Op::kTrunc, quotient)};
 }
 
 Values clamp_rule(const Arguments& a) {
@@ -66,13 +94,6 @@ Values cast_rule(const Arguments& a) {
   return {a.builder().emit(Op::kCast, {x}, {attr::kDstType(dtype)})};
 }
 
-const char* keeps_cast(const Call& call) {
-  const Value* x = call.arguments.empty() ? nullptr : call.arguments[0].as<Value>();
-  const bool truncates = x != nullptr && *x != Value() && is_float(x->dtype()) && !call.results.empty() &&
-                         is_integer(call.results[0].dtype.value_or(DType::kBool));
-  return truncates ? "out of range, MindSpore's cast to an integer depends on its instructions" : nullptr;
-}
-
 Values round_rule(const Arguments& a) {
   if (!a["decimals"].is_none() && a.integer("decimals") != 0) throw Unsupported("it rounds to decimals");
   return {unary(Op::kRound, a.first())};
@@ -87,45 +108,36 @@ Values masked_fill(const Arguments& a) {
   return a.apply("MaskedFill", {a.first(), a["mask"].tensor(), a.in_result_type("value")});
 }
 
-/// On the CPU it skips each NaN, unless that comes first.
-Values argmax(const Arguments& a) {
-  Value x = a.first();
-  const Item axis = a["axis"].is_none() ? Item{Extent(-1)} : a["axis"];
-  if (a.is_on_cpu() && is_float(x.dtype())) {
-    const Value places = places_along(a.builder(), x.shape(), normalize_axis(axis.extent().value(), x.rank()));
-    x = select(both(unary(Op::kIsNan, x), places > 0), a.builder().constant(x.dtype(), -INFINITY), x);
-  }
-  return a.apply("Argmax", {x}, {{"axis", axis}});
-}
-
 void add_elementwise(Rules& rules) {
-  constexpr const char* kRoundings = "MindSpore has roundings of its own for it";
   rules.add_alike({"Neg", "Abs", "Square", "Sign", "LogicalNot", "LogicalAnd", "LogicalOr", "Select"});
   rules.add_alike({"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"});
-  rules.add_alike({"Floor", "Ceil", "Trunc", "IsNan", "IsFinite"}, on_floats);
-  for (const char* op :
-       {"Sqrt", "Rsqrt", "Reciprocal", "Exp", "Log", "Log1p", "Tanh", "Erf", "Sigmoid", "Sin", "Cos"}) {
+  rules.add_alike({"Floor", "Ceil", "Trunc", "IsNan", "IsInf", "IsFinite"}, on_floats);
+  rules.add_alike({"Lerp", "Addcmul", "SquaredDifference"}, on_floats);
+  rules.add_alike({"AtanGrad", "AsinGrad"}, gradient);
+  for (const char* op : {"Sqrt", "Rsqrt", "Reciprocal", "Exp", "Log", "Log1p", "Tanh", "Erf", "Sigmoid", "Sin", "Cos",
+                         "Tan", "Expm1", "Erfc", "Atan", "Asin", "Sinh", "Cosh"}) {
     rules.add({op}, on_floats(promoting(op, 1, {"x"})));
   }
   rules.add({"Round"}, on_floats({"Round", {"x", "decimals"}, round_rule}));
-  rules.add({"Cast"}, {"Cast", {"x", "dst_type"}, cast_rule, keeps_cast});
+  rules.add({"Cast"}, {"Cast", {"x", "dst_type"}, cast_rule});
   rules.add({"Add", "TensorAdd"}, binary_rule("Add"));
   rules.add({"Sub"}, binary_rule("Sub"));
   rules.add({"Mul", "Muls"}, binary_rule("Mul"));
   rules.add({"AddExt", "AddScalar"}, scaled("Add"));
   rules.add({"SubExt", "SubScalar"}, scaled("Sub"));
   rules.add({"AddN"}, of_one_shape(like("AddN"), {"terms"}));
-  rules.add({"Div", "RealDiv", "Divs"},
-            on_floats({"RealDiv", {"x", "y"}, [](const Arguments& a) { return divide(a, Op::kDiv); }}));
-  rules.add({"FloorDiv", "FloorDivScalar"},
-            kept({"FloorDiv", {"x", "y"}, [](const Arguments& a) { return divide(a, Op::kFloorDiv); }}, kRoundings));
-  rules.add({"DivMod", "DivMods"}, kept({"RealDiv", {"x", "y", "rounding_mode"}, divide_with_rounding}, kRoundings));
-  rules.add({"FloorMod", "RemainderTensorScalar", "RemainderTensorTensor"}, kept(binary_rule("FloorMod"), kRoundings));
+  rules.add({"Div", "RealDiv", "Divs"}, on_floats({"RealDiv", {"x", "y"}, divide}));
+  rules.add({"FloorDiv", "FloorDivScalar"}, {"FloorDiv", {"x", "y"}, floor_divide});
+  rules.add({"DivMod", "DivMods"}, {"RealDiv", {"x", "y", "rounding_mode"}, divide_with_rounding});
+  rules.add({"FloorMod", "RemainderTensorScalar", "RemainderTensorTensor"}, {"FloorMod", {"x", "y"}, floor_remainder});
   rules.add({"Pow", "PowTensorScalar", "PowScalarTensor"}, on_floats(binary_rule("Pow")));
+  rules.add({"Addcdiv"}, on_floats({"Addcdiv", {"x", "a", "b", "value"}, add_quotient}));
+  rules.add({"Atan2"}, on_floats(binary_rule("Atan2")));
   rules.add({"Maximum"}, binary_rule("Maximum", "OrderedMaximum"));
   rules.add({"Minimum"}, binary_rule("Minimum", "OrderedMinimum"));
   rules.add({"ClampScalar", "ClampTensor"}, {"ClampTensor", {"x", "min", "max"}, clamp_rule});
   rules.add({"EqScalar"}, like("Equal"));
+  rules.add({"LessScalar"}, like("Less"));
   rules.add({"GreaterEqualScalar"}, like("GreaterEqual"));
   rules.add({"LogicalXor"}, {"NotEqual", {"x", "y"}, exclusive_or});
   rules.add({"MaskedFill", "MaskedFillScalar"}, {"MaskedFill", {"x", "mask", "value"}, masked_fill});
@@ -141,11 +153,12 @@ void add_reductions(Rules& rules) {
   rules.add({"SumExt"}, promoting("ReduceSum", 1, with_dtype));
   rules.add({"ReduceMean", "MeanExt"}, on_floats(promoting("ReduceMean", 1, with_dtype)));
   rules.add({"ReduceProd", "ProdExt"}, promoting("ReduceProd", 1, with_dtype));
+  rules.add_alike({"ReduceStd", "LpNorm"}, on_floats);
+  rules.add_alike({"CumSum", "CumProd"});
   rules.add({"ReduceAll"}, promoting("ReduceAll", 1, over_axes));
   rules.add({"ReduceAny"}, promoting("ReduceAny", 1, over_axes));
   rules.add({"ReduceMax", "Max"}, promoting("ReduceMax", 1, over_axes, "OrderedReduceMax"));
   rules.add({"ReduceMin", "Min"}, promoting("ReduceMin", 1, over_axes, "OrderedReduceMin"));
-  rules.add({"Argmax"}, {"Argmax", {"x", "axis", "output_type"}, argmax});
 }
 
 }  // namespace

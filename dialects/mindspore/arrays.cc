@@ -1,4 +1,4 @@
-// Operators that make, reshape, slice, join or index tensors, and the views among them.
+// Operators that make, reshape, slice or join tensors, and the views among them.
 #include <algorithm>
 
 #include "dialects/mindspore/rules.h"
@@ -14,14 +14,6 @@ Rule sharing(Shares shares, Rule rule) {
 }
 
 Rule view(Rule rule) { return sharing(Shares::kAlways, std::move(rule)); }
-
-/// The argument if it is known, and otherwise what MindSpore has inferred from it, if that leaves at most `open`
-/// extents.
-Item asked_shape(const Arguments& a, std::string_view name, int open = 0) {
-  const std::optional<Shape> declared = a.result_shape();
-  const bool is_enough = declared && std::ranges::count(*declared, Extent(-1)) <= open;
-  return !a.is_known(name) && is_enough ? Item::of(*declared) : a[name];
-}
 
 Values reshape_rule(const Arguments& a) {
   return a.apply("Reshape", {a.first()}, {{"shape", Item::of(asked_shape(a, "shape", 1).shape())}});
@@ -114,22 +106,16 @@ Values strided_slice_grad(const Arguments& a) {
   return a.apply("StridedSliceGrad", {a.first()}, {{"shape", asked_shape(a, "shape")}});
 }
 
-Values gather(const Arguments& a) {
-  if (!a["batch_dims"].is_none() && a.integer("batch_dims") != 0) {
-    throw Unsupported("'batch_dims' is {}, which gkfuse does not take", a.integer("batch_dims"));
-  }
-  return a.apply("Gather", a.tensors(2));
+Values slice_grad(const Arguments& a) {
+  const Value x = a["x"].tensor();
+  const Shape begin = a["begin"].shape();
+  if (begin.size() != x.rank()) throw BadInput("expected 'begin' to have {} entries", x.rank());
+  return {embed(filled(a.builder(), Scalar::of(a.first().dtype(), 0), x.shape()), a.first(), begin, Ints(x.rank(), 1))};
 }
 
-/// For a primitive that has a setting among its operands.
-Rule of_operands(const std::string& op, std::vector<std::string> parameters, const std::vector<std::string>& operands) {
-  return {op, std::move(parameters), [=](const Arguments& a) {
-            Values values;
-            for (const std::string& name : operands) {
-              if (!a[name].is_none()) values.push_back(a[name].is_number() ? a.in_result_type(name) : a[name].tensor());
-            }
-            return a.apply(op, values);
-          }};
+Values eye(const Arguments& a) {
+  const Value zeros = filled(a.builder(), Scalar::of(a.result_dtype(), 0), {a["n"].extent(), a["m"].extent()});
+  return {cast(equal(above_diagonal(zeros), 0), zeros.dtype())};
 }
 
 Values scalar_to_tensor(const Arguments& a) { return {a.in_result_type("x")}; }
@@ -159,7 +145,8 @@ void add_reshapes(Rules& rules) {
 }
 
 void add_slices(Rules& rules) {
-  rules.add_alike({"Slice", "StridedSlice", "Split", "SplitWithSize", "Unstack"});
+  rules.add_alike({"Slice", "StridedSlice", "Split", "SplitWithSize", "Unstack", "ReverseV2", "Roll", "Tril", "Triu"});
+  rules.add({"SliceGrad"}, {"Slice", {"dy", "x", "begin", "size"}, slice_grad});
   rules.add({"StridedSliceGrad"}, {"StridedSliceGrad", like("StridedSliceGrad").parameters, strided_slice_grad});
   rules.add({"TensorCopySlices"}, like("StridedSliceUpdate"));
   rules.add({"NarrowView"}, view({"Slice", {"x", "dim", "start", "length"}, narrow}));
@@ -181,16 +168,9 @@ void add_arrays(Rules& rules) {
   rules.add({"Ones"}, filling({"shape", "dtype"}, 1));
   rules.add({"ZerosLike", "ZerosLikeExt"}, filling_like(0));
   rules.add({"OnesLike", "OnesLikeExt"}, filling_like(1));
+  rules.add({"Eye"}, {"BroadcastTo", {"n", "m", "dtype"}, eye});
   rules.add({"ScalarToTensor"}, {"Identity", {"x", "dtype"}, scalar_to_tensor});
   rules.add({"TupleToTensor", "tuple_to_array"}, {"Identity", {"x", "dtype"}, tuple_to_tensor});
-  rules.add({"OneHot"}, of_operands("OneHot", {"indices", "depth", "on", "off", "axis"}, {"indices", "on", "off"}));
-  rules.add({"PadV3"}, kept(of_operands("PadV3", {"x", "paddings", "value"}, {"x", "value"}), kOwnKernel));
-  rules.add({"Gather", "GatherV2"}, {"Gather", {"x", "indices", "axis", "batch_dims"}, gather});
-  rules.add_alike({"TensorScatterUpdate"});
-  rules.add({"GatherD"}, kept(of_operands("GatherD", {"x", "dim", "index"}, {"x", "index"}), kOwnKernel));
-  rules.add({"GatherDGradV2"},
-            kept(of_operands("GatherDGradV2", {"x", "dim", "index", "dy"}, {"x", "index", "dy"}), kScatters));
-  rules.add({"UnsortedSegmentSum"}, kept(like("UnsortedSegmentSum"), kScatters));
 }
 
 }  // namespace gkfuse::mindspore

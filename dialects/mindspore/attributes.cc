@@ -28,8 +28,9 @@ struct Lacking {
 
 /// The first entry that fits counts.
 const std::vector<Lacking>& lacking_attributes() {
-  static const Names convolutions = {"Conv2D", "Conv2DBackpropFilter", "Conv2DBackpropInput",
-                                     "Conv3D", "Conv3DBackpropInput",  "Conv3DTranspose"};
+  static const Names convolutions = {"Conv2D",         "Conv2DBackpropFilter", "Conv2DBackpropInput",
+                                     "Conv3D",         "Conv3DBackpropFilter", "Conv3DBackpropInput",
+                                     "Conv3DTranspose"};
   static const Names depthwise = {"DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropFilter",
                                   "DepthwiseConv2dNativeBackpropInput"};
   static const Names quantisers = {"FakeQuantPerLayer", "FakeQuantPerLayerGrad"};
@@ -42,7 +43,8 @@ const std::vector<Lacking>& lacking_attributes() {
       {{"ApplyMomentum"}, {"gradient_scale"}, 1.0},
       {{"SparseSoftmaxCrossEntropyWithLogits"}, {"sens"}, 1.0},
       {{"MaximumGrad", "MinimumGrad"}, {"grad_x", "grad_y"}, 1.0},
-      {{"AvgPool3D"}, {"pad"}, 0.0},
+      {{"AvgPool3D", "AvgPool3DGrad"}, {"pad"}, 0.0},
+      {{"LSTM"}, {"proj_size"}, 0.0},
       {{"NewIm2Col"}, {"pads"}, 0.0},
       {{"CholeskyTrsm"}, {"lower"}, 0.0},
       {{"CholeskyTrsm"}, {"clean"}, 1.0},
@@ -62,6 +64,7 @@ const std::vector<Lacking>& lacking_attributes() {
       {{"Conv3DTranspose"}, {"output_padding"}},
       {{"AddN", "Concat", "Stack", "Unstack"}, {"n", "num"}},
       {{"Split"}, {"size_splits"}},
+      {{"LSTM"}, {"input_size", "hidden_size", "has_bias", "dropout"}},
 
       // These govern state that the operator does not write.
       {{"BatchNorm", "BatchNormGrad", "FusedBatchNormGrad"}, {"momentum"}},
@@ -96,7 +99,8 @@ bool is_bookkeeping(std::string_view name) {
   // clang-format off
   static const Names names = {
       // The operator's ports.
-      "input_names", "output_names", "dyn_input_sizes", "inputNums", "inputs_num", "output_used_num",
+      "input_names", "output_names", "input_real_tuple", "output_real_tuple", "bprop_return_sparse",
+      "dyn_input_sizes", "inputNums", "inputs_num", "output_used_num",
       "x_shape", "y_shape", "T", "SrcT", "DstT", "keep_value_node_input", "is_dynamic_len", "is_dynamic_shape",
       "input_is_dynamic_shape", "output_is_dynamic_shape", "dynamic_min_shape", "dynamic_max_shape",
       // How kernels and layouts were chosen.

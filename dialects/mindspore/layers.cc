@@ -1,4 +1,4 @@
-// Activations, normalisations, products, convolutions, pooling and losses.
+// Activations, normalisations and products.
 #include <algorithm>
 
 #include "dialects/mindspore/rules.h"
@@ -26,18 +26,14 @@ Values log_softmax(const Arguments& a) {
   return a.apply("LogSoftmax", a.promoted(1), {{"axis", axis}});
 }
 
-/// For a gradient, none of whose operands broadcasts.
-Rule gradient(Rule rule) {
-  std::vector<std::string> operands = rule.parameters;
-  return on_floats(of_one_shape(std::move(rule), std::move(operands)));
-}
-
 void add_activations(Rules& rules) {
   rules.add({"ReLU"}, {"ReLU", {"x"}, relu});
   rules.add({"ReLU6"}, {"ReLU6", {"x"}, relu6});
-  rules.add_alike({"GeLU", "SiLU", "HSigmoid", "HSwish", "Softplus", "Softsign"}, on_floats);
+  rules.add_alike({"GeLU", "SiLU", "HSigmoid", "HSwish", "Softplus", "Softsign", "Elu", "CeLU", "SeLU", "Mish",
+                   "FastGeLU", "SoftplusExt", "SoftShrink", "HShrink", "PReLU", "PReLUGrad"},
+                  on_floats);
   rules.add_alike({"ReluGrad", "ReLU6Grad", "GeLUGrad", "SiLUGrad", "HSigmoidGrad", "HSwishGrad", "SoftplusGrad",
-                   "SigmoidGrad", "TanhGrad", "DropoutGrad"},
+                   "SigmoidGrad", "TanhGrad", "DropoutGrad", "EluGrad", "FastGeLUGrad", "HShrinkGrad"},
                   gradient);
   rules.add_alike({"Softmax", "LogSoftmax", "SoftmaxBackward", "LogSoftmaxGrad"});
   rules.add({"LogSoftmaxExt"}, {"LogSoftmax", {"x", "axis", "dtype"}, log_softmax});
@@ -68,18 +64,11 @@ void add_normalisations(Rules& rules) {
                  {"dy", "x", "scale", "mean", "variance", "reserve", "is_training", "epsilon", "format"}));
   rules.add({"LayerNormExt"},
             kept({"LayerNormExt", {"x", "normalized_shape", "gamma", "beta", "epsilon"}, layer_norm}, kOwnKernel));
-  rules.add({"GroupNorm"},
-            kept({"GroupNorm", {"x", "num_groups", "gamma", "beta", "epsilon"}, group_norm}, kOwnKernel));
-}
-
-/// gkfuse's float32 products of matrices are faster than MindSpore's at every shape that was measured.
-const char* keeps_product(const Call& call) {
-  const auto is_matrix = [](const Item& item) {
-    const Value* x = item.as<Value>();
-    return x != nullptr && *x != Value() && x->dtype() == DType::kFloat32 && x->rank() > 1;
-  };
-  const bool is_faster = call.arguments.size() >= 2 && is_matrix(call.arguments[0]) && is_matrix(call.arguments[1]);
-  return is_faster ? nullptr : "MindSpore's library runs all products but those of float32 matrices";
+  rules.add({"GroupNorm"}, on_floats({"GroupNorm", {"x", "num_groups", "gamma", "beta", "epsilon"}, group_norm}));
+  rules.add({"GroupNormGrad"}, on_floats(like("GroupNormGrad", 5,
+                                              {"dy", "x", "mean", "rstd", "gamma", "num_groups", "dx_is_require",
+                                               "dgamma_is_require", "dbeta_is_require"})));
+  rules.add_alike({"L2Normalize", "L2NormalizeGrad"}, on_floats);
 }
 
 /// The CPU's kernel does not broadcast batches.
@@ -94,6 +83,29 @@ Values batched_product(const Arguments& a) {
   return a.apply("BatchMatMul", operands);
 }
 
+/// As numpy's matmul, in which a vector is a row on the left and a column on the right.
+Values any_product(const Arguments& a) {
+  const Value left = a["a"].tensor();
+  const Value right = a["b"].tensor();
+  const Value product = a.apply("BatchMatMul", {left.rank() == 1 ? reshape(left, {1, left.shape()[0]}) : left,
+                                                right.rank() == 1 ? reshape(right, {right.shape()[0], 1}) : right})[0];
+  Shape shape = product.shape();
+  if (left.rank() == 1) shape.erase(shape.end() - 2);
+  if (right.rank() == 1) shape.pop_back();
+  return {reshape(product, shape)};
+}
+
+/// Its last two results are scratch memory for its gradient.
+Values lstm(const Arguments& a) {
+  if (a.integer("num_layers") != 1 || a.integer("bidirectional") != 0)
+    throw Unsupported("it has several layers or directions");
+  Values results = a.apply("LSTM", a.tensors(4));
+  for (const size_t scratch : {3, 4}) {
+    results.push_back(filled(a.builder(), Scalar::of(a.result_dtype(), 0), a.result_shape(scratch).value_or(Shape{})));
+  }
+  return results;
+}
+
 Values dense(const Arguments& a) {
   const Values operands = a.tensors(3);
   require_rank(a["weight"].tensor(), 2, "weight");
@@ -103,70 +115,16 @@ Values dense(const Arguments& a) {
 
 void add_products(Rules& rules) {
   rules.add({"MatMul", "BatchMatMul", "BatchMatMulExt"},
-            {"BatchMatMul", {"a", "b", "transpose_a", "transpose_b"}, batched_product, keeps_product});
-  rules.add({"MatMulExt"}, kept(like("BatchMatMul", 2, {"a", "b"}), keeps_product));
-  rules.add({"Dense"}, {"Dense", {"x", "weight", "bias"}, dense, keeps_product});
-}
-
-/// MindSpore leaves on a primitive the padding of the last image that it inferred, so that counts only if the mode does
-/// not say all. `size` names the argument that is the shape of the result.
-Rule windowed(const std::string& op, size_t operands, const std::string& size = "") {
-  Rule rule = like(op);
-  rule.emit = [=](const Arguments& a) {
-    NamedItems settings;
-    const std::string mode = to_string(a.named("pad_mode"));
-    if (mode == "same" || mode == "valid") settings["pad_list"] = {};
-    const std::optional<Shape> declared = a.result_shape();
-    if (!size.empty() && declared && std::ranges::count(*declared, Extent(-1)) == 0)
-      settings[size] = Item::of(*declared);
-    return a.apply(op, a.tensors(operands), settings);
-  };
-  return kept(std::move(rule), "MindSpore's library runs convolutions and pooling");
-}
-
-void add_windows(Rules& rules) {
-  for (const char* op : {"Conv2D", "Conv3D", "DepthwiseConv2dNative"}) rules.add({op}, windowed(op, 2));
-  rules.add({"Conv2DBackpropInput", "Conv2DTranspose"}, windowed("Conv2DBackpropInput", 2, "input_size"));
-  rules.add({"Conv3DBackpropInput"}, windowed("Conv3DBackpropInput", 2, "input_size"));
-  rules.add({"Conv2DBackpropFilter"}, windowed("Conv2DBackpropFilter", 2, "filter_size"));
-  for (const char* op : {"MaxPool", "MaxPool3D", "AvgPool3D", "MaxPoolWithArgmaxV2", "MaxPool3DWithArgmax"})
-    rules.add({op}, windowed(op, 1));
-  for (const char* op : {"MaxPoolGrad", "MaxPool3DGrad"}) rules.add({op}, windowed(op, 3));
-  Rule average = windowed("AvgPool", 1);
-  average.parameters = {"x", "kernel_size", "strides", "pad_mode", "format"};
-  rules.add({"AvgPool"}, average);
-}
-
-/// The weights are optional, and the only operands that broadcast.
-Rule logistic_loss(const char* op, size_t operands) {
-  Rule rule = like(op);
-  rule.emit = [=](const Arguments& a) {
-    Values values = a.tensors(operands);
-    values.insert(values.end(), {a.in_result_type("weight", 1), a.in_result_type("pos_weight", 1)});
-    const Shape shape = a["logits"].tensor().shape();
-    for (const Value weight : {values.end()[-2], values.back()}) {
-      if (Shape common = broadcast(shape, weight.shape()); common != shape) {
-        throw UnequalShapes(common, shape, "the weights {} do not broadcast to {}", to_string(weight.shape()),
-                            to_string(shape));
-      }
-    }
-    return a.apply(op, values);
-  };
-  return of_one_shape(std::move(rule), {"logits", "labels"});
-}
-
-void add_losses(Rules& rules) {
-  rules.add_alike({"SigmoidCrossEntropyWithLogits", "SigmoidCrossEntropyWithLogitsGrad"}, gradient);
-  rules.add_alike({"SoftmaxCrossEntropyWithLogits"});
-  rules.add({"SparseSoftmaxCrossEntropyWithLogits"}, kept(like("SparseSoftmaxCrossEntropyWithLogits"), kOwnKernel));
-  rules.add({"BCEWithLogitsLoss"}, logistic_loss("BCEWithLogitsLoss", 2));
-  rules.add({"BinaryCrossEntropyWithLogitsBackward"}, logistic_loss("BinaryCrossEntropyWithLogitsBackward", 3));
+            on_floats({"BatchMatMul", {"a", "b", "transpose_a", "transpose_b"}, batched_product}));
+  rules.add({"MatMulExt"}, on_floats({"BatchMatMul", {"a", "b"}, any_product}));
+  rules.add({"Dense"}, on_floats({"Dense", {"x", "weight", "bias"}, dense}));
+  rules.add({"LSTM"}, kept({"LSTM", {"x", "h", "c", "weights", "num_layers", "bidirectional"}, lstm}, kOwnKernel));
 }
 
 }  // namespace
 
 void add_layers(Rules& rules) {
-  for (const auto family : {add_activations, add_normalisations, add_products, add_windows, add_losses}) family(rules);
+  for (const auto family : {add_activations, add_normalisations, add_products}) family(rules);
 }
 
 }  // namespace gkfuse::mindspore

@@ -27,7 +27,9 @@ const Rule* Rules::find(std::string_view name) const {
 const Rules& all_rules() {
   static const Rules rules = [] {
     Rules all;
-    for (const auto family : {add_arithmetic, add_arrays, add_layers, add_updates}) family(all);
+    for (const auto family :
+         {add_arithmetic, add_arrays, add_images, add_indexing, add_layers, add_losses, add_updates})
+      family(all);
     return all;
   }();
   return rules;
@@ -82,6 +84,27 @@ Rule of_one_shape(Rule rule, std::vector<std::string> operands) {
     return emit(a);
   };
   return rule;
+}
+
+Rule of_operands(const std::string& op, std::vector<std::string> parameters, const std::vector<std::string>& operands) {
+  return {op, std::move(parameters), [=](const Arguments& a) {
+            Values values;
+            for (const std::string& name : operands) {
+              if (!a[name].is_none()) values.push_back(a[name].is_number() ? a.in_result_type(name) : a[name].tensor());
+            }
+            return a.apply(op, values);
+          }};
+}
+
+Rule gradient(Rule rule) {
+  std::vector<std::string> operands = rule.parameters;
+  return on_floats(of_one_shape(std::move(rule), std::move(operands)));
+}
+
+Item asked_shape(const Arguments& a, std::string_view name, int open) {
+  const std::optional<Shape> declared = a.result_shape();
+  const bool is_enough = declared && std::ranges::count(*declared, Extent(-1)) <= open;
+  return !a.is_known(name) && is_enough ? Item::of(*declared) : a[name];
 }
 
 }  // namespace gkfuse::mindspore

@@ -15,7 +15,6 @@ namespace gkfuse::mindspore {
 using Policy = std::function<const char*(const Call& call)>;
 
 inline constexpr const char* kOwnKernel = "gkfuse leaves it to MindSpore's own kernel";
-inline constexpr const char* kScatters = "MindSpore's kernel goes only to the elements that the indices name";
 
 /// Whether the results lie in the first operand's memory.
 enum class Shares : uint8_t {
@@ -58,15 +57,27 @@ Rule like(std::string_view op);
 /// The same with other parameters, the first `count` of which are the operands.
 Rule like(std::string_view op, size_t count, std::vector<std::string> parameters);
 
+/// For a primitive that has settings among its operands.
+Rule of_operands(const std::string& op, std::vector<std::string> parameters, const std::vector<std::string>& operands);
+
 Rule kept(Rule rule, Policy keeps);
 Rule kept(Rule rule, const char* reason);
 Rule on_floats(Rule rule);
 /// For an operator that does not broadcast these operands.
 Rule of_one_shape(Rule rule, std::vector<std::string> operands);
+/// For a gradient, none of whose operands broadcasts.
+Rule gradient(Rule rule);
+
+/// The argument if it is known, and otherwise what MindSpore has inferred from it, if that leaves at most `open`
+/// extents.
+Item asked_shape(const Arguments& a, std::string_view name, int open = 0);
 
 void add_arithmetic(Rules& rules);
 void add_arrays(Rules& rules);
+void add_images(Rules& rules);
+void add_indexing(Rules& rules);
 void add_layers(Rules& rules);
+void add_losses(Rules& rules);
 /// After the others, of which it makes the forms that work in place.
 void add_updates(Rules& rules);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dialects/mindspore/shape_functors.h"
 #include "expanders/operators.h"
 #include "ir/errors.h"
 
@@ -46,22 +47,9 @@ Item range_of(const Ints& bounds) {
   return Item::of(numbers);
 }
 
-/// The axes over which each operand's gradient is summed.
-Item gradient_axes(const Shape& a, const Shape& b) {
-  const size_t rank = broadcast(a, b).size();
-  const auto axes_of = [&](Shape shape) {
-    shape.insert(shape.begin(), rank - shape.size(), 1);
-    Shape axes;
-    for (int64_t axis = 0; axis < std::ssize(shape) && a != b; ++axis) {
-      if (shape[axis] == 1) axes.emplace_back(axis);
-    }
-    return Item::of(axes);
-  };
-  return {Items{axes_of(a), axes_of(b)}};
-}
-
 Shape shape_of(const Item& tensor, const ImperativeGraph& graph) {
-  if (tensor == unknown_item()) throw Unsupported("gkfuse does not take its element type or its unknown rank");
+  if (tensor == unknown_item() || graph.has_open_rank(tensor.tensor().id()))
+    throw Unsupported("gkfuse does not take its element type or its unknown rank");
   Shape shape(tensor.tensor().rank());
   for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = graph.extent_of(tensor.tensor().id(), axis);
   return shape;
@@ -82,7 +70,22 @@ Item concat_offsets(const Items& parts, int64_t axis, const ImperativeGraph& gra
 
 }  // namespace
 
+std::vector<Shape> gradient_axes(const Shape& a, const Shape& b) {
+  const size_t rank = broadcast(a, b).size();
+  const auto axes_of = [&](Shape shape) {
+    shape.insert(shape.begin(), rank - shape.size(), 1);
+    Shape axes;
+    for (int64_t axis = 0; axis < std::ssize(shape) && a != b; ++axis) {
+      if (shape[axis] == 1) axes.emplace_back(axis);
+    }
+    return axes;
+  };
+  return {axes_of(a), axes_of(b)};
+}
+
 std::optional<Item> fold(const Call& call, const ImperativeGraph& graph) {
+  if (call.source.op == "ShapeCalc") return defer_functor(call);
+  if (std::ranges::any_of(call.arguments, holds_deferred)) return std::nullopt;
   const OpDef* known = builtin_operators().find(call.source.op);
   if (known == nullptr) return std::nullopt;
   const OpDef& op = *known;
@@ -105,7 +108,10 @@ std::optional<Item> fold(const Call& call, const ImperativeGraph& graph) {
   if (name == "tile_shape") return tile_shape(at(0).shape(), at(1).shape());
   if (name == "broadcast_shape") return Item::of(broadcast(at(0).shape(), at(1).shape()));
   if (name == "make_range") return range_of(static_shape(Item{arguments}.shape()));
-  if (name == "BroadcastGradientArgs") return gradient_axes(at(0).shape(), at(1).shape());
+  if (name == "BroadcastGradientArgs") {
+    const std::vector<Shape> axes = gradient_axes(at(0).shape(), at(1).shape());
+    return Item{Items{Item::of(axes[0]), Item::of(axes[1])}};
+  }
   if (name == "ConcatOffset" && call.attributes.contains("axis"))
     return concat_offsets(at(0).list(), call.attributes.at("axis").extent().value(), graph);
   if (name == "tuple_reversed") {

@@ -8,6 +8,9 @@
 
 namespace gkfuse::mindspore {
 
+/// The axes over which the gradient of each of two operands is summed, where they broadcast.
+std::vector<Shape> gradient_axes(const Shape& a, const Shape& b);
+
 /// The result of arithmetic on scalars, tuples and shapes, in which a dynamic extent is a reference. Empty for other
 /// operators, and for scalars that only a run would know. Throws a Refusal.
 std::optional<Item> fold(const Call& call, const ImperativeGraph& graph);

@@ -203,6 +203,8 @@ NodeId Translator::add_translated(const Call& call, const Rule& rule, Statement 
   for (const Result& result : call.results) {
     // An update's result is only there to be waited for, and old releases declare it as they please.
     if (origin_ == Origin::kFile && (!op.updates.empty() || !result.shape)) break;
+    statement.has_open_rank = result.dtype && !result.shape && call.results.size() == 1 && op.updates.empty();
+    if (statement.has_open_rank) break;
     if (!result.dtype || !result.shape) throw Unsupported("gkfuse does not take its element type or its unknown rank");
     declared.push_back(graph_.type_for(*result.dtype, *result.shape));
   }

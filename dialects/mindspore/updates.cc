@@ -34,13 +34,22 @@ Values momentum(const Arguments& a) {
   return a.apply("ApplyMomentum", a.tensors(5));
 }
 
+/// For an optimizer whose kernel on the CPU departs from its formula by these settings.
+Rule departing(const std::string& op, size_t operands, const NamedItems& on_cpu) {
+  Rule rule = like(op);
+  rule.emit = [=](const Arguments& a) {
+    return a.apply(op, a.tensors(operands), a.is_on_cpu() ? on_cpu : NamedItems{});
+  };
+  return rule;
+}
+
 const char* keeps_scatter(const Call& call) {
   const auto size_of = [&](size_t place) {
     const Value* x = place < call.arguments.size() ? call.arguments[place].as<Value>() : nullptr;
     return x != nullptr && *x != Value() ? x->type().stored_count().estimate() : 0;
   };
   const bool is_sparse = size_of(0) > kLargeScatterElements && size_of(0) > kGoodPart * size_of(2);
-  return is_sparse ? kScatters : nullptr;
+  return is_sparse ? "MindSpore's kernel goes only to the elements that the indices name" : nullptr;
 }
 
 void add_in_place_forms(Rules& rules) {
@@ -67,6 +76,8 @@ void add_in_place_forms(Rules& rules) {
   rules.add({"InplaceCopy"}, copying({"x", "value", "non_blocking"}));
   rules.add({"InplaceFillScalar", "InplaceFillTensor"}, copying({"x", "value"}));
   rules.add({"InplaceZero"}, copying({"x"}));
+  rules.add({"InplaceScatterSrc"},
+            in_place(of_operands("ScatterElements", {"x", "dim", "index", "updates"}, {"x", "index", "updates"})));
   rules.add({"ScatterNdUpdate"}, kept(in_place(like("TensorScatterUpdate")), keeps_scatter));
 }
 
@@ -81,9 +92,16 @@ void add_updates(Rules& rules) {
                                       }},
                                      {"x", "value"}));
   rules.add_alike({"AssignAdd", "AssignSub"}, [](Rule rule) { return of_one_shape(std::move(rule), {"target", "x"}); });
-  rules.add_alike({"Adam", "AdamWeightDecay", "ApplyAdaMax"}, [](Rule rule) {
-    return of_one_shape(std::move(rule), {"var", "m", "v", "grad"});
-  });
+  const auto optimizer = [](Rule rule) {
+    return of_one_shape(std::move(rule), {"var", "m", "v", "vhat", "accum", "accum_update", "linear", "mean_grad",
+                                          "mean_square", "moment", "stat", "grad"});
+  };
+  rules.add_alike({"Adam", "AdamWeightDecay", "ApplyAdaMax", "ApplyAdamWithAmsgradV2", "ApplyAdadelta",
+                   "ApplyCenteredRMSProp", "ApplyProximalAdagrad", "ApplyGradientDescent", "SGD"},
+                  optimizer);
+  rules.add({"ApplyAdagrad"}, optimizer(departing("ApplyAdagrad", 4, {{"update_slots", {true}}, {"epsilon", {1e-8}}})));
+  rules.add({"ApplyFtrl"}, optimizer(departing("ApplyFtrl", 8, {{"signed_l1", {false}}})));
+  rules.add({"ApplyRMSProp"}, optimizer(departing("ApplyRMSProp", 8, {{"epsilon_under_root", {false}}})));
   rules.add({"ApplyMomentum"},
             of_one_shape({"ApplyMomentum",
                           {"var", "accum", "lr", "grad", "momentum", "use_nesterov", "use_locking", "gradient_scale"},

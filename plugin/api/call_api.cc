@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "ir/limits.h"
 #include "plugin/api/boundary.h"
@@ -33,6 +34,8 @@ Item to_item(const ImperativeGraph& graph, const gkfuse_item& given, int depth =
   throw BadInput("an item has the kind {}", static_cast<int>(given.kind));
 }
 
+constexpr std::array<int64_t, 1> kUnknownRank = {-2};
+
 mindspore::Call to_call(const ImperativeGraph& graph, const gkfuse_call& given) {
   mindspore::Call call{{not_null(given.op, "op"), std::to_string(graph.skeleton().nodes().size())}};
   for (const gkfuse_item& item : array_at(given.items, given.item_count, "items")) {
@@ -40,9 +43,10 @@ mindspore::Call to_call(const ImperativeGraph& graph, const gkfuse_call& given) 
   }
   for (const gkfuse_type& type : array_at(given.results, given.result_count, "results")) {
     const std::span<const int64_t> shape = array_at(type.shape, type.rank, "shape");
-    call.results.push_back(type.dtype != nullptr
-                               ? mindspore::Result{parse_dtype(type.dtype), Ints(shape.begin(), shape.end())}
-                               : mindspore::Result{});
+    mindspore::Result& result = call.results.emplace_back();
+    if (type.dtype == nullptr) continue;
+    result.dtype = parse_dtype(type.dtype);
+    if (!std::ranges::equal(shape, kUnknownRank)) result.shape = Ints(shape.begin(), shape.end());
   }
   return call;
 }

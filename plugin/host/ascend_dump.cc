@@ -56,9 +56,10 @@ std::string names_of(const std::vector<ValueId>& values) {
 
 void dump_for_ascend(const ImperativeGraph& host, const HostOptions& options, const PipelineOptions& pipeline,
                      const std::filesystem::path& folder, Journal& journal) {
-  const Selection whole(host, refusals_in(host, options));
+  const Grouping grouping = select_and_group(host, refusals_in(host, options), options);
+  const Selection& whole = grouping.host;
   const Graph& graph = whole.skeleton();
-  const std::vector<Group> groups = group_operators(whole, options);
+  const std::vector<Group>& groups = grouping.groups;
   const std::vector<std::optional<Subgraph>> subgraphs =
       extract_subgraphs(whole, groups, [regions = size_t{0}]() mutable { return regions++; });
 

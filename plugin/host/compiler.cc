@@ -78,8 +78,7 @@ HostCompiler::Regions HostCompiler::fuse(const ImperativeGraph& graph, const Hos
     dump([&] { return functionalize(graph).graph; }, options.dump_dir / (stem + ".before"));
   if (options.exports_for_ascend) export_for_ascend(graph, options, stem);
 
-  const Selection host(graph, reasons_to_keep(graph, options));
-  const std::vector<Group> groups = group_operators(host, options);
+  const auto [host, groups] = select_and_group(graph, reasons_to_keep(graph, options), options);
   Plan plan = plan_programs(host, groups, options);
   CpuKernel::load_together(plan.kernels(), compile_threads(options));
   Regions regions = make_regions(graph, plan, options);
@@ -88,7 +87,7 @@ HostCompiler::Regions HostCompiler::fuse(const ImperativeGraph& graph, const Hos
   journal_->compile_seconds += watch.elapsed().count();
   record(host, plan.fates);
   if (!options.dump_dir.empty()) {
-    dump([&] { return with_regions_fused(graph, groups, plan.subgraphs, plan.graphs()); },
+    dump([&, &all = groups] { return with_regions_fused(graph, all, plan.subgraphs, plan.graphs()); },
          options.dump_dir / (stem + ".after"));
   }
   return regions;
@@ -190,10 +189,20 @@ void HostCompiler::attempt(std::optional<Subgraph>& subgraph, const HostOptions&
   }
 }
 
-void HostCompiler::record(const Selection& host, const std::vector<std::string_view>& fates) {
+/// A node that regions repeat, and that nothing else needs, is gone from the host's graph as well.
+void HostCompiler::record(const Selection& host, std::vector<std::string_view> fates) {
+  const Graph& graph = host.skeleton();
+  std::vector<bool> is_wanted_by_host(graph.value_count());
+  for (const Port& output : graph.outputs()) is_wanted_by_host[output.value] = true;
+  for (NodeId id = fates.size(); id-- > 0;) {
+    const Node& node = graph.nodes()[id];
+    const auto is_wanted = [&](ValueId result) { return is_wanted_by_host[result]; };
+    if (!host.is_taken(id) && !node.is(Op::kConstant)) fates[id] = host.reasons().at(id);
+    if (fates[id] == kFreeView && host.is_repeated(id) && std::ranges::none_of(node.results, is_wanted)) fates[id] = "";
+    for (size_t i = 0; i < node.operands.size() && !fates[id].empty(); ++i) is_wanted_by_host[node.operands[i]] = true;
+  }
   for (NodeId id = 0; id < fates.size(); ++id) {
-    if (host.skeleton().nodes()[id].is(Op::kConstant)) continue;
-    journal_->count(tally_of(host.skeleton(), id, host.is_taken(id) ? fates[id] : host.reasons().at(id)));
+    if (!graph.nodes()[id].is(Op::kConstant)) journal_->count(tally_of(graph, id, fates[id]));
   }
 }
 

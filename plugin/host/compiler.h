@@ -34,7 +34,7 @@ class HostCompiler {
   Variants::Compile compile_later(const HostOptions& options) const;
   bool admits(const CpuProgram& program, const HostOptions& options);
   void attempt(std::optional<Subgraph>& subgraph, const HostOptions& options, const std::function<void()>& step);
-  void record(const Selection& host, const std::vector<std::string_view>& fates);
+  void record(const Selection& host, std::vector<std::string_view> fates);
   void export_for_ascend(const ImperativeGraph& graph, const HostOptions& options, const std::string& stem);
   void dump(const std::function<Graph()>& make, const std::filesystem::path& stem);
 

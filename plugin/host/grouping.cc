@@ -27,6 +27,18 @@ struct Pair {
   int64_t saved_bytes;
 };
 
+/// For a tensor of open rank, whose two sides must be in one group.
+constexpr int64_t kInseparable = INT64_MAX;
+
+/// Whether it has an open rank, or is arithmetic on the shape of a tensor that has one.
+bool is_inner(const Selection& host, ValueId value) {
+  const ImperativeGraph& graph = host.graph();
+  const std::optional<NodeId> producer = host.skeleton().producer(value);
+  const auto is_open = [&](ValueId operand) { return graph.has_open_rank(operand); };
+  return is_open(value) || (producer && graph.statement(*producer).is_folded &&
+                            std::ranges::any_of(graph.statement(*producer).unread, is_open));
+}
+
 std::vector<Pair> find_pairs(const Selection& host, const ClusterGraph& clusters) {
   const Graph& graph = host.skeleton();
   std::vector<Pair> pairs;
@@ -41,9 +53,12 @@ std::vector<Pair> find_pairs(const Selection& host, const ClusterGraph& clusters
       if (!host.is_taken(user)) continue;
       const bool is_broadcast = count < graph.type(graph.nodes()[user].result()).stored_count().estimate();
       // A learning rate would join all the updates, and the host would have to hold every gradient until then.
-      if (count == 1 && is_broadcast && users.size() > 1) continue;
+      if (count == 1 && is_broadcast && users.size() > 1 && !is_inner(host, value)) continue;
       if (producer && host.is_taken(*producer))
-        pairs.push_back({*producer, user, users.size() == 1 ? 2 * bytes : bytes});
+        pairs.push_back({*producer, user,
+                         is_inner(host, value) ? kInseparable
+                         : users.size() == 1   ? 2 * bytes
+                                               : bytes});
       if (count == 1 || is_broadcast) continue;
       for (size_t back = 1; back <= std::min(kSiblingReach, readers.size()); ++back) {
         siblings.push_back({readers[readers.size() - back], user, bytes});
@@ -72,7 +87,8 @@ bool try_merge(const Graph& graph, ClusterGraph& clusters, const Pair& pair) {
   if (parted_by(first, second) || first.is_duplicate() != second.is_duplicate()) return true;
   const ClusterId a = clusters.cluster_of(pair.first);
   const ClusterId b = clusters.cluster_of(pair.second);
-  if (a == b || clusters.members(a).size() + clusters.members(b).size() > kMaxGroupOperators) return true;
+  const bool is_too_large = clusters.members(a).size() + clusters.members(b).size() > kMaxGroupOperators;
+  if (a == b || (is_too_large && pair.saved_bytes != kInseparable)) return true;
   const auto plan = clusters.plan_merge(a, b);
   if (std::holds_alternative<Reason>(plan)) return false;
   clusters.merge(std::get<ClusterGraph::Merge>(plan));
@@ -120,8 +136,6 @@ std::vector<std::vector<NodeId>> hidden_predecessors(const Selection& host) {
   return found;
 }
 
-}  // namespace
-
 std::vector<Group> group_operators(const Selection& host, const HostOptions& options) {
   ClusterGraph clusters(host.skeleton());
   const std::vector<std::vector<NodeId>> hidden = hidden_predecessors(host);
@@ -144,6 +158,39 @@ std::vector<Group> group_operators(const Selection& host, const HostOptions& opt
     groups.push_back({clusters.members(id), {predecessors.begin(), predecessors.end()}});
   }
   return groups;
+}
+
+/// The statements that gkfuse takes on either side of an inner value that leaves its group.
+std::vector<NodeId> find_separated(const Selection& host, const std::vector<Group>& groups) {
+  const Graph& graph = host.skeleton();
+  std::vector<const Group*> group_of(graph.nodes().size());
+  for (const Group& group : groups) {
+    for (const NodeId id : group.nodes) group_of[id] = &group;
+  }
+  std::vector<NodeId> found;
+  for (NodeId id = 0; id < group_of.size(); ++id) {
+    for (const ValueId operand : graph.nodes()[id].operands) {
+      if (is_inner(host, operand) && group_of[*graph.producer(operand)] != group_of[id])
+        found.insert(found.end(), {*graph.producer(operand), id});
+    }
+  }
+  for (const Port& output : graph.outputs()) {
+    if (is_inner(host, output.value)) found.push_back(*graph.producer(output.value));
+  }
+  std::erase_if(found, [&](NodeId id) { return !host.is_taken(id); });
+  return found;
+}
+
+}  // namespace
+
+Grouping select_and_group(const ImperativeGraph& graph, Reasons reasons, const HostOptions& options) {
+  while (true) {
+    Selection host(graph, reasons);
+    std::vector<Group> groups = group_operators(host, options);
+    const std::vector<NodeId> separated = find_separated(host, groups);
+    if (separated.empty()) return {std::move(host), std::move(groups)};
+    for (const NodeId id : separated) reasons[id] = "the host must hold a tensor beside it whose rank it does not know";
+  }
 }
 
 }  // namespace gkfuse

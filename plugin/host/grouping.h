@@ -15,8 +15,14 @@ struct Group {
   std::vector<NodeId> predecessors;
 };
 
-/// Groups every node, in an order in which the groups can run. Which of a group's operators then share a kernel is for
-/// `cluster` to say.
-std::vector<Group> group_operators(const Selection& host, const HostOptions& options);
+struct Grouping {
+  Selection host;
+  /// They hold every node, in an order in which they can run. Which of a group's operators then share a kernel is for
+  /// `cluster` to say.
+  std::vector<Group> groups;
+};
+
+/// The host keeps the statements of `reasons`, and those that would hand a region a tensor of unknown rank.
+Grouping select_and_group(const ImperativeGraph& graph, Reasons reasons, const HostOptions& options);
 
 }  // namespace gkfuse

@@ -53,7 +53,8 @@ Selection::Selection(const ImperativeGraph& graph, Reasons reasons)
       reasons_(std::move(reasons)),
       hazards_(find_hazards(graph)),
       is_written_(skeleton().value_count()),
-      is_returned_(skeleton().value_count()) {
+      is_returned_(skeleton().value_count()),
+      is_awaited_(skeleton().nodes().size()) {
   const size_t count = skeleton().nodes().size();
   for (const Port& output : skeleton().outputs()) is_returned_[output.value] = true;
   for (ValueId value = skeleton().value_count(); value-- > 0;) {
@@ -79,6 +80,7 @@ Selection::Selection(const ImperativeGraph& graph, Reasons reasons)
   for (NodeId id = 0; id < count; ++id) {
     if (is_taken(id) && std::ranges::any_of(graph.statement(id).operands, may_be_stale)) reasons_[id] = kHiddenView;
   }
+  for (const Order& order : graph.orders()) is_awaited_[order.first] = true;
 }
 
 bool Selection::is_repeated(NodeId id) const {
@@ -86,8 +88,15 @@ bool Selection::is_repeated(NodeId id) const {
   const auto is_live = [&](ValueId view) {
     return is_written(view) || is_returned_[view] || !skeleton().producer(graph_.owner(view));
   };
-  return graph_.statement(id).is_folded ||
+  const Statement& statement = graph_.statement(id);
+  return statement.is_folded || (is_free_reshape(id) && statement.operands.size() == 1) ||
          (makes_views(graph_, id) && std::ranges::any_of(skeleton().nodes()[id].results, is_live));
+}
+
+bool Selection::is_free_reshape(NodeId id) const {
+  const Node& node = skeleton().nodes()[id];
+  return graph_.statement(id).only_reshapes && !is_awaited_[id] && !is_written(node.operands[0]) &&
+         !is_written(node.result()) && !graph_.has_open_rank(node.operands[0]);
 }
 
 ValueId Selection::anchor_of(ValueId value) const {

@@ -30,8 +30,10 @@ class Selection {
   const std::vector<Hazard>& hazards() const { return hazards_; }
 
   bool is_taken(NodeId id) const { return !reasons_.contains(id) && !skeleton().nodes()[id].is(Op::kConstant); }
-  /// Whether a region that needs its results repeats it: a live view, or arithmetic on shapes.
+  /// Whether a region that needs its results repeats it: a live view, a plain reshape, or arithmetic on shapes.
   bool is_repeated(NodeId id) const;
+  /// Whether it is a reshape that the host may run at any time.
+  bool is_free_reshape(NodeId id) const;
   /// Whether any statement writes to its memory.
   bool is_written(ValueId value) const { return is_written_[graph_.owner(value)]; }
 
@@ -47,6 +49,8 @@ class Selection {
   std::vector<bool> is_written_;
   /// By variable: it, or a view of it, is an output.
   std::vector<bool> is_returned_;
+  /// By node: whether an order starts from it.
+  std::vector<bool> is_awaited_;
 };
 
 }  // namespace gkfuse

@@ -65,11 +65,7 @@ class Copier {
 class Extractor {
  public:
   Extractor(const Selection& host, const std::vector<Group>& groups)
-      : host_(host),
-        graph_(host.graph()),
-        skeleton_(host.skeleton()),
-        is_exported_(skeleton_.value_count()),
-        is_awaited_(skeleton_.nodes().size()) {
+      : host_(host), graph_(host.graph()), skeleton_(host.skeleton()), is_exported_(skeleton_.value_count()) {
     std::vector<const Group*> group_of(skeleton_.nodes().size());
     for (const Group& group : groups) {
       for (const NodeId id : group.nodes) group_of[id] = &group;
@@ -81,7 +77,6 @@ class Extractor {
       }
     }
     for (const Port& output : skeleton_.outputs()) is_exported_[output.value] = true;
-    for (const Order& order : graph_.orders()) is_awaited_[order.first] = true;
   }
 
   std::optional<Subgraph> extract(const Group& group, const std::function<size_t()>& next_number) {
@@ -137,8 +132,7 @@ class Extractor {
   bool stays_with_host(NodeId id) const {
     const Node& node = skeleton_.nodes()[id];
     if (std::ranges::none_of(node.results, [&](ValueId result) { return is_exported_[result]; })) return false;
-    return host_.is_repeated(id) || (graph_.statement(id).only_reshapes && !is_awaited_[id] &&
-                                     !host_.is_written(node.operands[0]) && !host_.is_written(node.result()));
+    return host_.is_repeated(id) || host_.is_free_reshape(id);
   }
 
   const Selection& host_;
@@ -146,8 +140,6 @@ class Extractor {
   const Graph& skeleton_;
   /// By variable: whether the host must have it.
   std::vector<bool> is_exported_;
-  /// By node: whether an order starts from it.
-  std::vector<bool> is_awaited_;
 };
 
 }  // namespace

@@ -8,6 +8,8 @@ namespace gkfuse::adapter {
 
 using namespace mindspore;
 
+constexpr int64_t kUnknownRank = -2;
+
 const char* name_of(TypeId type) {
   static const std::map<TypeId, const char*> names = {
       {kNumberTypeBool, "bool"},       {kNumberTypeInt8, "int8"},         {kNumberTypeInt16, "int16"},
@@ -46,6 +48,12 @@ Type type_of(const AbstractBasePtr& abstract) {
   const auto tensor = dyn_cast<abstract::AbstractTensor>(abstract);
   if (tensor == nullptr || tensor->GetShape()->IsDimUnknown()) return {};
   return {name_of(tensor->element()->GetType()->type_id()), tensor->GetShape()->GetShapeVector()};
+}
+
+Type result_type_of(const AbstractBasePtr& abstract) {
+  const auto tensor = dyn_cast<abstract::AbstractTensor>(abstract);
+  if (tensor == nullptr || !tensor->GetShape()->IsDimUnknown()) return type_of(abstract);
+  return {name_of(tensor->element()->GetType()->type_id()), {kUnknownRank}};
 }
 
 bool is_reference(const AnfNodePtr& node) {

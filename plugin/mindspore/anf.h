@@ -36,6 +36,8 @@ bool is_tuple(const AbstractBasePtr& abstract);
 /// Those of a tuple's items, or else itself.
 std::vector<AbstractBasePtr> items_of(const AbstractBasePtr& abstract);
 Type type_of(const AbstractBasePtr& abstract);
+/// A tensor of unknown rank keeps its element type, as gkfuse_add_call takes it.
+Type result_type_of(const AbstractBasePtr& abstract);
 /// Null for a type that gkfuse lacks.
 const char* name_of(mindspore::TypeId type);
 

@@ -154,7 +154,7 @@ class Importer {
       if (!is_monad(input)) items.push_back(argument_of(meaning_of(input), store));
     }
     std::vector<Type> types;
-    for (const AbstractBasePtr& result : items_of(node->abstract())) types.push_back(type_of(result));
+    for (const AbstractBasePtr& result : items_of(node->abstract())) types.push_back(result_type_of(result));
     std::vector<gkfuse_type> views(types.size());
     std::transform(types.begin(), types.end(), views.begin(), std::mem_fn(&Type::view));
     const std::string op = op_of(node);

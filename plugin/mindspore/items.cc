@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "ir/functor.h"
+
 namespace gkfuse::adapter {
 
 using namespace mindspore;
@@ -12,11 +14,17 @@ gkfuse_item ItemStore::constant(const ValuePtr& value) {
   if (value->isa<BoolImm>()) return item_of(GKFUSE_ITEM_BOOLEAN, GetValue<bool>(value) ? 1 : 0);
   if (value->isa<Int32Imm>()) return item_of(GKFUSE_ITEM_INTEGER, GetValue<int32_t>(value));
   if (value->isa<Int64Imm>()) return item_of(GKFUSE_ITEM_INTEGER, GetValue<int64_t>(value));
+  if (value->isa<UInt64Imm>() && GetValue<uint64_t>(value) <= INT64_MAX)
+    return item_of(GKFUSE_ITEM_INTEGER, static_cast<int64_t>(GetValue<uint64_t>(value)));
   if (value->isa<FP32Imm>()) return item_of(GKFUSE_ITEM_REAL, 0, GetValue<float>(value));
   if (value->isa<FP64Imm>()) return item_of(GKFUSE_ITEM_REAL, 0, GetValue<double>(value));
   if (value->isa<StringImm>()) return text(GetValue<std::string>(value));
   if (value->isa<Number>() && name_of(value->cast<TypePtr>()->type_id()) != nullptr)
     return text(name_of(value->cast<TypePtr>()->type_id()));
+  if (const auto functor = value->cast<FunctorPtr>()) {
+    const ValuePtr setting = functor->ToValue();
+    return list({text(functor->name()), constant(setting != nullptr ? setting : kNone)});
+  }
   if (!value->isa<ValueSequence>()) return item_of(GKFUSE_ITEM_UNKNOWN);
   std::vector<gkfuse_item> items;
   for (const ValuePtr& item : value->cast<ValueSequencePtr>()->value()) items.push_back(constant(item));

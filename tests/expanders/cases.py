@@ -436,3 +436,133 @@ same("Cholesky", SPD, upper=True)
 direct("CholeskyTrsm", lambda x: inverse_factor(np.stack([x[:12, :12], x[12:, 12:]])), SPD, split_dim=12)
 direct("CusCholeskyTrsm", lambda x: inverse_factor(np.stack([x[:128, :128], x[128:, 128:]])).swapaxes(1, 2), LARGE)
 direct("ProdForceSeA", forces, normal(2, 5, 12), normal(2, 5, 12, 3), RANDOM.integers(-1, 5, (2, 5, 3), np.int32))
+
+
+# Functions that are formulas, and the longer tail of layers.
+WIDE = np.concatenate([np.geomspace(1e-20, 9, 90), -np.geomspace(1e-20, 9, 90)]).astype(np.float32)
+for name, function in {"Expm1": np.expm1, "Atan": np.arctan, "Sinh": np.sinh, "Cosh": np.cosh}.items():
+    direct(name, function, WIDE)
+direct("Erfc", np.vectorize(math.erfc), WIDE)
+direct("Asin", np.arcsin, U * np.sign(X))
+direct("Atan2", np.arctan2, X.round(), Y.round())
+same("AtanGrad AsinGrad", U, DY)
+same("Elu SeLU FastGeLU SoftShrink HShrink L2Loss", X)
+same("CeLU", X, alpha=2.0)
+direct("Mish", lambda x: x * np.tanh(np.logaddexp(x, 0)), X)
+direct("SoftplusExt", lambda x: np.where(2 * x > 5, x, np.logaddexp(2 * x, 0) / 2), X, beta=2.0, threshold=5.0)
+same("EluGrad FastGeLUGrad HShrinkGrad SquaredDifference", DY, X)
+same("PReLU", IMAGE, CHANNEL[0])
+same("PReLUGrad", IMAGE[::-1].copy(), IMAGE, CHANNEL[0])
+same("Addcmul Addcdiv", X, Y, U, HALF)
+same("Lerp", X, Y, U)
+same("ReduceStd", X, axis=1)
+same("LpNorm", X, axis=1, p=3)
+same("L2Normalize", X, axis=1)
+same("L2NormalizeGrad", X, Y, DY, axis=1)
+same("SmoothL1Loss", X, Y, beta=1.5, reduction="mean")
+same("SmoothL1LossGrad", X, Y, DY, beta=1.5)
+same("KLDivLoss", X, U, reduction="batchmean")
+same("KLDivLossGrad", HALF, X, U, reduction="batchmean")
+same("BinaryCrossEntropyGrad", U, V, HALF, V)
+same("NLLLoss", X, CLASSES, U[0], ignore_index=3)
+same("NLLLossGrad", X, HALF, CLASSES, U[0], HALF, ignore_index=3)
+same("ReverseV2", IMAGE, axis=(1, -1))
+same("SpaceToDepth", IMAGE[:, :, :8], block_size=2)
+same("Argmin", X)
+same("ArgMinWithValue", X, axis=1)
+same("AvgPoolGrad", IMAGE, normal(2, 6, 5, 4), normal(2, 6, 5, 4), kernel_size=3, strides=2, pad_mode="same")
+direct("Roll", lambda x: np.roll(x, (2, -40), (0, 1)), X, shifts=(2, -40), dims=(0, 1))
+host("TopK", lambda x: P.TopK()(x, 5), X, k=5)
+direct("TopK", lambda x: (-np.sort(-x)[:, :9], np.argsort(-x, kind="stable")[:, :9]), X.round(), k=9)
+
+PAIRS, PLACES = np.int32([[0, 36], [4, 2], [0, 36]]), np.int32([[3, 0], [1, 36]])
+same("GatherNd", X, PAIRS)
+host("ScatterNd", lambda *xs: P.ScatterNd()(*xs, (5, 37)), PAIRS, ROW[:3], shape=(5, 37))
+host("ScatterElements", lambda *xs: P.tensor_scatter_elements(*xs, axis=1), X, PLACES, Y[:2, :2], dim=1)
+
+
+def with_gradient(forward, backward, function, x, attrs, backward_attrs, *more):
+    """Two cases, whose results MindSpore derives from `function`."""
+    dy = normal(*function(ms.Tensor(x)).shape)
+    if forward:
+        host(forward, function, x, **attrs)
+    host(backward, lambda *_: pulled_back(function, dy, x), dy, *more, **attrs | backward_attrs)
+
+
+for mode, spelling in {"reflect": "reflect", "edge": "replicate", "circular": "circular"}.items():
+    padding = {"paddings": (2, 1, 0, 3), "mode": mode}
+    with_gradient("PadV3", "PadV3Grad", lambda x, m=spelling: P.pad(x, (2, 1, 0, 3), m), IMAGE, padding, {})
+direct("PadV3", lambda x: np.pad(x, ((0, 1), (3, 2)), "symmetric"), X, paddings=(3, 2, 0, 1), mode="symmetric")
+for size, aligns in (((13, 5), False), ((13, 5), True)):
+    sizing = {"size": size, "align_corners": aligns}
+    nearest, linear = P.ResizeNearestNeighborV2(aligns), P.ResizeBilinearV2(aligns, not aligns)
+    with_gradient(
+        "ResizeNearestNeighborV2",
+        "ResizeNearestNeighborV2Grad",
+        lambda x, resize=nearest, size=size: resize(x, size),
+        IMAGE,
+        sizing,
+        {"size": IMAGE.shape[2:]},
+    )
+    centring = {"align_corners": aligns, "half_pixel_centers": not aligns}
+    host("ResizeBilinearV2", lambda x, resize=linear, size=size: resize(x, size), IMAGE, size=size, **centring)
+    same("ResizeBilinearGrad", normal(2, 6, *size), IMAGE, **centring)
+with_gradient(None, "AdaptiveAvgPool2DGrad", P.AdaptiveAvgPool2D((3, 2)), IMAGE, {"shape": IMAGE.shape}, {})
+with_gradient(
+    None,
+    "AvgPool3DGrad",
+    P.AvgPool3D(3, 2, "pad", 1),
+    VOLUME,
+    {"kernel_size": 3, "strides": 2, "pad_list": (1,) * 6, "shape": VOLUME.shape},
+    {},
+)
+CUBES, CUBE_SLOPES = normal(4, 3, 2, 3, 2), normal(2, 4, 5, 5, 4)
+host(
+    "Conv3DBackpropFilter",
+    lambda x, _: pulled_back(P.Conv3D(4, (2, 3, 2)), CUBE_SLOPES, VOLUME, CUBES)[1],
+    VOLUME,
+    CUBE_SLOPES,
+    filter_size=CUBES.shape,
+)
+GROUPED = IMAGE.reshape(2, 2, -1)
+host(
+    "GroupNormGrad",
+    lambda dy, x, mean, rstd, gamma: A.GroupNormGrad()(dy, x, mean, rstd, gamma, 2),
+    IMAGE[::-1].copy(),
+    IMAGE,
+    GROUPED.mean(-1),
+    1 / GROUPED.std(-1),
+    CHANNEL[0],
+    num_groups=2,
+)
+host(
+    "LSTM",
+    lambda *xs: P.LSTM(3, 5, 1, True, False, 0.0)(*xs)[:3],
+    normal(4, 2, 3),
+    normal(1, 2, 5),
+    normal(1, 2, 5),
+    normal(20 * (3 + 5 + 1), 1, 1),
+)
+
+SMALL = np.float32(0.125)
+updating("ApplyGradientDescent", 1, P.ApplyGradientDescent(), X, HALF, DY)
+# MindSpore's kernel puts epsilon under the root only in the last few elements, which fill no vector.
+for count in (7, 32):
+    updating(
+        "ApplyRMSProp",
+        3,
+        lambda *xs: P.ApplyRMSProp()(*xs[:5], 0.5, 0.5, 0.125),
+        *(x[0, :count] for x in (X, U, Y)),
+        SMALL,
+        DY[0, :count],
+        HALF,
+        HALF,
+        SMALL,
+        epsilon_under_root=count == 7,
+    )
+updating("ApplyCenteredRMSProp", 4, P.ApplyCenteredRMSProp(), X, Y, U, V, DY, SMALL, HALF, HALF, SMALL)
+updating("ApplyAdagrad", 2, P.ApplyAdagrad(), X, U, SMALL, DY)
+updating("ApplyProximalAdagrad", 2, P.ApplyProximalAdagrad(), X, U, HALF, HALF, SMALL, DY)
+updating("ApplyAdadelta", 3, P.ApplyAdadelta(), X, U, V, HALF, HALF, SMALL, DY)
+updating("ApplyFtrl", 3, P.ApplyFtrl(), X, U, Y, DY, HALF, HALF, SMALL, -HALF, signed_l1=False)
+updating("ApplyAdamWithAmsgradV2", 4, P.ApplyAdamWithAmsgradV2(), X, Y, U, V, SMALL, SMALL, HALF, HALF, HALF, SMALL, DY)

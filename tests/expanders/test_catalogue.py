@@ -39,6 +39,12 @@ def test_an_operator_agrees_with_its_reference_or_is_listed_as_refused(case, tar
         np.testing.assert_allclose(found * 1.0, expected * 1.0, rtol=0, atol=tolerance * scale)
 
 
+@pytest.mark.parametrize("op", ["Expm1", "Erfc", "Atan", "Asin", "Sinh", "Cosh", "Atan2"])
+def test_a_function_that_is_a_formula_keeps_its_relative_accuracy(op):
+    case = next(case for case in CASES if case.op == op)
+    np.testing.assert_allclose(results_of("g.gkf", save(case))["y0"], case.expected()[0], rtol=1e-6)
+
+
 def test_a_text_attribute_ignores_letter_case_and_takes_no_unknown_value():
     defaults = re.findall(r"\| `(\w+)\(.*; (.*)\)` \|", gkfuse("ops", "--markdown").stdout)
     texts = {op: re.findall(r"(\w*(?:format|mode|reduction|approximate))=([A-Za-z]+)", attrs) for op, attrs in defaults}

@@ -130,6 +130,25 @@ class Momentum:
         self.weight.data -= self.rate * self.velocity
 
 
+class Adagrad:
+    def __init__(self, weights, squares, learning_rate):
+        (self.weight,), self.squares, self.rate = weights, squares, learning_rate
+
+    def __call__(self, gradients):
+        self.squares = self.squares + gradients[0].data ** 2
+        self.weight.data -= self.rate * gradients[0].data / np.sqrt(self.squares)
+
+
+class RMSProp(Momentum):
+    def __init__(self, weights, learning_rate, decay, momentum):
+        super().__init__(weights, learning_rate, momentum)
+        self.decay, self.scale = decay, 1
+
+    def __call__(self, gradients):
+        self.scale = self.decay * self.scale + (1 - self.decay) * gradients[0].data ** 2
+        super().__call__([Tensor(gradients[0].data / np.sqrt(self.scale))])
+
+
 class Adam:
     def __init__(self, weights, learning_rate, beta1, beta2, eps):
         (self.weight,), self.rate, self.beta1, self.beta2, self.eps = weights, learning_rate, beta1, beta2, eps
@@ -155,13 +174,36 @@ def _layer_norm(_shape, epsilon):
     return _copying(lambda x: (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + epsilon))
 
 
+def _pairs(image):
+    return np.lib.stride_tricks.sliding_window_view(image, 2, -1)
+
+
+def _convolve(image, filters, groups):
+    """With windows of 1 by 2, densely or depthwise."""
+    if groups == 1:
+        return np.einsum("nchwk,fck->nfhw", _pairs(image), filters[:, :, 0])
+    return np.einsum("nchwk,ck->nchw", _pairs(image), filters[:, 0, 0])
+
+
+def _pad(x, ends, value):
+    return np.pad(x, [(0, 0)] * (x.ndim - 1) + [ends], constant_values=value)
+
+
 def modules(*, shares_if_in_doubt=True):
     """The names that a program imports. The choice holds until the next call."""
     Tensor.shares_if_in_doubt = shares_if_in_doubt
     return {
         "np": np,
         "ms": SimpleNamespace(Tensor=Tensor, Parameter=Parameter, jit=lambda function: function, float32=np.float32),
-        "nn": SimpleNamespace(Cell=Cell, Momentum=Momentum, Adam=Adam, AdaMax=AdaMax, LayerNorm=_layer_norm),
+        "nn": SimpleNamespace(
+            Cell=Cell,
+            Momentum=Momentum,
+            Adagrad=Adagrad,
+            RMSProp=RMSProp,
+            Adam=Adam,
+            AdaMax=AdaMax,
+            LayerNorm=_layer_norm,
+        ),
         "mint": SimpleNamespace(
             transpose=_viewing(np.swapaxes),
             permute=_viewing(np.transpose),
@@ -185,6 +227,12 @@ def modules(*, shares_if_in_doubt=True):
             split=_copying(_split),
             unstack=_copying(_unstack),
             cumsum=_copying(np.cumsum),
+            stack=_copying(lambda parts, axis: np.stack([part.data for part in parts], axis)),
+            max=_copying(lambda x, axis: [x.max(axis), x.argmax(axis)]),
+            gather=_copying(lambda x, indices, axis: np.take(x, indices.astype(int), axis)),
+            pad=lambda x, ends, value: _copying(_pad)(x, ends, value),
+            conv2d=lambda image, filters, groups: _copying(_convolve)(image, filters, groups),
+            MaxPool=lambda _: _copying(lambda image: _pairs(image).max(-1)),
             flip=_copying(np.flip),
             sort=_copying(lambda x, axis: [np.sort(x, axis), np.argsort(x, axis)]),
         ),

@@ -22,6 +22,8 @@ DISABLED_OPERATORS = [
 OPTIMIZERS = [
     "nn.Momentum([{}], 0.25, 0.5)",
     "nn.Adam([{}], 0.25, beta1=0.5, beta2=0.75, eps=0.25)",
+    "nn.Adagrad([{}], 0.5, 0.25)",
+    "nn.RMSProp([{}], 0.25, 0.5, 0.5)",
     "nn.AdaMax([{}], 0.25, beta1=0.5, beta2=0.75, eps=0.25)",
 ]
 THRESHOLD = 0.3141  # No value comes near it, so rounding decides no comparison.
@@ -97,6 +99,8 @@ class _Writer:
             self.reduction: 2,
             self.product: 1,
             self.concat: 1,
+            self.along_an_axis: 2,
+            self.window: 1,
             self.foreign_operator: 2,
             self.several_results: 2,
             self.reshape: 3,
@@ -246,8 +250,22 @@ class _Writer:
     def foreign_operator(self, x):
         """One that gkfuse leaves to MindSpore."""
         if self.rank(x):
-            formula = self.pick("ops.cumsum({}, {})", "ops.flip({}, ({},))", "ops.sort({}, {})[0]")
-            self.define(formula.format(x, self.axis(x)), x)
+            self.define(f"ops.sort({x}, {self.axis(x)})[0]", x)
+
+    def along_an_axis(self, x):
+        if self.rank(x):
+            axis = self.axis(x)
+            formulas = [f"ops.cumsum({x}, {axis})", f"ops.flip({x}, ({axis},))", f"ops.max({x}, {axis})[0]"]
+            formulas += [f"ops.gather({x}, ms.Tensor([0, -1, 0]), {axis})", f"ops.pad({x}, (1, 2), value=0.5)"]
+            self.define(self.pick(*formulas), x)
+
+    def window(self, x):
+        """It takes a matrix for an image with rows of four channels."""
+        if self.rank(x) == 2 and all(shape[1] == 4 for shape in self.shapes(x)):
+            image, groups = f"ops.stack(({x}, -{x}, {x} * 0.5), 2).expand_dims(2)", self.pick(1, 4)
+            filters = self.member("f", _literal(self.eighths((4, 4 // groups, 1, 2))))
+            formulas = [f"ops.conv2d({image}, {filters}, groups={groups})", f"ops.MaxPool((1, 2))({image})"]
+            self.define(f"{self.pick(*formulas)}.squeeze(2) * 0.25", x)
 
     def several_results(self, x):
         axis, extent = self.static_axis(x)

@@ -219,10 +219,10 @@ def test_a_region_never_closes_a_cycle_through_mindspores_nodes():
     @ms.jit
     def run(x, y):
         a = x * y
-        b = ops.depend(x + 1, ops.cumsum(a, 0))
-        return a + b + ops.cumsum(a - y, 1)
+        b = ops.depend(x + 1, ops.asinh(a))
+        return a + b + ops.asinh(a - y)
     """
-    assert set(same_results(source).left_out) == {"CumSum"}
+    assert set(same_results(source).left_out) == {"Asinh"}
 
 
 def test_tuples_nest_repeat_and_pass_through():

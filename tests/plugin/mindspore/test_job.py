@@ -15,7 +15,7 @@ from host import both_ways
 import gkfuse.mindspore
 
 X = np.linspace(-1, 1, 40, dtype=np.float32)
-CHAIN = "@ms.jit\ndef run(x):\n    return ops.cumsum(ops.relu(x * x + x), 0)"
+CHAIN = "@ms.jit\ndef run(x):\n    return ops.asinh(ops.relu(x * x + x))"
 SCRIPT = """
 import mindspore as ms, numpy as np, gkfuse.mindspore
 from mindspore import nn, ops
@@ -53,7 +53,7 @@ def test_enabling_twice_fuses_once():
 def test_the_report_says_why_and_puts_the_costliest_first():
     assert both_ways(CHAIN, X, disabled_operators=["ReLU"]).left_out == {
         "ReLU": "an option leaves it out",
-        "CumSum": "gkfuse leaves it to MindSpore's own kernel",
+        "Asinh": "gkfuse has no translation for it",
     }
     report = gkfuse.mindspore.report()
     sizes = [tally.bytes for tally in report.left_out]
@@ -102,7 +102,7 @@ def test_the_target_ascend_writes_each_region_for_the_npu(tmp_path):
     subprocess.run([os.environ["GKFUSE"], "replay", region, "--target", "ascend"], check=True)
 
 
-def test_the_target_ascend_also_writes_the_convolutions_that_stay_with_mindspore(tmp_path):
+def test_the_target_ascend_writes_convolutions_and_lists_what_it_lacks(tmp_path):
     source = """
     @ms.jit
     def run(x, weight):
@@ -111,7 +111,7 @@ def test_the_target_ascend_also_writes_the_convolutions_that_stay_with_mindspore
     """
     image, weight = np.random.default_rng(0).random((2, 4, 3, 6, 6), np.float32)
     outcome = both_ways(source, image, weight[..., :3, :3], dump_dir=tmp_path, target="ascend")
-    assert "Conv2D" in outcome.left_out
+    assert set(outcome.left_out) == {"ACos"}
     (region,) = tmp_path.glob("ascend/*/Fused_Conv2D*")
     assert "TMATMUL" in (region / f"{region.name}_cube.cpp").read_text()
     assert "= ACos of" in (region.parent / "regions.txt").read_text()
@@ -122,7 +122,7 @@ def test_a_limit_on_kernels_leaves_out_the_later_regions():
     source = """
     @ms.jit
     def run(x):
-        return ops.tanh(ops.cumsum(ops.exp(x), 0))
+        return ops.tanh(ops.asinh(ops.exp(x)))
     """
     outcome = both_ways(source, X, max_kernels=1)
     assert outcome.fused == {"Exp"}

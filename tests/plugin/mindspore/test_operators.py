@@ -3,9 +3,12 @@
 import re
 from pathlib import Path
 
+import mindspore as ms
 import numpy as np
 import pytest
-from host import both_ways
+from host import both_ways, load
+
+import gkfuse.mindspore
 
 NUMBERS = [-100, -6, -3, -2.5, -1, -0.5, -0.0, 0, 0.5, 1, 2.5, 3, 6, 20, 100]
 SPECIALS = [-np.inf, *NUMBERS, np.inf, np.nan]
@@ -33,7 +36,7 @@ EXACT = {
     "SubScalar": "A.SubScalar()(y, 0.3, 1)",
     "ClampScalar": "mint.clamp(y, -1, 2.5), mint.clamp(y, None, 2.5), mint.clamp(y, 0.0, None)",
     "ClampTensor": "mint.clamp(y, x, x + 1), mint.clamp(y, x, -x)",
-    "Cast": "y.astype(ms.float16), y.astype(ms.float64), y.astype(ms.bool_), (y > 0).astype(ms.int8)",
+    "Cast": "y.astype(ms.float16), y.astype(ms.float64), y.astype(ms.bool_), (y > 0).astype(ms.int8), y.int(), y.long()",
     "ReduceAll": "ops.ReduceAll()(t > 0, 2)",
     "ReduceAny": "ops.ReduceAny(True)(t > 0, (0, 2))",
     "Reshape": "-y.reshape(2, -1)",
@@ -76,13 +79,39 @@ EXACT = {
     "Gather": "ops.gather(t, ms.Tensor([[3, -1], [0, 3]]), 1)",
     "TensorScatterUpdate": "ops.TensorScatterUpdate()(x, ms.Tensor([[3], [0]]), y[:2])",
     "TensorCopySlices": "I.TensorCopySlices()(x, y[:3], (2,), (5,), (1,))",
+    **each("FloorDiv FloorMod", "ops.@()(x, y)"),
+    "DivMod": "mint.div(x, y, rounding_mode='floor'), mint.div(x, y, rounding_mode='trunc')",
+    "DivMods": "A.DivMods()(y, 0.3, 'floor')",
+    "RemainderTensorTensor": "x % y",
+    "RemainderTensorScalar": "y % 0.3",
+    "IsInf": "ops.IsInf()(y)",
+    "LessScalar": "A.LessScalar()(y, 2.5)",
+    **each("Tril Triu", "ops.@(2)(y)"),
+    "ReverseV2": "ops.ReverseV2((0, -1))(t)",
+    "Pad": "ops.Pad(((1, 0), (2, 3)))(y)",
+    "PadV3": "ops.pad(t, (1, 0, -2, 3), value=2.5), ops.pad(t, (1, 1), 'reflect'), ops.pad(t, (3, 0), 'replicate')",
+    "ConstantPadND": "mint.nn.functional.pad(y, (1, 2), value=2.5)",
+    "SliceGrad": "G.SliceGrad()(y[:3, :4], x, (1, 2), (3, 4))",
+    "DepthToSpace": "ops.DepthToSpace(2)(t.reshape(1, 4, 9, 18))",
+    "SpaceToDepth": "ops.SpaceToDepth(2)(y[None, None])",
+    "Eye": "ops.eye(18, 18, x.dtype) + y",
+    "Argmin": "ops.Argmin(1)(x * y), ops.Argmin(0)(x[::-1])",
+    "ArgMaxExt": "mint.argmax(x * y, 1), mint.argmax(x)",
+    **each("ArgMaxWithValue ArgMinWithValue", "ops.@(1, True)(x + y)"),
+    **each("MaxDim MinDim", "A.@()(x + y, 1)"),
+    "GatherD": "ops.GatherD()(y, 1, ms.Tensor([[3, -1], [0, 3]]))",
+    "GatherNd": "ops.GatherNd()(t, ms.Tensor([[3, 17], [0, 3]]))",
+    "Embedding": "mint.nn.functional.embedding(ms.Tensor([[3, 17], [0, 3]]), x)",
+    "EmbeddingLookup": "ops.EmbeddingLookup()(x, ms.Tensor([1, 19, 20, 5]), 2)",
+    "ResizeNearestNeighborV2": "ops.interpolate(y[None, None], size=(36, 7))",
+    "UpsampleNearest2D": "mint.nn.functional.interpolate(y[None, None], scale_factor=2.0)",
 }
 
 # These may round in another way, but must agree on NaN and infinities.
 ROUNDED = {
     "MatMul": "ops.MatMul()(x, y), ops.MatMul(True, True)(x[:7], y[:5, :7]), ops.MatMul(False, True)(x[1:2], y)",
     "BatchMatMul": "ops.BatchMatMul(True)(t, t), ops.BatchMatMul(False, True)(t, t[:, :5])",
-    "MatMulExt": "A.MatMulExt()(t, t[0].T)",
+    "MatMulExt": "A.MatMulExt()(t, t[0].T), A.MatMulExt()(x[3], t), A.MatMulExt()(t, t[2, 3])",
     "BatchMatMulExt": "A.BatchMatMulExt()(t, t.swapaxes(1, 2))",
     "Dense": "A.Dense()(x, y, x[3]), A.Dense()(t, t[2], None)",
     **each("Sqrt Rsqrt Reciprocal Exp Log Log1p Tanh Erf Sigmoid Sin Cos", "ops.@()(y)"),
@@ -107,6 +136,24 @@ ROUNDED = {
     "BiasAdd": "ops.BiasAdd()(t, y[0])",
     "BiasAddGrad": "G.BiasAddGrad()(t)",
     "LayerNorm": "ops.LayerNorm(-1, -1, 1e-3)(t, t[3, 4], t[5, 6])",
+    **each("Tan Expm1 Erfc Atan Asin Sinh Cosh Elu CeLU SeLU SoftShrink", "ops.@()(y)"),
+    **each("Atan2 SquaredDifference", "ops.@()(x, y)"),
+    **each("AtanGrad EluGrad HShrinkGrad", "A.@()(x, y)"),
+    **each("Addcmul Addcdiv", "ops.@()(x, y, y.T[::-1], ms.Tensor([0.5]))"),
+    **each("CumSum CumProd", "ops.@()(y, 1), ops.@(True, True)(x, 0)"),
+    "Lerp": "ops.Lerp()(x, y, 0.3)",
+    "PReLU": "ops.PReLU()(y, x[:, 0])",
+    "SoftplusExt": "mint.nn.functional.softplus(y, 2, 5)",
+    "SmoothL1Loss": "ops.SmoothL1Loss(1.5)(x, y)",
+    "SmoothL1LossGrad": "A.SmoothL1LossGrad(1.5)(x, y, y)",
+    "KLDivLossGrad": "G.KLDivLossGrad('none')(x, x, y)",
+    "L2Loss": "ops.L2Loss()(y[0, 1:-2])",
+    "ScatterNd": "ops.ScatterNd()(ms.Tensor([[3], [0], [3]]), y[:3], (5, 18))",
+    "TensorScatterAdd": "ops.TensorScatterAdd()(x, ms.Tensor([[3], [0], [3]]), y[:3])",
+    "UnsortedSegmentSum": "ops.UnsortedSegmentSum()(y[:4], ms.Tensor([3, -1, 3, 0]), 5)",
+    "GatherDGradV2": "G.GatherDGradV2()(x, 1, ms.Tensor([[3, -1], [3, 3]]), y[:2, 4:6])",
+    "MaxPool": "ops.MaxPool((2, 1), (2, 1))(y[None, None])",
+    "MaxPoolWithArgmaxV2": "ops.MaxPoolWithArgmaxV2(2, 2)((x * y)[None, None])",
 }
 
 # On NaN and infinities MindSpore's kernels give numbers that follow no rule; docs/mindspore.md lists them.
@@ -126,6 +173,21 @@ FINITE = {
     "BCEWithLogitsLoss": "ops.BCEWithLogitsLoss('mean')(y, x / 100, None, None)",
     "BinaryCrossEntropyWithLogitsBackward": "ms.grad(logistic)(y, x / 100, y[0], x / 50, 'sum')",
     "LayerNormGrad": "ms.grad(norm, (0, 1, 2))(x * y / 1000 + y / 10, y[0] / 100, y[1], x / 100)",
+    **each("HShrink FastGeLU", "ops.@()(y)"),
+    "Mish": "ops.Mish()(y / 5)",
+    "AsinGrad": "A.AsinGrad()(y / 101, x)",
+    "FastGeLUGrad": "A.FastGeLUGrad()(x / 100, y)",
+    "PReLUGrad": "A.PReLUGrad()(x / 100, y, x[:, 0])",
+    "ReduceStd": "A.ReduceStd(1)(x + y), A.ReduceStd((0, 1), False, True)(t)",
+    "LpNorm": "ops.LpNorm(1, 2, False, 0.5)(x), ops.LpNorm(0, 1)(t), ops.LpNorm((0, 2), 3, True)(t)",
+    "L2Normalize": "ops.L2Normalize(1, 0.5)(x / 10)",
+    "L2NormalizeGrad": "G.L2NormalizeGrad(1, 0.5)(x / 10, y / 100, x / 100)",
+    "GroupNorm": "mint.nn.functional.group_norm(t, 3, y[0] / 100, y[0])",
+    "KLDivLoss": "ops.KLDivLoss('none')(x, y), ops.KLDivLoss('batchmean')(x, y)",
+    "BinaryCrossEntropy": "ops.BinaryCrossEntropy('none')(y.abs() / 100, x / 100, None)",
+    "BinaryCrossEntropyGrad": "A.BinaryCrossEntropyGrad()(y.abs() / 100, x / 100, y[0, 3], x)",
+    "NLLLoss": "ops.NLLLoss('mean', 2)(y[:3], ms.Tensor([1, 2, 7], ms.int32), y[0].abs())",
+    "ResizeBilinearV2": "ops.interpolate((x + y)[None, None] / 100, size=(20, 7), mode='bilinear')",
 }
 
 HELPERS = """
@@ -175,6 +237,8 @@ def test_integers_wrap_as_in_mindspore():
         "Muls": "A.Muls()(y, 7)",
         "ReduceSum": "ops.ReduceSum()(ops.select(t == 5, t, t * 0 - 3), 2)",
         "ReduceMax": "ops.ReduceMax()(t, 2)",
+        "FloorDiv": "ops.FloorDiv()(x, y), ops.FloorDiv()(x.long() * x.long(), y.long())",
+        "FloorMod": "ops.FloorMod()(x, y), ops.FloorMod()(x.long() * x.long(), y.long())",
     }
     for op, expected, found in cases(table, run_table(table, [-(2**31), -7, -1, 0, 1, 5, 2**31 - 1], np.int32)):
         np.testing.assert_array_equal(found, expected, op)
@@ -196,6 +260,15 @@ UPDATES = {
     "Adam": "ops.Adam(use_nesterov=True)(self.w, self.m, self.v, 0.81, 0.98, 0.01, 0.9, 0.99, 1e-8, g)",
     "AdamWeightDecay": "ops.AdamWeightDecay()(self.w, self.m, self.v, 0.01, 0.9, 0.99, 1e-8, 0.1, g)",
     "ApplyMomentum": "ops.ApplyMomentum(True, False, 3.0)(self.w, self.m, ms.Tensor(0.01), g, ms.Tensor(0.9))",
+    "SGD": "ops.SGD(0.0, 0.1, True)(self.w, g, ms.Tensor(0.01), self.m, ms.Tensor(0.9), self.v)",
+    "ApplyGradientDescent": "ops.ApplyGradientDescent()(self.w, 0.01, g)",
+    "ApplyRMSProp": "ops.ApplyRMSProp()(self.w, self.m, self.v, 0.01, g, 0.9, 0.5, 1e-10)",
+    "ApplyCenteredRMSProp": "ops.ApplyCenteredRMSProp()(self.w, self.m, self.v, self.u, g, 0.01, 0.9, 0.5, 1e-3)",
+    "ApplyAdagrad": "ops.ApplyAdagrad(False)(self.w, self.m, 0.01, g * 1e-5)",
+    "ApplyProximalAdagrad": "ops.ApplyProximalAdagrad()(self.w, self.m, 0.1, 0.2, 0.3, g)",
+    "ApplyAdadelta": "ops.ApplyAdadelta()(self.w, self.m, self.v, 0.1, 0.9, 1e-3, g)",
+    "ApplyFtrl": "ops.ApplyFtrl()(self.w, self.m, self.v, g, 0.1, 0.2, 0.3, -0.5)",
+    "ApplyAdamWithAmsgradV2": "ops.ApplyAdamWithAmsgradV2()(self.w, self.m, self.v, self.u, *[0.5] * 6, g)",
 }
 
 
@@ -205,7 +278,7 @@ def test_updates_leave_the_same_weights(op):
     class Net(nn.Cell):
         def __init__(self):
             super().__init__()
-            self.w, self.m, self.v = (ms.Parameter(np.linspace(0, 2, 18, dtype="f"), name) for name in "wmv")
+            self.w, self.m, self.v, self.u = (ms.Parameter(np.linspace(0, 2, 18, dtype="f"), name) for name in "wmvu")
 
         @ms.jit
         def construct(self, g):
@@ -214,11 +287,73 @@ def test_updates_leave_the_same_weights(op):
     def run(g):
         net = Net()
         net(g[5] * ops.ones_like(g)), net(g)
-        return net.w, net.m, net.v
+        return net.w, net.m, net.v, net.u
     """
     outcome = both_ways(source, np.array(SPECIALS, np.float32))
     assert op in outcome.fused
     np.testing.assert_allclose(outcome.found, outcome.expected, rtol=1e-5)
+
+
+# Each with the operators that it and its gradient come to. x is [2, 4, 9, 8], and w is [4, 4, 3, 3].
+LAYERS = {
+    "Conv2D Conv2DBackpropInput Conv2DBackpropFilter": "ops.conv2d(x, w, stride=2, pad_mode='same')",
+    "Conv2D": "ops.conv2d(x, w[:, :1], pad_mode='pad', padding=(2, 1), dilation=2, groups=4)",
+    "Conv3D Conv3DBackpropInput Conv3DBackpropFilter": "ops.conv3d(x[None], w[None, :2])",
+    "MaxPool MaxPoolGrad": "ops.MaxPool(3, 2, 'same')(x)",
+    "MaxPool3D MaxPool3DGrad": "ops.MaxPool3D(2, 2)(x[None])",
+    "MaxPoolGradWithArgmaxV2": "ops.max_pool2d(x, 3, 2, 1)",
+    "MaxPool3DWithArgmax MaxPool3DGradWithArgmax": "ops.max_pool3d(x[None], 2, 2)",
+    "AvgPool AvgPoolGrad": "ops.AvgPool(3, 2, 'same')(x)",
+    "AvgPool3D AvgPool3DGrad": "ops.avg_pool2d(x, 3, 2, 1)",
+    "AdaptiveAvgPool2D AdaptiveAvgPool2DGrad": "ops.adaptive_avg_pool2d(x, (3, 2))",
+    "PadV3Grad": "ops.pad(x, (2, 1, 0, 3), 'reflect')",
+    "ResizeNearestNeighborV2Grad": "ops.interpolate(x, size=(12, 20))",
+    "ResizeBilinearGrad": "ops.interpolate(x, size=(12, 20), mode='bilinear')",
+    "UpsampleNearest2DGrad": "mint.nn.functional.interpolate(x, scale_factor=2.0)",
+    "GroupNormGrad": "mint.nn.functional.group_norm(x, 2, w[:, 0, 0, 0], w[:, 1, 0, 0]) * x",
+    "NLLLossGrad": "mint.nn.functional.nll_loss(x[0, 0, :3], ms.Tensor([1, -100, 7]))",
+    "InplaceScatterSrc": "ops.max(x, 2)[0]",
+    "MatMulExt": "ops.matmul(x.half(), x[0, 0].half().T).float()",
+}
+
+
+@pytest.mark.parametrize(("operators", "code"), LAYERS.items(), ids=LAYERS)
+def test_a_layer_and_its_gradient_fuse_whole(operators, code):
+    source = f"""
+    def loss(x, w):
+        y = {code}
+        return y * y
+
+    run = ms.jit(ms.value_and_grad(loss, (0, 1)))
+    """
+    random = np.random.default_rng(0)
+    # Small multiples of an eighth, whose products and sums are exact in any order.
+    x, w = (random.integers(-9, 9, shape).astype(np.float32) / 8 for shape in ((2, 4, 9, 8), (4, 4, 3, 3)))
+    outcome = both_ways(source, x, w)
+    assert set(operators.split()) <= outcome.fused
+    assert not {op: reason for op, reason in outcome.left_out.items() if "only changes a shape" not in reason}
+    for expected, found in zip(outcome.expected, outcome.found, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=2e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "ops.GatherD()(x, 1, i[None] * 3)",
+        "ops.GatherNd()(x, -i[None])",
+        "ops.ScatterNd()(i[None] * 3, x[0, :1], (2, 3))",
+        "ops.UnsortedSegmentSum()(x, i * 2, 2)",
+        "ops.NLLLoss()(x, -i, x[0])[0]",
+        "ops.BinaryCrossEntropy()(x * 2, x, None)",
+    ],
+)
+def test_what_mindspore_refuses_stays_an_error(code):
+    source = f"@ms.jit\ndef run(x, i):\n    return {code} * 2"
+    for switch in (gkfuse.mindspore.enable, gkfuse.mindspore.disable):
+        switch()
+        with pytest.raises((RuntimeError, ValueError)) as raised:
+            load(source).run(ms.Tensor(np.ones((2, 3), "f")), ms.Tensor([0, 1], ms.int32)).asnumpy()
+        assert ("gkfuse" in str(raised.value)) == (switch is gkfuse.mindspore.enable)
 
 
 @pytest.mark.parametrize("is_training", [True, False])
@@ -261,13 +396,14 @@ ONLY_IN_FILES = """TensorAdd GatherV2 StackExt View TensorMove Clone Zeros Ones 
 InplaceSubExt InplaceSubScalar InplaceClampScalar InplaceClampTensor InplaceMaskedFillScalar InplaceMaskedFillTensor
 InplaceReLU InplaceSiLU InplaceSigmoid InplaceTanh InplaceExp InplaceLog InplaceFloor InplaceSign InplaceFillScalar
 InplaceFillTensor InplaceZero InplaceDivMod InplaceDivMods InplaceFloorDivide InplaceFloorDivides
-InplaceRemainderTensorTensor InplaceRemainderTensorScalar tuple_to_array"""
+InplaceRemainderTensorTensor InplaceRemainderTensorScalar tuple_to_array FloorDivScalar Roll Conv2DTranspose"""
 
 
 def test_every_rule_that_the_plugin_follows_is_tested_here():
     source = "".join(file.read_text() for file in (Path(__file__).parents[3] / "dialects/mindspore").glob("*.cc"))
-    lists = re.findall(r'\badd(?:_alike)?\(\{("[^}]*)\}(?!,\s*(?:kept|windowed|average))', source)
+    lists = re.findall(r'\badd(?:_alike)?\(\{("[^}]*)\}(?!,\s*kept)', source)
     taken = set(re.findall(r'"(\w+)"', " ".join(lists)))
     tested = {*EXACT, *ROUNDED, *FINITE, *UPDATES, "BatchNorm", "BatchNormGrad", "OnesLike", "ZerosLike"}
+    tested |= set(" ".join(LAYERS).split())
     assert len(taken) > 100
     assert taken - tested == set(ONLY_IN_FILES.split())

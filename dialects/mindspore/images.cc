@@ -1,0 +1,161 @@
+// Convolutions, pooling, padding and resizing.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "dialects/mindspore/rules.h"
+#include "expanders/formula.h"
+
+namespace gkfuse::mindspore {
+namespace {
+
+/// MindSpore leaves on a primitive the padding of the last image that it inferred, so that counts only if the mode does
+/// not say all.
+NamedItems window_settings(const Arguments& a) {
+  const std::string mode = to_string(a.named("pad_mode"));
+  return mode == "same" || mode == "valid" ? NamedItems{{"pad_list", {}}} : NamedItems{};
+}
+
+/// `size` names the argument that is the shape of the result, in which only the batch may be dynamic.
+Rule windowed(const std::string& op, size_t operands, const std::string& size = "") {
+  Rule rule = like(op);
+  rule.emit = [=](const Arguments& a) {
+    NamedItems settings = window_settings(a);
+    const Shape declared = a.result_shape().value_or(Shape{});
+    if (!size.empty() && !declared.empty() && std::count(declared.begin() + 1, declared.end(), Extent(-1)) == 0)
+      settings[size] = Item::of(declared);
+    return a.apply(op, a.tensors(operands), settings);
+  };
+  return on_floats(std::move(rule));
+}
+
+Rule with_parameters(Rule rule, std::vector<std::string> parameters) {
+  rule.parameters = std::move(parameters);
+  return rule;
+}
+
+/// On the CPU a maximum starts from this.
+double least_finite(DType dtype) {
+  return dtype == DType::kFloat64 ? std::numeric_limits<double>::lowest() : std::numeric_limits<float>::lowest();
+}
+
+/// The image as the CPU's pooling ranks it, with -inf for a NaN.
+Value as_pooled(const Arguments& a) {
+  const Value x = a.first();
+  if (!a.is_on_cpu() || !is_float(x.dtype())) return x;
+  const Value wide = cast(x, widened(x.dtype()));
+  return select(unary(Op::kIsNan, wide), a.builder().constant(wide.dtype(), -INFINITY),
+                maximum(wide, least_finite(x.dtype())));
+}
+
+/// A NaN is skipped, unless the window has nothing else.
+Rule max_pool(const std::string& op) {
+  Rule rule = windowed(op, 1);
+  rule.emit = [op](const Arguments& a) -> Values {
+    const Value y = a.apply(op, {as_pooled(a)}, window_settings(a))[0];
+    if (!a.is_on_cpu() || !is_float(y.dtype())) return {y};
+    return {cast(select(equal(y, -INFINITY), a.builder().constant(y.dtype(), NAN), y), a.first().dtype())};
+  };
+  return rule;
+}
+
+Rule max_pool_gradient(const std::string& op) {
+  Rule rule = windowed(op, 3);
+  rule.emit = [op](const Arguments& a) {
+    return a.apply(op, {as_pooled(a), a["y"].tensor(), a["dy"].tensor()}, window_settings(a));
+  };
+  return rule;
+}
+
+Values max_pool_with_argmax(const Arguments& a) {
+  const Value x = a.first();
+  const bool skips_nan = a.is_on_cpu() && is_float(x.dtype());
+  return a.apply(
+      "MaxPoolWithArgmaxV2",
+      skips_nan ? a.apply("OrderedMaximum", {x, a.builder().constant(x.dtype(), least_finite(x.dtype()))}) : Values{x});
+}
+
+/// Each gradient goes to the place in its channel that the forward pass noted.
+Values to_argmax(const Arguments& a) {
+  const Values operands = a.tensors(3);
+  const auto by_channel = [](Value x) {
+    const Shape shape = x.shape();
+    if (shape.size() < 3) throw BadInput("expected an image, found {}", to_string(shape));
+    return reshape(x, {shape[0], shape[1], element_count({shape.begin() + 2, shape.end()})});
+  };
+  const Values flat = {by_channel(operands[0]), by_channel(a["argmax"].tensor()), by_channel(a["dy"].tensor())};
+  return {reshape(a.apply("GatherDGradV2", flat, {{"dim", {Extent(2)}}})[0], operands[0].shape())};
+}
+
+/// Its `pad` repeats its `pad_list`.
+Values average_3d(const Arguments& a) {
+  if (!a["pad"].is_none() && a["pad_list"].is_none()) throw Unsupported("it has a 'pad' and no 'pad_list'");
+  return a.apply("AvgPool3D", {a.first()}, window_settings(a));
+}
+
+Values average_3d_gradient(const Arguments& a) {
+  NamedItems settings = window_settings(a);
+  settings["shape"] = asked_shape(a, "shape");
+  return a.apply("AvgPool3DGrad", {a["dy"].tensor()}, settings);
+}
+
+Values adaptive_average_gradient(const Arguments& a) {
+  return a.apply("AdaptiveAvgPool2DGrad", {a.first()}, {{"shape", asked_shape(a, "shape")}});
+}
+
+void add_windows(Rules& rules) {
+  for (const char* op : {"Conv2D", "Conv3D", "DepthwiseConv2dNative"}) rules.add({op}, windowed(op, 2));
+  rules.add({"Conv2DBackpropInput", "Conv2DTranspose"},
+            with_parameters(windowed("Conv2DBackpropInput", 2, "input_size"), {"dy", "weight", "input_size"}));
+  rules.add({"Conv3DBackpropInput"}, windowed("Conv3DBackpropInput", 2, "input_size"));
+  rules.add({"Conv2DBackpropFilter"}, windowed("Conv2DBackpropFilter", 2, "filter_size"));
+  rules.add({"Conv3DBackpropFilter"}, windowed("Conv3DBackpropFilter", 2, "filter_size"));
+  for (const char* op : {"MaxPool", "MaxPool3D"}) rules.add({op}, max_pool(op));
+  for (const char* op : {"MaxPoolGrad", "MaxPool3DGrad"}) rules.add({op}, max_pool_gradient(op));
+  rules.add({"MaxPool3DWithArgmax"}, windowed("MaxPool3DWithArgmax", 1));
+  rules.add({"MaxPool3DGradWithArgmax"}, on_floats({"MaxPool3DWithArgmax", {"x", "dy", "argmax"}, to_argmax}));
+  rules.add({"AvgPool3D"}, on_floats({"AvgPool3D", {"x", "pad"}, average_3d}));
+  rules.add({"MaxPoolWithArgmaxV2"}, on_floats({"MaxPoolWithArgmaxV2", {"x"}, max_pool_with_argmax}));
+  rules.add({"MaxPoolGradWithArgmaxV2"}, on_floats({"MaxPoolWithArgmaxV2", {"x", "dy", "argmax"}, to_argmax}));
+  rules.add({"AvgPool"},
+            with_parameters(windowed("AvgPool", 1), {"x", "kernel_size", "strides", "pad_mode", "format"}));
+  rules.add({"AvgPoolGrad"}, with_parameters(windowed("AvgPoolGrad", 3),
+                                             {"x", "y", "dy", "kernel_size", "strides", "pad_mode", "format"}));
+  rules.add({"AvgPool3DGrad"}, on_floats({"AvgPool3DGrad", {"shape", "dy"}, average_3d_gradient}));
+  rules.add_alike({"AdaptiveAvgPool2D"}, on_floats);
+  rules.add({"AdaptiveAvgPool2DGrad"},
+            on_floats({"AdaptiveAvgPool2DGrad", {"dy", "shape"}, adaptive_average_gradient}));
+}
+
+/// Only for scales that give the new size exactly, since its places follow the scales and not the sizes.
+Rule upsampling(const char* op, std::vector<std::string> parameters) {
+  return on_floats({op, std::move(parameters), [op](const Arguments& a) {
+                      const Shape from = a.first().shape();
+                      const Shape to = a.result_shape().value_or(Shape{});
+                      if (from.size() != 4 || to.size() != 4 || to[2] == -1 || to[3] == -1)
+                        throw Unsupported("it needs an image of a static size");
+                      const Items scales = a["scales"].is_none() ? Items{} : a["scales"].list();
+                      for (size_t i = 0; i < std::min<size_t>(scales.size(), 2); ++i) {
+                        const auto [small, large] = std::minmax({from[i + 2].value(), to[i + 2].value()});
+                        if (scales[i].real() * static_cast<double>(small) != static_cast<double>(large))
+                          throw Unsupported("its scale {} does not give a whole size", scales[i].real());
+                      }
+                      return a.apply(op, {a.first()}, {{"size", Item::of(Shape{to[2], to[3]})}});
+                    }});
+}
+
+}  // namespace
+
+void add_images(Rules& rules) {
+  add_windows(rules);
+  rules.add_alike({"Pad", "DepthToSpace", "SpaceToDepth"});
+  rules.add({"PadV3", "ConstantPadND"}, of_operands("PadV3", {"x", "paddings", "value"}, {"x", "value"}));
+  rules.add_alike(
+      {"PadV3Grad", "ResizeNearestNeighborV2", "ResizeNearestNeighborV2Grad", "ResizeBilinearV2", "ResizeBilinearGrad"},
+      on_floats);
+  rules.add({"UpsampleNearest2D"}, upsampling("ResizeNearestNeighborV2", {"x", "output_size", "scales"}));
+  rules.add({"UpsampleNearest2DGrad"},
+            upsampling("ResizeNearestNeighborV2Grad", {"dy", "input_size", "output_size", "scales"}));
+}
+
+}  // namespace gkfuse::mindspore
