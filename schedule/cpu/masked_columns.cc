@@ -32,6 +32,15 @@ struct Gate {
   size_t side;
 };
 
+/// Whether a point of `root` depends on other points of `load`, as a softmax's does.
+bool mixes_points(const LoopSpace& space, TermId root, TermId load) {
+  const std::vector<bool> needed = space.needed_by({root});
+  for (TermId id = load; id < needed.size(); ++id) {
+    if (needed[id] && space.terms[id].reduced != 0 && space.needed_by({id})[load]) return true;
+  }
+  return false;
+}
+
 std::optional<Gate> find_gate(const std::vector<LoopSpace>& stages, const LoopSpace& space, TermId load) {
   std::vector<TermId> results;
   results.reserve(space.stores.size());
@@ -43,6 +52,7 @@ std::optional<Gate> find_gate(const std::vector<LoopSpace>& stages, const LoopSp
     stop[id] = true;
     const auto reads_sums = [&](size_t operand) -> bool { return space.needed_by({term.operands[operand]})[load]; };
     if (space.needed_by(results, stop)[load] || reads_sums(1) == reads_sums(2)) continue;
+    if (mixes_points(space, id, load)) continue;
     if (is_known_early(stages, space, term.operands[0])) return Gate{id, reads_sums(1) ? size_t{1} : size_t{2}};
   }
   return std::nullopt;

@@ -90,6 +90,13 @@ TEST(Attention, AValueThatAMaskHidesStillSpreadsItsNan) {
   EXPECT_TRUE(std::isfinite(found[1]));
 }
 
+TEST(Attention, AMaskAfterTheSoftmaxSkipsNoScores) {
+  TestGraph g;
+  const auto heads = [&] { return g.in({2, 133, 8}); };
+  const Value weights = g.op("Softmax", g.op("BatchMatMul", {heads(), heads()}, {{"transpose_b", true}}))[0];
+  expect_one_right_kernel(g.with_outputs(g.op("BatchMatMul", {g.op("Tril", {weights})[0], heads()})));
+}
+
 TEST(Attention, NeedsLittleMemoryForManyTokens) {
   const SizedProgram program(compiled(fused(attention({1, 4, 1, 8192, 8192, 128}))), {});
   EXPECT_LT(program.workspace_bytes(1), 16'000'000);
