@@ -19,6 +19,7 @@ class Expander {
   Expander(const Graph& graph, bool keeps_conversions) : graph_(graph), keeps_conversions_(keeps_conversions) {}
 
   Values expand(Builder& builder, const Node& node, const Values& operands) {
+    if (const std::optional<Value> updated = assign_only_rows(node, operands)) return {*updated};
     if (node.kernel || node.is(Op::kReshape) || node.is(Op::kAssign) || declines(node, operands)) {
       return builder.copy(graph_, node, operands);
     }
@@ -28,6 +29,7 @@ class Expander {
 
     Values results = apply_formula(*node.op, logical, node.attrs);
     for (size_t i = 0; i < results.size(); ++i) results[i] = to_type(results[i], graph_.type(node.results[i]));
+    if (node.op->name == "TensorScatterUpdate" && node.op->text.empty()) scatters_[node.result()] = operands;
     for (const Update& update : node.op->updates) {
       results[update.result] = builder.emit(Op::kAssign, {operands[update.operand], results[update.result]});
     }
@@ -35,6 +37,23 @@ class Expander {
   }
 
  private:
+  /// A scatter that is assigned to its own tensor, as for a cache of keys, need not rewrite the rest of it.
+  std::optional<Value> assign_only_rows(const Node& node, const Values& operands) const {
+    const auto scatter = node.is(Op::kAssign) ? scatters_.find(node.operands[1]) : scatters_.end();
+    if (scatter == scatters_.end() || scatter->second[0] != operands[0]) return std::nullopt;
+    const Value target = operands[0];
+    const Value indices = scatter->second[1];
+    const Value updates = scatter->second[2];
+    const auto is_plain = [](Value x) { return x.type().layout == Layout::kRowMajor; };
+    if (!std::ranges::all_of(scatter->second, is_plain) || updates == target || indices == target) return std::nullopt;
+    const Shape whole = target.shape();
+    const Shape named = indices.shape();
+    Shape rows(whole.begin() + named.back().value(), whole.end());
+    rows.insert(rows.begin(), element_count({named.begin(), named.end() - 1}));
+    return target.builder().emit(Op::kAssignRows,
+                                 {target, reshape(indices, {rows[0], named.back()}), reshape(updates, rows)});
+  }
+
   static bool declines(const Node& node, const Values& operands) {
     if (node.op->basic) return false;
     try {
@@ -69,6 +88,8 @@ class Expander {
   const bool keeps_conversions_;
   /// The row-major twin of each blocked value, so that a chain of blocked operators converts only at its ends.
   std::unordered_map<ValueId, Value> logical_;
+  /// The operands of each TensorScatterUpdate, by its result in the graph that is expanded.
+  std::unordered_map<ValueId, Values> scatters_;
 };
 
 Graph expand_with(const Graph& graph, bool keeps_conversions) {

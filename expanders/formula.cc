@@ -129,6 +129,12 @@ Shape channel_shape(Value x, std::string_view format) {
 
 Value as_scalar(Value x) { return element_count(x.shape()) == 1 ? reshape(x, {}) : x; }
 
+Shape resized(Value x, size_t axis, const Extent& length) {
+  Shape shape = x.shape();
+  shape[axis] = length;
+  return shape;
+}
+
 Value count_like(Value x, const Extent& count) { return number_of(x.builder(), count, x.dtype()); }
 
 Value mean(Value x, const Ints& axes) {

@@ -53,6 +53,8 @@ int64_t positive(const Attributes& attrs, const Attr<int64_t>& key);
 bool has_channels_last(const Attributes& attrs);
 
 Shape joined(std::initializer_list<Shape> shapes);
+/// The shape of x, with another length along one axis.
+Shape resized(Value x, size_t axis, const Extent& length);
 
 /// The same indices, which fail the run unless they lie in [low, high), if `check_indices` is set.
 Value checked(const Attributes& attrs, Value indices, const Extent& low, const Extent& high);

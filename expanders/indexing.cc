@@ -1,4 +1,6 @@
 // Operators that make or follow indices.
+#include <algorithm>
+
 #include "expanders/composites.h"
 #include "expanders/formula.h"
 
@@ -70,7 +72,11 @@ struct NamedRows {
     for (int64_t axis = 0; axis < depth; ++axis) {
       const Value own = reshape(part_along(indices, each.size(), axis, 1), each);
       const Value index = cast(checked(attrs, own, 0, whole[axis]), DType::kInt64);
-      rows = axis == 0 ? index : rows * count_like(index, whole[axis]) + index;
+      const Value length = count_like(index, whole[axis]);
+      rows = axis == 0 ? index : rows * length + index;
+      // A negative row stays negative, and names nothing.
+      if (!attrs[kChecksIndices])
+        rows = select(either(index < 0, binary(Op::kGreaterEqual, index, length)), count_like(index, -1), rows);
     }
     rest = {whole.begin() + depth, whole.end()};
     flat = joined({{element_count({whole.begin(), whole.begin() + depth})}, rest});
@@ -94,16 +100,37 @@ Value scatter_nd(const Attributes& attrs, Value indices, Value updates) {
 Value flat_places(const Attributes& attrs, Value x, Value indices) {
   require_rank(indices, x.rank(), "index");
   const size_t along = normalize_axis(attrs[kDim], x.rank());
-  const Ints shape = static_shape(x.shape());
-  const Ints strides = row_major_strides(shape);
+  const Shape shape = x.shape();
   const Value index = from_start(attrs, indices, shape[along]);
-  Value place = index * strides[along];
+  const auto stride = [&](size_t axis) {
+    return count_like(index, element_count({shape.begin() + static_cast<ptrdiff_t>(axis) + 1, shape.end()}));
+  };
+  Value place = index * stride(along);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (axis == along) continue;
-    if (indices.shape()[axis].value() > shape[axis]) throw BadInput("the index is longer than x on axis {}", axis);
-    place = place + cast(places_along(x.builder(), indices.shape(), axis), DType::kInt64) * strides[axis];
+    const Extent length = indices.shape()[axis];
+    if (!length.is_static() && !shape[axis].is_static()) {
+      require_shape(indices, resized(indices, axis, shape[axis]), "index");
+    } else if (length.value() > shape[axis].value()) {
+      throw BadInput("the index is longer than x on axis {}", axis);
+    }
+    place = place + cast(places_along(x.builder(), indices.shape(), axis), DType::kInt64) * stride(axis);
   }
-  return select(both(index >= 0, index < shape[along]), place, x.builder().constant(DType::kInt64, -1));
+  return select(both(index >= 0, index < count_like(index, shape[along])), place, count_like(index, -1));
+}
+
+/// The elements that are named, if each line of x has one index, as a label or the place of a maximum is.
+std::optional<Value> one_in_each_line(const Attributes& attrs, Value x, Value indices) {
+  require_rank(indices, x.rank(), "index");
+  const size_t along = normalize_axis(attrs[kDim], x.rank());
+  const Shape lines = resized(x, along, 1);
+  const auto may_be_equal = [](const Extent& a, const Extent& b) {
+    return a == b || (!a.is_static() && !b.is_static());
+  };
+  if (!std::ranges::equal(indices.shape(), lines, may_be_equal)) return std::nullopt;
+  require_shape(indices, lines, "index");
+  return equal(cast(places_along(x.builder(), x.shape(), along), DType::kInt64),
+               from_start(attrs, indices, x.shape()[along]));
 }
 
 Value gather_elements(const Attributes& attrs, Value x, Value indices) {
@@ -112,6 +139,7 @@ Value gather_elements(const Attributes& attrs, Value x, Value indices) {
 
 Value gather_elements_gradient(const Attributes& attrs, Value x, Value indices, Value dy) {
   require_shape(dy, indices.shape(), "dy");
+  if (const std::optional<Value> is_named = one_in_each_line(attrs, x, indices)) return keep_where(*is_named, dy);
   return reshape(x.builder().emit(Op::kSegmentSum, {dy, flat_places(attrs, x, indices)},
                                   {attr::kNumSegments(element_count(x.shape()).value())}),
                  x.shape());
@@ -119,6 +147,7 @@ Value gather_elements_gradient(const Attributes& attrs, Value x, Value indices, 
 
 Value scatter_elements(const Attributes& attrs, Value x, Value indices, Value updates) {
   require_shape(updates, indices.shape(), "updates");
+  if (const std::optional<Value> is_named = one_in_each_line(attrs, x, indices)) return select(*is_named, updates, x);
   const Extent count = element_count(indices.shape());
   const Value places = reshape(flat_places(attrs, x, indices), {count, 1});
   return reshape(scatter_update(reshape(x, {element_count(x.shape())}), places, reshape(updates, {count})), x.shape());

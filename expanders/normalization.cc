@@ -84,9 +84,9 @@ Values group_norm_grad(const Attributes& attrs, Value dy, Value x, Value center,
   const Shape line = channel_shape(x, "NCHW");
   const Shape shape = x.shape();
   const Shape groups = {shape[0], positive(attrs, kGroups), 1};
-  const std::optional<Extent> each = element_count({shape.begin() + 1, shape.end()}).divided_by(groups[1]);
+  const std::optional<Extent> each = line[0].divided_by(groups[1]);
   if (!each) throw BadInput("{} channels do not divide into {} groups", to_string(line[0]), attrs[kGroups]);
-  const Shape grouped = {groups[0], groups[1], *each};
+  const Shape grouped = {groups[0], groups[1], *each * element_count({shape.begin() + 2, shape.end()})};
   const Value normal = (reshape(x, grouped) - reshape(center, groups)) * reshape(scale, groups);
   const Value grad = reshape(dy * reshape(gamma, line), grouped);
   const Value dx = reshape(scale, groups) * (grad - mean(grad, {2}) - normal * mean(grad * normal, {2}));

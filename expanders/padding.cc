@@ -35,7 +35,7 @@ struct Border {
   Border(const std::string& mode, int64_t extent, int64_t width, bool is_head) : length(width) {
     const int64_t skipped = mode == "reflect" ? 1 : 0;
     step = mode == "edge" ? 0 : mode == "circular" ? 1 : -1;
-    if (width < 0 || extent == 0 || (step != 0 && width + skipped > extent))
+    if (width < 0 || extent == 0 || (step != 0 && width > extent - skipped))
       throw BadInput("the mode {} cannot pad an axis of {} by {}", mode, extent, width);
     if (step == 1) {
       begin = is_head ? extent - width : 0;

@@ -71,12 +71,6 @@ class Samples {
     return copies;
   }
 
-  static Shape resized(Value x, size_t axis, int64_t length) {
-    Shape shape = x.shape();
-    shape[axis] = length;
-    return shape;
-  }
-
   Shape split(Value x, size_t axis, int64_t copies) const {
     Shape shape = resized(x, axis, from_);
     shape.insert(shape.begin() + static_cast<ptrdiff_t>(axis) + 1, copies);
@@ -109,6 +103,7 @@ const Ints& size_of(const Attributes& attrs, Value x) {
 template <bool kIsLinear>
 Value resize(const Attributes& attrs, Value x) {
   const Ints& size = size_of(attrs, x);
+  if (kIsLinear && !is_float(x.dtype())) throw BadInput("expected an image of floats, found {}", to_string(x.type()));
   for (const size_t axis : {3, 2}) x = Samples(attrs, x.shape()[axis].value(), size[axis - 2], kIsLinear).read(x, axis);
   return x;
 }
@@ -126,6 +121,7 @@ Value nearest_grad(const Attributes& attrs, Value dy) {
 Value bilinear_grad(const Attributes& attrs, Value dy, Value x) {
   require_rank(dy, 4, "dy");
   require_rank(x, 4, "x");
+  require_shape(dy, {x.shape()[0], x.shape()[1], dy.shape()[2], dy.shape()[3]}, "dy");
   return unresize(attrs, dy, static_shape({x.shape()[2], x.shape()[3]}), /*is_linear=*/true);
 }
 

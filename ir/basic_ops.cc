@@ -277,6 +277,20 @@ TensorType last_places(Types operands, const Attributes& attrs) {
   return {DType::kInt64, shape};
 }
 
+TensorType assign_rows(Types operands, const Attributes&) {
+  const TensorType& target = operands[0];
+  const Shape& indices = operands[1].shape;
+  require_indices(operands[1]);
+  if (indices.size() != 2 || !indices[1].is_static() || indices[1].value() > std::ssize(target.shape))
+    throw BadInput("expected rows of indices into {}, found {}", to_string(target.shape), to_string(operands[1]));
+  TensorType rows{target.dtype, {target.shape.begin() + indices[1].value(), target.shape.end()}};
+  rows.shape.insert(rows.shape.begin(), indices[0]);
+  if (operands[2] != rows || target.layout != Layout::kRowMajor)
+    throw UnequalShapes(operands[2].shape, rows.shape, "expected rows of {}, found {}", to_string(rows),
+                        to_string(operands[2]));
+  return target;
+}
+
 TensorType assign(Types operands, const Attributes&) {
   if (operands[0] != operands[1]) {
     throw UnequalShapes(operands[1].shape, operands[0].shape, "cannot assign {} to {}", to_string(operands[1]),
@@ -424,7 +438,11 @@ std::vector<OpDef> make_definitions() {
       "The same indices. The run fails unless `range[0] <= index < range[1]`.";
   add(Op::kLastPlaces, "LastPlaces", {"indices"}, last_places, {attr::kShape.required()}).note =
       "For each element of `shape`, the last row of indices that names it, or -1. An index out of range is an error.";
-  for (const Op op : {Op::kCholesky, Op::kCheckedIndex, Op::kLastPlaces}) {
+  OpDef& rows = add(Op::kAssignRows, "AssignRows", {"target", "indices", "rows"}, assign_rows);
+  rows.updates = {{.result = 0, .operand = 0}};
+  rows.note =
+      "TensorScatterUpdate in place, with one axis of rows. It touches only those, and none if an index is bad.";
+  for (const Op op : {Op::kCholesky, Op::kCheckedIndex, Op::kLastPlaces, Op::kAssignRows}) {
     defs[static_cast<size_t>(op)].kind = OpKind::kLibrary;
   }
   add(Op::kAssign, "Assign", {"target", "value"}, assign).updates = {{.result = 0, .operand = 0}};

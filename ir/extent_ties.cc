@@ -1,6 +1,7 @@
 #include "ir/extent_ties.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ir/builder.h"
 #include "ir/limits.h"
@@ -71,6 +72,20 @@ std::optional<Tie> towards_one(const Extent& extent) {
   return unclipped(*innermost);
 }
 
+/// Of two products such as `a*b` and `c*d`, the factors usually match in the order in which they were named.
+std::optional<Tie> paired_factors(const Extent& first, const Extent& second) {
+  std::array sides = {symbols_of(first), symbols_of(second)};
+  if (sides[0].size() != sides[1].size() || sides[0].empty()) return std::nullopt;
+  for (std::vector<std::string>& side : sides)
+    std::ranges::sort(side, {}, [](const std::string& name) { return std::pair(name.size(), name); });
+  Bindings pairs;
+  for (size_t i = 0; i < sides[0].size(); ++i) {
+    if (sides[0][i] != sides[1][i]) pairs[sides[0][i]] = Extent::symbol(sides[1][i]);
+  }
+  if (pairs.empty() || first.substitute(pairs) != second) return std::nullopt;
+  return *pairs.begin();
+}
+
 /// For extents such as `b*s` and `b*t`, or the lengths of two slices, which are equal in the usual case.
 std::optional<Tie> likely_solution(const Extent& difference) {
   const auto solves = [&](const Tie& tie) { return difference.substitute({tie}) == 0; };
@@ -112,7 +127,8 @@ std::optional<Tie> tie_for(const UnequalShapes& unequal) {
     if (std::optional<Tie> tie = towards_one(extent)) return tie;
   }
   if (std::optional<Tie> tie = best_solution(*first - *second)) return tie;
-  return likely_solution(*first - *second);
+  if (std::optional<Tie> tie = likely_solution(*first - *second)) return tie;
+  return paired_factors(*first, *second);
 }
 
 Types tied(Types types, const std::vector<Tie>& ties) {

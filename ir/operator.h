@@ -24,7 +24,7 @@ enum class Op : uint8_t {
   // The rest.
   kReduceSum, kReduceProd, kReduceMax, kReduceMin, kReduceAll, kReduceAny, kCumSum, kCumProd,
   kConstant, kIota, kCount, kReshape, kTranspose, kBroadcastTo, kSlice, kPad, kConcat, kWindow, kGather,
-  kContract, kSegmentSum, kCholesky, kCheckedIndex, kLastPlaces, kAssign,
+  kContract, kSegmentSum, kCholesky, kCheckedIndex, kLastPlaces, kAssignRows, kAssign,
 };
 // clang-format on
 

@@ -23,7 +23,7 @@ class NpuBackend : public Backend {
         "ACos", "CReal", "CImag", "Complex", "FloorDiv", "FloorDivide", "FloorMod", "Remainder", "Iota", "ElementCount",
         "Shape", "Size", "CumSum", "CumProd",
         // Its kernels cannot follow an index.
-        "ArgMaxWithValue", "ArgMinWithValue", "GatherNd", "ScatterNd", "ScatterElements",
+        "ArgMaxWithValue", "ArgMinWithValue", "AssignRows", "GatherNd", "ScatterNd", "ScatterElements",
         "ResizeBilinearV2", "ResizeBilinearGrad", "ResizeNearestNeighborV2", "ResizeNearestNeighborV2Grad",
         "Gather", "GatherD", "GatherDGradV2", "GatherOrZero", "LastPlaces", "ProdForceSeA",
         "SegmentSumOrSkip", "SparseApplyFtrl", "TensorScatterUpdate", "UnsortedSegmentSum",

@@ -13,7 +13,8 @@ const LibraryKernel* find_library_kernel(const Graph& body, const Machine& machi
   if (work.nodes.size() != 1 || work.outputs != body.nodes().back().results) return nullptr;
   const Node& node = body.nodes().back();
   if (!CpuTarget(machine).has_library_kernel(node) && !concatenates_runs_of_bytes(body, node)) return nullptr;
-  const std::array kernels = {&kCholeskyKernel, &kCheckedIndexKernel, &kLastPlacesKernel, &kConcatKernel};
+  const std::array kernels = {&kAssignRowsKernel, &kCholeskyKernel, &kCheckedIndexKernel, &kLastPlacesKernel,
+                              &kConcatKernel};
   return *std::ranges::find(kernels, *node.op->basic, [](const LibraryKernel* kernel) { return kernel->op; });
 }
 

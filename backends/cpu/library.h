@@ -36,6 +36,7 @@ struct LibraryKernel {
   std::string (*write)(const LibrarySource& source);
 };
 
+extern const LibraryKernel kAssignRowsKernel;
 extern const LibraryKernel kCholeskyKernel;
 extern const LibraryKernel kCheckedIndexKernel;
 extern const LibraryKernel kLastPlacesKernel;

@@ -78,8 +78,10 @@ class Functionalizer {
     const Port& input = skeleton_.inputs()[index];
     const Variable& variable = source_.variable(input.value);
     TensorType type{skeleton_.type(input.value).dtype, variable.declared};
-    for (size_t axis = 0; !assumptions_.shapes.empty() && axis < type.shape.size(); ++axis) {
-      if (assumptions_.shapes[index][axis] != -1) type.shape[axis] = assumptions_.shapes[index][axis];
+    for (size_t axis = 0; axis < type.shape.size(); ++axis) {
+      if (const Extent& tied = skeleton_.type(input.value).shape[axis]; tied.as_symbol()) type.shape[axis] = tied;
+      if (!assumptions_.shapes.empty() && assumptions_.shapes[index][axis] != -1)
+        type.shape[axis] = assumptions_.shapes[index][axis];
     }
     contents_[input.value] = versions_[input.value] = builder_.input(input.name, type);
     if (variable.expected && assumptions_.trusts_expectations && !is_written_[input.value]) {
@@ -243,7 +245,8 @@ class Functionalizer {
                                  {attr::kReason("it is a kernel that updates a tensor of the host's")},
                                  body.types(node.results));
     }
-    Values results = apply_formula(*node.op, operands, node.attrs);
+    const OpDef& pure = node.is(Op::kAssignRows) ? builtin_operators().at("TensorScatterUpdate") : *node.op;
+    Values results = apply_formula(pure, operands, node.attrs);
     for (size_t i = 0; i < results.size(); ++i) results[i] = kept(cast(results[i], body.type(node.results[i]).dtype));
     return results;
   }

@@ -86,6 +86,8 @@ class ImperativeGraph {
   void declare_sharing(ValueId result, Sharing sharing, ValueId base);
   void declare_write(NodeId id, ValueId value);
   void declare_expected(ValueId input, Tensor content);
+  /// Takes a dynamic extent to be equal to another. Unlike a name, a tie may turn out to be false in a call.
+  void tie(const Tie& tie);
   /// Gives the reason to each statement that gkfuse could have taken.
   void leave_all_to_host(const std::string& reason);
 
@@ -117,7 +119,6 @@ class ImperativeGraph {
 
  private:
   NodeId append(Statement statement, std::vector<TensorType> results);
-  void tie(const Tie& tie);
 
   /// Values point at it, so it must not move.
   std::unique_ptr<Builder> builder_;

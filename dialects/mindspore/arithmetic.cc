@@ -72,6 +72,11 @@ Values divide_with_rounding(const Arguments& a) {
   if (mode == Item{std::string("floor")}) return floor_divide(a);
   if (!mode.is_none() && mode != Item{std::string("trunc")})
     throw BadInput("expected the rounding_mode trunc or floor, found '{}'", to_string(mode));
+  if (a.is_on_cpu() && !mode.is_none() && !is_float(a.result_dtype())) {  // It divides in float32.
+    Values operands = a.promoted(2);
+    for (Value& operand : operands) operand = cast(operand, DType::kFloat32);
+    return {a.converted(a.apply("GuardedDiv", operands)[0], a.result_dtype())};
+  }
   const Value quotient = divide(a)[0];
   return {mode.is_none() || !is_float(quotient.dtype()) ? quotient : unary(Op::kTrunc, quotient)};
 }

@@ -26,6 +26,10 @@ struct Call {
   std::vector<Result> results;
 };
 
+/// The attribute of a primitive that writes to memory. It is false in a call that has no monad. MindSpore's gradients
+/// make such calls of operators that work in place, and MindSpore then computes them into a new tensor.
+inline constexpr const char* kHasEffect = "side_effect_mem";
+
 /// Stands for a value that gkfuse cannot see before the graph runs.
 inline Item unknown_item() { return {Value()}; }
 

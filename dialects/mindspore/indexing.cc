@@ -46,9 +46,8 @@ Values extreme(const Arguments& a, bool is_greatest, Value x, const Item& axis, 
   }
   const Value value =
       a.apply(is_greatest ? "ReduceMax" : "ReduceMin", {x}, {{"axis", axis}, {"keep_dims", keeps_axis}})[0];
-  const bool at_most_int32 = a.result_dtype() == DType::kInt32;
-  const Value place = a.apply(is_greatest ? "Argmax" : "Argmin", {x},
-                              {{"axis", axis}, {"output_type", {std::string(at_most_int32 ? "int32" : "int64")}}})[0];
+  const Value place =
+      a.apply(is_greatest ? "Argmax" : "Argmin", {x}, {{"axis", axis}, {"output_type", {std::string("int64")}}})[0];
   return {reshape(place, value.shape()), value};
 }
 

@@ -30,7 +30,7 @@ Values binary_cross_entropy(const Arguments& a) {
   Values operands = a.tensors(3);
   if (a.is_on_cpu()) {
     Value& x = operands[0];
-    const Value is_outside = reduce(Op::kReduceAny, either(x<0, x> 1), axis_range(0, x.rank()));
+    const Value is_outside = reduce(Op::kReduceAny, either(x > 1, x < 0), axis_range(0, x.rank()));
     const Value flag = checked({kChecksIndices(true)}, cast(is_outside, DType::kInt32), 0, 1);
     x = select(equal(flag, 0), x, a.builder().constant(x.dtype(), NAN));
   }

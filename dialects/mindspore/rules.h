@@ -35,6 +35,8 @@ struct Rule {
   std::function<Values(const Arguments&)> emit;
   Policy keeps = {};
   Shares shares = Shares::kNever;
+  /// For an operator that works in place: what it gives in a call without an effect, which writes nothing.
+  std::function<Values(const Arguments&)> without_effect = {};
 };
 
 class Rules {

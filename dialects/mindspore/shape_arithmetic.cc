@@ -84,6 +84,11 @@ std::vector<Shape> gradient_axes(const Shape& a, const Shape& b) {
 }
 
 std::optional<Item> fold(const Call& call, const ImperativeGraph& graph) {
+  if (const auto functor = call.attributes.find("functor");
+      functor != call.attributes.end() && call.arguments.size() == 2 &&
+      functor->second == Item{Items{{std::string("ShapeCalc_g_concat")}, {}}}) {
+    return concat_offsets(call.arguments[0].list(), call.arguments[1].extent().value(), graph);
+  }
   if (call.source.op == "ShapeCalc") return defer_functor(call);
   if (std::ranges::any_of(call.arguments, holds_deferred)) return std::nullopt;
   const OpDef* known = builtin_operators().find(call.source.op);

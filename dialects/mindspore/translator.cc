@@ -72,7 +72,11 @@ NodeId Translator::add(Call call) {
   for (const auto& [name, item] : call.attributes) {
     if (Marks::is_name(name) && !item.is_none()) call.source.marks.set(name, to_string(item));
   }
-  const std::optional<Rule> rule = rule_for(call.source.op);
+  std::optional<Rule> rule = rule_for(call.source.op);
+  if (const auto effect = call.attributes.find(kHasEffect);
+      rule && rule->without_effect && effect != call.attributes.end() && effect->second == Item{false}) {
+    rule->emit = rule->without_effect;
+  }
   Statement statement{.source = call.source, .unread = named};
   if (rule && rule->keeps && origin_ == Origin::kJob) {
     if (const char* reason = rule->keeps(call)) statement.reason = reason;

@@ -5,10 +5,6 @@
 namespace gkfuse::mindspore {
 namespace {
 
-/// A scatter into a larger tensor than this stays with MindSpore, unless it replaces a good part of it.
-constexpr int64_t kLargeScatterElements = 1 << 16;
-constexpr int64_t kGoodPart = 8;
-
 Values assign(const Arguments& a, Value content) {
   const Value target = a.first();
   if (content.rank() > target.rank()) content = as_scalar(content);
@@ -17,6 +13,7 @@ Values assign(const Arguments& a, Value content) {
 
 /// Writes the result of `pure` to the first operand.
 Rule in_place(Rule pure) {
+  pure.without_effect = pure.emit;
   pure.emit = [emit = std::move(pure.emit)](const Arguments& a) { return assign(a, emit(a)[0]); };
   return pure;
 }
@@ -41,15 +38,6 @@ Rule departing(const std::string& op, size_t operands, const NamedItems& on_cpu)
     return a.apply(op, a.tensors(operands), a.is_on_cpu() ? on_cpu : NamedItems{});
   };
   return rule;
-}
-
-const char* keeps_scatter(const Call& call) {
-  const auto size_of = [&](size_t place) {
-    const Value* x = place < call.arguments.size() ? call.arguments[place].as<Value>() : nullptr;
-    return x != nullptr && *x != Value() ? x->type().stored_count().estimate() : 0;
-  };
-  const bool is_sparse = size_of(0) > kLargeScatterElements && size_of(0) > kGoodPart * size_of(2);
-  return is_sparse ? "MindSpore's kernel goes only to the elements that the indices name" : nullptr;
 }
 
 void add_in_place_forms(Rules& rules) {
@@ -78,7 +66,7 @@ void add_in_place_forms(Rules& rules) {
   rules.add({"InplaceZero"}, copying({"x"}));
   rules.add({"InplaceScatterSrc"},
             in_place(of_operands("ScatterElements", {"x", "dim", "index", "updates"}, {"x", "index", "updates"})));
-  rules.add({"ScatterNdUpdate"}, kept(in_place(like("TensorScatterUpdate")), keeps_scatter));
+  rules.add({"ScatterNdUpdate"}, in_place(like("TensorScatterUpdate")));
 }
 
 }  // namespace

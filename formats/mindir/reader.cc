@@ -212,6 +212,8 @@ class Importer {
 
   Item add_call(Call call, const Declared& declared, bool has_effect) {
     flatten(declared, call.results);
+    if (const auto effect = call.attributes.find(mindspore::kHasEffect); effect != call.attributes.end())
+      effect->second = {has_effect};
     if (std::optional<Item> known = folded(call)) return *std::move(known);
     const NodeId id = translator_.add(std::move(call));
     // An effect that we do not know may be a write to any weight that it is given.

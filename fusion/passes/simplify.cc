@@ -59,7 +59,7 @@ class Simplifier {
       mix(std::hash<std::string_view>()(tensor != nullptr ? tensor->chars() : to_string(attribute.value)));
     }
     // Windows that two kernels shared would be written out, at many times the size of their image.
-    const bool may_be_shared = op != Op::kAssign && op != Op::kWindow && op != Op::kPad;
+    const bool may_be_shared = definition(op).updates.empty() && op != Op::kWindow && op != Op::kPad;
     for (auto [entry, end] = known_.equal_range(hash); entry != end && may_be_shared; ++entry) {
       const Node& node = graph_.nodes()[*graph_.producer(entry->second.id())];
       if (node.is(op) && is_here(node) && node.attrs == attrs &&
@@ -98,7 +98,9 @@ class Simplifier {
   Value filled(Scalar scalar, const TensorType& type) { return fit(constant(scalar), type); }
 
   std::optional<Value> without_empty_tensors(Op op, Values operands, const Attributes& attrs, const TensorType& type) {
-    if (op == Op::kAssign || op == Op::kConstant) return std::nullopt;
+    if (op == Op::kAssignRows && operands[2].type().stored_count() == 0)
+      return emit(Op::kAssign, {operands[0], operands[0]}, {});
+    if (!definition(op).updates.empty() || op == Op::kConstant) return std::nullopt;
     const Scalar zero = Scalar::of(type.dtype, 0);
     if (type.stored_count() == 0) {
       const Value empty = intern(Op::kBroadcastTo, {constant(zero)}, {attr::kShape({0})}, {type.dtype, {0}});

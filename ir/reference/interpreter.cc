@@ -89,6 +89,34 @@ Bounded last_places(const Bounded& indices, const TensorType& type) {
   return result;
 }
 
+Tensor with_rows(const Tensor& target, const Tensor& indices, const Tensor& rows) {
+  Tensor result = target.clone();
+  const Ints strides = row_major_strides(target.shape());
+  const int64_t depth = indices.shape()[1];
+  for (int64_t row = 0; row < rows.shape()[0]; ++row) {
+    int64_t start = 0;
+    for (int64_t axis = 0; axis < depth; ++axis) {
+      const Scalar index = indices.at(row * depth + axis);
+      require_in_range(index, 0, target.shape()[axis]);
+      start += index.integer() * strides[axis];
+    }
+    const int64_t width = rows.size() / rows.shape()[0];
+    for (int64_t i = 0; i < width; ++i) result.set(start + i, rows.at(row * width + i));
+  }
+  return result;
+}
+
+Bounded assign_rows(const Operands& operands) {
+  const Bounded& indices = operands[1];
+  Bounded result = move_with_bounds({operands[0], operands[2]}, [&](const auto& tensors) {
+    return with_rows(tensors[0], indices.value, tensors[1]);
+  });
+  if (indices.is_exact()) return result;
+  result = {result.value, result.value.clone(), result.value.clone()};
+  result.forget_bounds();
+  return result;
+}
+
 Bounded step(const Node& node, const Operands& operands, const TensorType& type) {
   const Op op = *node.op->basic;
   if (is_elementwise(op)) return elementwise(op, operands, type);
@@ -103,6 +131,7 @@ Bounded step(const Node& node, const Operands& operands, const TensorType& type)
   if (op == Op::kCholesky) return reference_cholesky(operands[0], node.attrs[attr::kInverse]);
   if (op == Op::kCheckedIndex) return checked_index(operands[0], static_shape(node.attrs[attr::kRange]));
   if (op == Op::kLastPlaces) return last_places(operands[0], type);
+  if (op == Op::kAssignRows) return assign_rows(operands);
   if (op == Op::kSegmentSum) return reference_segment_sum(operands[0], operands[1], type);
   Bounded result = move_with_bounds(operands, [&](const auto& tensors) { return move_elements(node, tensors, type); });
   if (op == Op::kGather && !operands[1].is_exact()) result.forget_bounds();

@@ -47,6 +47,10 @@ std::vector<Domain> find_domains(const Graph& graph) {
       domains[last].limit_choices(node->attrs[attr::kNumSegments]);
     } else if (op == Op::kCheckedIndex) {
       domains[last].limit_choices(node->attrs[attr::kRange][1].value());
+    } else if (op == Op::kAssignRows) {
+      const ValueId indices = node->operands[1];
+      for (int64_t axis = 0; axis < graph.type(indices).shape[1].value(); ++axis)
+        domains[indices].limit_choices(graph.type(first).shape[axis].value());
     } else if (op == Op::kLastPlaces) {
       domains[last].limit_choices(std::ranges::min(static_shape(node->attrs[attr::kShape])));
     }

@@ -49,9 +49,19 @@ class Copier {
     } else {
       const TensorType type = to_.type_for(from_.skeleton().type(value).dtype, from_.declared_shape(value));
       mapped_[value] = to_.add_input(fmt::format("in{}", subgraph_.inputs.size()), type);
+      keep_ties(from_.skeleton().type(value).shape, type.shape);
       if (variable.expected && !host_.is_written(value)) to_.declare_expected(mapped_[value], *variable.expected);
       subgraph_.inputs.push_back(value);
       subgraph_.labels.push_back(label_of(from_, value));
+    }
+  }
+
+  /// The whole graph shows which extents are equal, where a part of it could only guess.
+  void keep_ties(const Shape& whole, const Shape& own) {
+    for (size_t axis = 0; axis < own.size(); ++axis) {
+      if (own[axis].is_static() || whole[axis].is_static()) continue;
+      const auto [first, is_new] = first_extents_.try_emplace(to_string(whole[axis]), own[axis]);
+      if (!is_new) to_.tie({*own[axis].as_symbol(), first->second});
     }
   }
 
@@ -60,6 +70,8 @@ class Copier {
   ImperativeGraph to_;
   Subgraph& subgraph_;
   std::map<ValueId, ValueId> mapped_;
+  /// By an extent of the whole graph: the first extent of an input that stands for it.
+  std::map<std::string, Extent> first_extents_;
 };
 
 class Extractor {

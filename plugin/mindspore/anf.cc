@@ -65,7 +65,11 @@ bool is_view(const CNodePtr& node) {
   return definition != nullptr && definition->is_graph_view_;
 }
 
-bool works_in_place(const AnfNodePtr& node) { return op_of(node).rfind("Inplace", 0) == 0 && is_reference(node); }
+bool has_effect(const AnfNodePtr& node) { return HasAbstractMonad(node->cast<CNodePtr>()->inputs().back()); }
+
+bool works_in_place(const AnfNodePtr& node) {
+  return op_of(node).rfind("Inplace", 0) == 0 && is_reference(node) && has_effect(node);
+}
 
 std::vector<size_t> written_inputs(const CNodePtr& node) {
   const PrimitivePtr primitive = GetCNodePrimitive(node);

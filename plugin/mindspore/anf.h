@@ -43,6 +43,8 @@ const char* name_of(mindspore::TypeId type);
 
 /// Whether its results share its first operand's memory, so that an update of one changes the other.
 bool is_view(const CNodePtr& node);
+/// Whether a call has a monad, which gives it a place among the program's effects.
+bool has_effect(const AnfNodePtr& node);
 /// Whether it is a form such as `add_`, whose result is its first operand.
 bool works_in_place(const AnfNodePtr& node);
 /// The places of the inputs to which it may write.

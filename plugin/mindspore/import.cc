@@ -58,16 +58,13 @@ AnfNodePtrList in_running_order(const KernelGraphPtr& graph) {
     seen.insert(fresh.begin(), fresh.end());
     sorted.insert(sorted.end(), fresh.begin(), fresh.end());
   };
-  const auto is_effect = [](const AnfNodePtr& node) {
-    return HasAbstractMonad(node->cast<CNodePtr>()->inputs().back());
-  };
   const FuncGraphManagerPtr manager = graph->manager() != nullptr ? graph->manager() : Manage(graph);
   for (const AnfNodePtr& root : roots) {
     // An operator such as `mul_` becomes several kernels later on, and the plain readers of its target overtake it.
     const AnfNodePtr target = works_in_place(root) ? root->cast<CNodePtr>()->input(1) : nullptr;
     for (const auto& use : target != nullptr ? manager->node_users()[target] : AnfNodeIndexSet()) {
       const AnfNodePtrList reader = TopoSort(use.first, SuccIncoming, include);
-      if (std::none_of(reader.begin(), reader.end(), is_effect)) append(reader);
+      if (std::none_of(reader.begin(), reader.end(), has_effect)) append(reader);
     }
     append(TopoSort(root, SuccIncoming, include));
   }
@@ -172,7 +169,8 @@ class Importer {
     for (const size_t place : written_inputs(node)) {
       std::vector<gkfuse_value> targets;
       meaning_of(inputs.at(place)).flatten(targets);
-      const bool gives_it_back = place == 0 && first && is_reference(node) && GetCNodePrimitive(node) != nullptr;
+      const bool gives_it_back =
+          place == 0 && first && is_reference(node) && has_effect(node) && GetCNodePrimitive(node) != nullptr;
       for (const gkfuse_value target : targets)
         gkfuse_declare_write(graph_, id, target, gives_it_back ? results[0] : -1);
     }

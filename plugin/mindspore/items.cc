@@ -16,6 +16,8 @@ gkfuse_item ItemStore::constant(const ValuePtr& value) {
   if (value->isa<Int64Imm>()) return item_of(GKFUSE_ITEM_INTEGER, GetValue<int64_t>(value));
   if (value->isa<UInt64Imm>() && GetValue<uint64_t>(value) <= INT64_MAX)
     return item_of(GKFUSE_ITEM_INTEGER, static_cast<int64_t>(GetValue<uint64_t>(value)));
+  if (value->isa<FP16Imm>())
+    return item_of(GKFUSE_ITEM_REAL, 0, static_cast<float>(value->cast<FP16ImmPtr>()->value()));
   if (value->isa<FP32Imm>()) return item_of(GKFUSE_ITEM_REAL, 0, GetValue<float>(value));
   if (value->isa<FP64Imm>()) return item_of(GKFUSE_ITEM_REAL, 0, GetValue<double>(value));
   if (value->isa<StringImm>()) return text(GetValue<std::string>(value));
@@ -48,6 +50,7 @@ std::vector<gkfuse_item> ItemStore::attributes(const CNodePtr& node) {
   if (const PrimitivePtr primitive = GetCNodePrimitive(node)) add(primitive->attrs());
   add(node->attrs());
   add(node->primal_attrs());
+  if (all.count("side_effect_mem") != 0) all["side_effect_mem"] = MakeValue(has_effect(node));
   // MindSpore has made the copies that a recompute mark asks for by now, and unmarked operators are on the CPU too.
   all.erase("recompute");
   if (const auto device = all.find("primitive_target"); device != all.end() && device->second->ToString() == "CPU")

@@ -15,9 +15,10 @@ namespace {
 constexpr double kSumCycles = 3;
 
 struct Work {
-  /// For one task to look through the indices, and for all to add and to write.
+  /// For one task to look through the indices, for all to add, and for all to clear and write their rows.
   double search = 1;
   double sums = kSumCycles;
+  double clearing = 0;
 
   Work(const LoopSpace& space, const Machine& machine, AxisSet swept) {
     const AxisSet columns = space.stores[0].index.axes();
@@ -25,8 +26,9 @@ struct Work {
     const auto indices = static_cast<double>(space.points(swept));
     const auto vectors = static_cast<double>(ceil_div(space.points(columns), machine.lanes()));
     search *= indices;
-    sums = sums * indices * vectors +
-           kSumCycles * static_cast<double>(space.buffers[space.stores[0].buffer].size.estimate()) / machine.lanes();
+    sums *= indices * vectors;
+    clearing =
+        kSumCycles * static_cast<double>(space.buffers[space.stores[0].buffer].size.estimate()) / machine.lanes();
   }
 };
 
@@ -50,14 +52,17 @@ std::variant<Schedule, Reason> choose(const Problem& problem) {
   const Work work(space, problem.machine, schedule.swept);
   const int64_t count = space.axes[rows].estimate();
   const int64_t fitting = std::max<int64_t>(kScatteredElements / points_in(schedule.block, columns), 1);
-  const int64_t blocks = std::min(ceil_div(count, fitting), static_cast<int64_t>(work.sums / work.search));
-  schedule.block[rows] = ceil_div(count, std::max(blocks, work.sums > kLeastTaskCycles ? kLeastTasks : 1));
+  const bool may_be_many = !space.count(schedule.swept).is_static();
+  const double useful = work.sums + (may_be_many ? 0 : work.clearing);
+  const int64_t blocks = std::min(ceil_div(count, fitting), static_cast<int64_t>(useful / work.search));
+  const bool is_shared = work.sums + work.clearing > kLeastTaskCycles;
+  schedule.block[rows] = ceil_div(count, std::max(blocks, is_shared ? kLeastTasks : 1));
   return schedule;
 }
 
 double cycles(const LoopNest& nest) {
   const Work work(nest.space, nest.machine, nest.schedule.swept);
-  return work.search * static_cast<double>(nest.schedule.task_count(nest.space).estimate()) + work.sums;
+  return work.search * static_cast<double>(nest.schedule.task_count(nest.space).estimate()) + work.sums + work.clearing;
 }
 
 }  // namespace

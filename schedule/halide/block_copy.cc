@@ -1,8 +1,9 @@
 #include "schedule/halide/block_copy.h"
-#include "schedule/halide/terms.h"
 
 #include <algorithm>
 #include <numeric>
+
+#include "schedule/halide/terms.h"
 
 namespace gkfuse {
 namespace {

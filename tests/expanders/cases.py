@@ -174,6 +174,9 @@ host("UnsortedSegmentSum", lambda x, i: P.unsorted_segment_sum(x, i, 40), X, CLA
 direct("GatherOrZero", lambda x, i: x[i % 5] * (i == i % 5)[:, None], X, CLASSES)
 direct("SegmentSumOrSkip", lambda x, i: (i == np.arange(8)[:, None]) @ x, X, CLASSES, num_segments=8)
 direct("CheckedIndex", lambda i: i, CLASSES, range=[0, 37])
+direct(
+    "AssignRows", lambda x, _, rows: np.stack([rows[1], *x[1:3], rows[2], x[4]]), X, np.int32([[3], [0], [3]]), Y[:3]
+)
 direct("LastPlaces", lambda _: np.array([1, -1, -1, 2]), np.int32([[3], [0], [3]]), shape=[4])
 host("TensorScatterUpdate", P.TensorScatterUpdate(), X, np.int32([[3], [0]]), Y[:2])
 host("OneHot", lambda i, on, off: P.OneHot()(i, 37, on, off), CLASSES, HALF, -HALF, depth=37)

@@ -74,6 +74,19 @@ TEST(Movement, GathersZeroWhereAnIndexTakesItsPositionToTheEndOfInt64) {
     EXPECT_THAT(run_fused(graph, inputs, 1, machine).at("y0").bytes(), testing::Each(std::byte{0}));
 }
 
+TEST(Movement, AScatterIntoItsOwnTensorWritesOnlyItsRows) {
+  TestGraph g;
+  const Value cache = g.in({4, 1000, 64});
+  const Value old_sums = sum(cache, {1});
+  const Value updated =
+      g.emit(Op::kAssign, {cache, g.op("TensorScatterUpdate", {cache, g.in({5, 2}, kInt32), g.in({5, 64}) * 2})[0]});
+  const Graph graph = g.with_outputs({old_sums, sum(updated, {1})});
+  EXPECT_LT(SizedProgram(compiled(fused(graph)), {}).workspace_bytes(1), 1 << 15);
+  EXPECT_THAT(patterns(graph),
+              testing::AllOf(testing::Contains("library"), testing::Not(testing::Contains("rearrange"))));
+  EXPECT_TRUE(matches_interpreter(graph));
+}
+
 TEST(Movement, ConcatenatesHundredsOfParts) {
   TestGraph g;
   Values parts;

@@ -59,3 +59,31 @@ def test_they_fuse_whole_also_where_an_extent_turns_out_to_be_1(formula, declare
 @pytest.mark.parametrize("disabled", ["ReduceSum", "Transpose", "Reshape", "MatMulExt"])
 def test_a_tensor_of_unknown_rank_never_enters_or_leaves_a_region(disabled):
     assert gradients_at(PRODUCTS, [(None, None, 4)] * 2, BATCHES, disabled_operators=[disabled]).fused
+
+
+@pytest.mark.parametrize("declared", [(3, 4), (3, None)])
+@pytest.mark.parametrize("disabled", [[], ["InplaceScatterSrc"]])
+def test_a_gradient_that_scatters_into_zeros_leaves_them_alone(declared, disabled):
+    formula = "ops.relu(x).max(axis=1) + 2 * ops.relu(y).min(axis=1) + (-x).max(axis=1) * self.w.sum()"
+    assert gradients_at(formula, [declared] * 2, [[(3, 4), (3, 4)]], disabled_operators=disabled).fused
+
+
+def test_a_batch_and_a_length_that_are_flattened_together_fuse():
+    formula = "ops.matmul((x * y).reshape(-1, 4), self.w).tanh()"
+    outcome = gradients_at(
+        formula, [(None, None, 4)] * 2, [[(2, 5, 4)] * 2, [(3, 2, 4)] * 2], disabled_operators=["Tanh"]
+    )
+    assert "MatMulExt" in outcome.fused
+    assert "MatMulExt" not in outcome.left_out
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "ops.matmul(ops.cat([x, y * y, x], 0), self.w)",
+        "ops.gather_elements(ops.matmul(x, self.w), 1, x[:, :3].argmax(1, keepdims=True)).sum() * y",
+    ],
+)
+def test_joined_and_gathered_rows_fuse_with_their_gradients(formula):
+    outcome = gradients_at(formula, [(None, 4)] * 2, [[(5, 4), (2, 4)], [(1, 4), (3, 4)]])
+    assert not {op: reason for op, reason in outcome.left_out.items() if "only changes a shape" not in reason}

@@ -239,6 +239,7 @@ def test_integers_wrap_as_in_mindspore():
         "ReduceMax": "ops.ReduceMax()(t, 2)",
         "FloorDiv": "ops.FloorDiv()(x, y), ops.FloorDiv()(x.long() * x.long(), y.long())",
         "FloorMod": "ops.FloorMod()(x, y), ops.FloorMod()(x.long() * x.long(), y.long())",
+        "DivMod": "mint.div(x, y, rounding_mode='trunc'), mint.div(x.long(), y.long(), rounding_mode='trunc')",
     }
     for op, expected, found in cases(table, run_table(table, [-(2**31), -7, -1, 0, 1, 5, 2**31 - 1], np.int32)):
         np.testing.assert_array_equal(found, expected, op)
