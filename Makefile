@@ -10,7 +10,7 @@ SOAK = $(CTEST) --test-dir build --timeout 36000
 # Lets another clone use what this one compiled.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build run test lint soak sanitize fuzz bench clean
+.PHONY: build run test lint soak sanitize fuzz bench bench-training clean
 
 # Leaves the program in build/bin, and the Python package in .venv.
 build: build/build.ninja
@@ -62,6 +62,9 @@ bench: build $(PEERS)
 	$(PEERS) tools/bench/bench_operators.py
 	.venv/bin/python tools/bench/bench_fusion.py
 
+bench-training: build build/mindcv
+	PYTHONPATH=build/mindcv .venv/bin/python tools/bench/bench_training.py --steps 12 --memory
+
 clean:
 	rm -rf build
 
@@ -72,6 +75,10 @@ build/build.ninja: .venv/.ready CMakePresets.json
 build/peers/bin/python: tools/requirements-bench.txt
 	python3 -m venv --copies build/peers
 	build/peers/bin/pip install --quiet --requirement $< || (rm $@ && false)
+
+# Its other dependencies serve data sets and pretrained weights, which the benchmark does without.
+build/mindcv: .venv/.ready
+	.venv/bin/pip install --quiet --no-deps --upgrade --target $@ mindcv==0.3.0 pyyaml tqdm
 
 .venv/.ready: tools/setup.sh tools/requirements.txt
 	tools/setup.sh

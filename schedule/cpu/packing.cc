@@ -25,7 +25,7 @@ void count_through(Shape& strides, const Schedule& schedule, AxisSet axes, int64
 
 Packed pack_left(const LoopNest& nest, const Term& product) {
   const MatmulSchedule& own = *nest.schedule.matmul();
-  Packed left{0, Shape(nest.space.axes.size())};
+  Packed left{kLeftPiece, Shape(nest.space.axes.size())};
   if (own.left != Source::kPacked) return left;
   LoopSpace image = nest.space;
   Ints lengths = nest.schedule.block;
@@ -56,7 +56,7 @@ void pack_right(const LoopNest& nest, const Term& product, Packing& packing) {
       own.keeps_right() ? nest.space.count(product.reduced) : points_in(schedule.block, product.reduced);
   const Extent panels = ceil_div(
       own.keeps_right() ? nest.space.count(own.columns) : points_in(schedule.block, own.columns), own.tile_columns);
-  Packed& right = packing.right = {1, Shape(nest.space.axes.size()), own.tile_columns};
+  Packed& right = packing.right = {kRightPiece, Shape(nest.space.axes.size()), own.tile_columns};
   packing.panel_stride = own.tile_columns;
   if (own.right == Source::kInPlace) return;
   right.size = steps * panels * own.tile_columns;
@@ -74,7 +74,7 @@ void pack_sums(const LoopNest& nest, const Term& product, Packing& packing) {
   const Schedule& schedule = nest.schedule;
   const MatmulSchedule& own = *schedule.matmul();
   const int64_t pitch = staggered(round_up(points_in(schedule.block, own.columns), own.tile_columns), product.dtype);
-  Packed& sums = packing.sums = {2, Shape(nest.space.axes.size()), pitch};
+  Packed& sums = packing.sums = {kSumsPiece, Shape(nest.space.axes.size()), pitch};
   packing.sums_one_strip = schedule.block_count(nest.space, product.reduced) == 1;
   if (own.sums_in_place) return;
   count_through(sums.strides, schedule, own.columns, 1);

@@ -5,9 +5,12 @@
 
 namespace gkfuse {
 
+/// The pieces of a product's scratch memory, in order. In the last, one that keeps its right operand notes whether all
+/// of that is finite.
+enum ProductPiece : uint8_t { kLeftPiece, kRightPiece, kSumsPiece, kFinitenessPiece };
+
 struct Packed {
-  /// Which piece of the scratch memory it is.
-  size_t piece;
+  ProductPiece piece;
   /// By axis.
   Shape strides;
   /// From one step of K to the next in the right operand, and from one row to the next in the sums.
@@ -26,9 +29,6 @@ struct Packing {
   Packed sums;
   bool sums_one_strip;
 };
-
-/// The piece in which a product that keeps its right operand notes whether all of that is finite.
-constexpr size_t kFinitenessPiece = 3;
 
 Packing packing_of(const LoopNest& product);
 

@@ -1,6 +1,7 @@
 """Reads what MindSpore exports, and compares with what MindSpore computes."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import mindspore as ms
@@ -257,3 +258,35 @@ def test_encrypted_and_damaged_files_are_refused_with_the_reason():
         "encrypted"
         in gkfuse("opt", export(Folding(), ROWS, enc_key=b"0123456789abcdef", enc_mode="AES-GCM"), status=3).stderr
     )
+
+
+@pytest.mark.parametrize("layer", [nn.LSTM, nn.GRU])
+def test_a_recurrent_layer_gives_mindspores_outputs(layer):
+    class Net(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.layer = layer(6, 5, bidirectional=True)
+
+        def construct(self, x):
+            return self.layer(x)[0]
+
+    net, x = Net(), ROWS.reshape(2, 2, 6)
+    assert_agrees(export(net, x), net, {"x": x}, "--no-fallback")
+
+
+def test_compiled_code_updates_rows_of_a_cache():
+    class Net(nn.Cell):
+        def construct(self, cache, places, rows):
+            ops.ScatterNdUpdate()(cache, places, rows * 2)
+            return cache.sum(0)
+
+    cache = ms.Parameter(np.zeros((3, 2), np.float32), "cache")
+    gkfuse("compile", export(Net(), cache, np.zeros((1, 1), np.int32), np.ones((1, 2), np.float32)), "-o", ".")
+    name = next(Path().glob("*.h")).stem
+    body = f"""float cache[6] = {{1, 1, 1, 1, 1, 1}}, row[2] = {{3, 4}}, y[2]; int32_t place = 1, beyond = 3;
+    static char w[4096];
+    return {name}_run(cache, &place, row, y, w, 1) || cache[2] != 6 || cache[4] != 1 || y[1] != 10 ||
+           {name}_run(cache, &beyond, row, y, w, 1) != -2;"""
+    Path("main.c").write_text(f'#include "{name}.h"\nint main(void) {{ {body} }}')
+    subprocess.run(["gcc", "main.c", f"{name}.o", "-lm"], check=True)
+    assert subprocess.run(["./a.out"]).returncode == 0

@@ -1,11 +1,11 @@
-"""Trains six networks in MindSpore with and without gkfuse, and compares their speed, losses and memory.
+"""Runs ten models in MindSpore with and without gkfuse, and compares their speed, losses and memory.
 
 Each network gets a process of its own, in which its variants take their steps in turn, so that they share the noise.
 Memory is measured apart, with one variant to a process.
 """
 
 import argparse
-import csv
+import atexit
 import ctypes
 import multiprocessing
 import os
@@ -27,25 +27,20 @@ import mindspore as ms
 import numpy as np
 
 import gkfuse.mindspore
-from networks import JOBS
+from wider_jobs import ALL_JOBS as JOBS
 
 Result = TypeVar("Result")
 
 WARM_UP_STEPS = 2
-PROFILED_STEPS = 4
-PRODUCTS = ("MatMul", "MatMulExt", "BatchMatMul", "BatchMatMulExt", "Dense")
+CONVOLUTIONAL = ("resnet", "regnet", "shufflenet")
 # Losses that differ by more are compared with what a change of 1 ULP does.
 CLOSE_LOSSES = 1e-4
-# What is not an elementwise, broadcast or reduce operator, besides the above.
-OTHER_KINDS = {"Gather", "GatherD", "GatherDGradV2", "UnsortedSegmentSum", "SparseSoftmaxCrossEntropyWithLogits"}
-OTHER_KINDS |= {"Reshape", "ExpandDims", "Squeeze", "Transpose", "Split", "Concat", "Stack", "Unstack", "StridedSlice"}
 
 
 @dataclass
 class Record:
     losses: list[float] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
-    other_seconds: float = 0
 
     def step_seconds(self) -> float:
         return statistics.median(self.seconds[WARM_UP_STEPS:])
@@ -55,8 +50,7 @@ class Record:
 
 
 class Trainer:
-    """`variant` is unfused, gkfuse, partial (gkfuse, but not for matrix products), builtin (MindSpore's own fusion) or
-    nudged (unfused, with weights 1 ULP away)."""
+    """`variant` is unfused, gkfuse, builtin (MindSpore's own fusion) or nudged (unfused, with weights 1 ULP away)."""
 
     def __init__(self, network: str, variant: str, check: int) -> None:
         ms.set_seed(0)
@@ -68,8 +62,8 @@ class Trainer:
         self.step = self.job.compile_step()
         self.random = np.random.default_rng(0)
         self.record = Record()
-        if variant in ("gkfuse", "partial"):
-            gkfuse.mindspore.enable(check=check, disabled_operators=PRODUCTS if variant == "partial" else [])
+        if variant == "gkfuse":
+            gkfuse.mindspore.enable(check=check)
         ms.set_context(enable_graph_kernel=variant == "builtin")
         self.train()
         ms.set_context(enable_graph_kernel=False)
@@ -84,36 +78,14 @@ class Trainer:
         self.record.losses.append(float(self.step(*batch).asnumpy()))
         self.record.seconds.append(time.perf_counter() - start)
 
-    def profile(self) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            handler = ms.profiler.tensorboard_trace_handler(folder)
-            with ms.profiler.profile(activities=[ms.profiler.ProfilerActivity.CPU], on_trace_ready=handler):
-                for _ in range(PROFILED_STEPS):
-                    self.step(*self.batch()).asnumpy()
-            rows = csv.DictReader(next(Path(folder).rglob("cpu_op_type_info_*.csv")).read_text().splitlines())
-            times = {row["op_type"]: float(row["total_compute_time"]) / 1e3 / PROFILED_STEPS for row in rows}
-        self.record.other_seconds = sum(seconds for op, seconds in times.items() if not is_library(op))
 
-
-def is_library(op: str) -> bool:
-    return op in PRODUCTS or op.startswith("Conv2D")
-
-
-def fused_share() -> float:
-    report = gkfuse.mindspore.report()
-    fused, left_out = (
-        sum(tally.count for tally in tallies if tally.op not in OTHER_KINDS and not is_library(tally.op))
-        for tallies in (report.fused, report.left_out)
-    )
-    return fused / (fused + left_out)
-
-
-def measure(network: str, options: argparse.Namespace) -> tuple[dict[str, Record], gkfuse.mindspore.Stats, float]:
+def measure(network: str, options: argparse.Namespace) -> tuple[dict[str, Record], gkfuse.mindspore.Stats]:
     # MindSpore's own fusion leaves files where it runs.
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         trainers = {name: Trainer(network, name, options.check) for name in ("unfused", "gkfuse")}
-        stats, share = gkfuse.mindspore.stats(), fused_share()
-        trainers |= {name: Trainer(network, name, options.check) for name in options.also}
+        stats = gkfuse.mindspore.stats()
+        if options.builtin:
+            trainers["builtin"] = Trainer(network, "builtin", 0)
         for _ in range(options.steps - 1):
             for trainer in trainers.values():
                 trainer.train()
@@ -121,11 +93,8 @@ def measure(network: str, options: argparse.Namespace) -> tuple[dict[str, Record
             trainers["nudged"] = Trainer(network, "nudged", 0)
             for _ in range(options.steps - 1):
                 trainers["nudged"].train()
-        if "partial" in trainers:
-            trainers["unfused"].profile()
-            trainers["partial"].profile()
     stats["checks"], stats["mismatches"] = gkfuse.mindspore.stats()["checks"], gkfuse.mindspore.stats()["mismatches"]
-    return {name: trainer.record for name, trainer in trainers.items()}, stats, share
+    return {name: trainer.record for name, trainer in trainers.items()}, stats
 
 
 def held_bytes(network: str, variant: str) -> int:
@@ -139,8 +108,9 @@ def held_bytes(network: str, variant: str) -> int:
 
 def in_new_process(network: str, function: Callable[..., Result], argument: object) -> Result:
     # With AVX-512, MindSpore's oneDNN picks reference code for some convolutions, which would hide everything else.
-    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2" if network == "resnet" else "ALL"
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2" if network in CONVOLUTIONAL else "ALL"
+    # The process ends abruptly, because MindSpore prints an error for each cell that outlives its module.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), atexit.register, (os._exit, 0)) as process:
         return process.submit(function, network, argument).result()
 
 
@@ -149,27 +119,24 @@ def main() -> None:
     parser.add_argument("networks", nargs="*", default=list(JOBS), help=f"some of {', '.join(JOBS)}")
     parser.add_argument("--steps", type=int, default=50)
     parser.add_argument("--check", type=int, default=0, help="compare kernels with the interpreter every N steps")
-    parser.add_argument("--also", nargs="*", choices=["partial", "builtin"], default=["partial", "builtin"])
+    parser.add_argument("--builtin", action="store_true", help="also run MindSpore's own fusion")
     parser.add_argument("--memory", action="store_true", help="also measure memory")
     options = parser.parse_args()
 
     ratios: dict[str, list[float]] = {}
     for network in options.networks:
-        records, stats, share = in_new_process(network, measure, options)
+        records, stats = in_new_process(network, measure, options)
+        share = stats["fused_operators"] / stats["operators"]
         unfused, fused = records["unfused"], records["gkfuse"]
         print(f"{network}: {share:.0%} fused, {stats['kernels']} kernels compiled in {stats['compile_seconds']:.1f} s")
         for name, record in records.items():
-            others = f", {record.other_seconds * 1e3:.1f} ms outside products" if record.other_seconds else ""
             print(
                 f"  {name:8} {record.step_seconds() * 1e3:7.1f} ms a step, "
-                f"losses within {record.distance(unfused):.1e}{others}",
+                f"losses within {record.distance(unfused):.1e}",
                 flush=True,
             )
             if name not in ("gkfuse", "nudged"):
                 ratios.setdefault(f"{name} step", []).append(record.step_seconds() / fused.step_seconds())
-        if "partial" in records:
-            outside = unfused.other_seconds / records["partial"].other_seconds
-            ratios.setdefault("unfused time outside products", []).append(outside)
         if options.memory:
             without, with_it = (in_new_process(network, held_bytes, name) / 1e6 for name in ("unfused", "gkfuse"))
             print(f"  the process holds {without:.0f} MB unfused, and {with_it:.0f} MB with gkfuse")

@@ -1,4 +1,4 @@
-"""With dynamic shapes, MindSpore's gradients compute shapes, axes and even ranks at run time. They fuse all the same."""
+"""With dynamic shapes, MindSpore's gradients compute shapes, axes and even ranks at run time. They still fuse."""
 
 import numpy as np
 import pytest

@@ -36,7 +36,7 @@ EXACT = {
     "SubScalar": "A.SubScalar()(y, 0.3, 1)",
     "ClampScalar": "mint.clamp(y, -1, 2.5), mint.clamp(y, None, 2.5), mint.clamp(y, 0.0, None)",
     "ClampTensor": "mint.clamp(y, x, x + 1), mint.clamp(y, x, -x)",
-    "Cast": "y.astype(ms.float16), y.astype(ms.float64), y.astype(ms.bool_), (y > 0).astype(ms.int8), y.int(), y.long()",
+    "Cast": "y.half(), y.astype(ms.float64), y.astype(ms.bool_), (y > 0).astype(ms.int8), y.int(), y.long()",
     "ReduceAll": "ops.ReduceAll()(t > 0, 2)",
     "ReduceAny": "ops.ReduceAny(True)(t > 0, (0, 2))",
     "Reshape": "-y.reshape(2, -1)",
