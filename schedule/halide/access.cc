@@ -66,6 +66,20 @@ Runs find_runs(Scope& scope, const Address& address) {
   return runs;
 }
 
+/// Halide cuts a masked access into registers, and aborts if the last has one lane. So an odd run gets an idle one.
+bool needs_idle_lane(const Expr& mask) { return mask.defined() && lane_count(mask) > 1 && lane_count(mask) % 2 == 1; }
+
+Expr load_run(const Address& address, const Expr& start, int length, const Expr& mask) {
+  if (!needs_idle_lane(mask)) return load(address.buffer, memory_type(address.dtype), run_of(start, length), mask);
+  return slice(load_run(address, start, length + 1, concatenate({mask, hl::const_false()})), 0, length);
+}
+
+Stmt store_run(const Address& address, const Expr& start, const Expr& value, const Expr& mask) {
+  if (!needs_idle_lane(mask)) return store(address.buffer, start, value, mask);
+  return store_run(address, start, concatenate({value, hl::make_zero(value.type().element_of())}),
+                   concatenate({mask, hl::const_false()}));
+}
+
 /// A run that may leave the buffer is read in whole registers, since LLVM takes a ragged one apart where branches meet.
 Expr read_stray_run(Scope& scope, const Address& address, const Expr& start, int length, const Extent& size) {
   const Halide::Type type = memory_type(address.dtype);
@@ -139,7 +153,7 @@ Expr dynamic_rows_are_whole_lines(const Address& address) {
 Stmt write_run(const Scope& scope, const Address& address, const Runs& runs, size_t run, const Expr& value,
                const Expr& is_non_temporal) {
   const Expr& start = runs.starts[run];
-  Stmt plain = store(address.buffer, start, value, runs.masks[run]);
+  Stmt plain = store_run(address, start, value, runs.masks[run]);
   const int element = byte_size(address.dtype);
   const int bytes = std::gcd(runs.length * element, scope.machine().lanes() * 4);
   if (!is_non_temporal.defined() || runs.masks[run].defined() || bytes < 16) return plain;
@@ -184,7 +198,7 @@ Expr read_tile(Scope& scope, const Address& address, const std::optional<Extent>
   for (size_t run = 0; run < runs.starts.size(); run += group) {
     const auto read = [&](const Expr& start, int length) {
       return size ? read_stray_run(scope, address, start, length, *size)
-                  : load(address.buffer, memory_type(address.dtype), run_of(start, length), runs.masks[run]);
+                  : load_run(address, start, length, runs.masks[run]);
     };
     const Expr piece = group == 1 ? read(runs.starts[run], runs.length) : read_alternate(runs.starts[run], group, read);
     pieces.push_back(converts_each ? from_memory(address.dtype, piece) : piece);
