@@ -14,6 +14,7 @@
 #include "expanders/min_cut.h"
 #include "ir/notation.h"
 #include "ir/reduction.h"
+#include "ir/two_passes.h"
 
 namespace gkfuse {
 namespace {
@@ -153,6 +154,7 @@ class Assigner {
 
 Graph assign_layouts(const Graph& graph) {
   Graph assigned = expand_formulas(graph);
+  assigned = in_two_passes(assigned).value_or(assigned);  // Only a plain reduction has a filler for the padding.
   std::vector<Blocking> blockings;
   for (const Node& node : assigned.nodes()) {
     const std::optional<Blocking> blocking = converted_by(assigned, node);

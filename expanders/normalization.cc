@@ -3,6 +3,7 @@
 
 #include "expanders/composites.h"
 #include "expanders/formula.h"
+#include "ir/two_passes.h"
 
 namespace gkfuse {
 namespace {
@@ -130,6 +131,12 @@ class Channels {
   }
   Value sum_of(Value x) const { return reshape(sum(x, others_), {shape_[0]}); }
   Value mean_of(Value x) const { return reshape(mean(x, others_), {shape_[0]}); }
+  /// In one pass if it can, since a channel is often too large for the cache.
+  Value variance_of(Value x) const {
+    const bool in_one_pass = x.dtype() == DType::kFloat32;
+    return reshape(in_one_pass ? reduce(Op::kReduceVariance, x, others_) : variance_in_two_passes(x, others_),
+                   {shape_[0]});
+  }
   /// How many elements each channel has.
   Value count_of(Value x) const {
     Shape shape = x.shape();
@@ -159,8 +166,7 @@ Values batch_norm_training(const Attributes& attrs, Value x, Value scale, Value 
                            Value moving_variance) {
   const Channels channels(attrs, x);
   const Value center = channels.mean_of(x);
-  const Value centered = x - channels.spread(center);
-  const Value variance = channels.mean_of(centered * centered);
+  const Value variance = channels.variance_of(x);
   const Value count = channels.count_of(x);
   const double weight = attrs[kMomentum];
   Values results = batch_norm(attrs, x, scale, bias, center, variance);

@@ -4,6 +4,7 @@
 #include "expanders/composites.h"
 #include "expanders/formula.h"
 #include "ir/limits.h"
+#include "ir/reduction.h"
 
 namespace gkfuse {
 namespace {
@@ -14,14 +15,12 @@ constexpr Attr<bool> kIsSorted{"sorted"};
 
 template <Op kExtreme>
 Value place_of(const Attributes& attrs, Value x) {
-  Shape shape = x.shape();
-  const auto axis = static_cast<int64_t>(normalize_axis(attrs[attr::kAxis], shape.size()));
-  if (shape[axis] == 0) throw BadInput("axis {} of {} is empty", axis, to_string(shape));
+  const auto axis = static_cast<int64_t>(normalize_axis(attrs[attr::kAxis], x.rank()));
+  if (x.shape()[axis] == 0) throw BadInput("axis {} of {} is empty", axis, to_string(x.shape()));
   if (!is_integer(attrs[kOutputType])) throw BadInput("expected 'output_type' to be an integer type");
-  const Value wins = either(equal(x, reduce(kExtreme, x, {axis})), unary(Op::kIsNan, x));
-  const Value first = first_place(wins, places_along(x.builder(), shape, axis), {axis});
-  shape.erase(shape.begin() + axis);
-  return cast(reshape(first, shape), attrs[kOutputType]);
+  const Op op = kExtreme == Op::kReduceMax ? Op::kReduceArgMax : Op::kReduceArgMin;
+  const Value place = x.builder().emit(op, {x}, {attr::kAxes({axis}), attr::kDstType(place_type(x.shape()[axis]))});
+  return cast(place, attrs[kOutputType]);
 }
 
 template <Op kExtreme>

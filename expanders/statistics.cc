@@ -24,7 +24,8 @@ Values deviation(const Attributes& attrs, Value x) {
   for (const int64_t axis : axes) count = count * x.shape()[normalize_axis(axis, x.rank())];
   const Value center = mean(x, axes);
   const Value squares = total(attrs, (x - center) * (x - center));
-  return {sqrt(squares / (count_like(x, count) - (attrs[kIsUnbiased] ? 1 : 0))), reshape(center, squares.shape())};
+  const Value freedom = maximum(count_like(x, count) - (attrs[kIsUnbiased] ? 1 : 0), 0);
+  return {sqrt(squares / freedom), reshape(center, squares.shape())};
 }
 
 Value norm(const Attributes& attrs, Value x) {

@@ -67,9 +67,10 @@ Value fold_axis(Value taps, const Window& window, size_t index, int64_t length) 
 Shape Window::positions(const Shape& image) const {
   Shape counts;
   for (size_t axis = 0; axis < rank(); ++axis) {
-    const int64_t room = (image[axis + 2] + head[axis] + tail[axis] - reach(axis)).value();
-    if (room < 0) throw BadInput("a window of {} does not fit the image {}", to_string(taps()), to_string(image));
-    counts.emplace_back(room / stride[axis] + 1);
+    const Extent room = image[axis + 2] + head[axis] + tail[axis] - reach(axis);
+    if (room.is_negative_number())
+      throw BadInput("a window of {} does not fit the image {}", to_string(taps()), to_string(image));
+    counts.push_back(ceil_div(positive_part(room + 1), stride[axis]));
   }
   return counts;
 }
@@ -89,7 +90,7 @@ Window Window::padded(const Shape& image, std::string_view mode, const Ints& lis
       result.head[axis] = list[2 * axis % list.size()];
       result.tail[axis] = list[(2 * axis + 1) % list.size()];
     } else if (mode == "same") {
-      const int64_t length = image[axis + 2].value();
+      const int64_t length = stride[axis] == 1 ? 1 : image[axis + 2].value();  // With a stride of 1, any will do.
       const int64_t total = std::max<int64_t>(0, round_up(length, stride[axis]) - stride[axis] + reach(axis) - length);
       result.head[axis] = total / 2;
       result.tail[axis] = total - total / 2;

@@ -46,7 +46,8 @@ class Clusterer {
         estimator_(estimator),
         clusters_(graph),
         is_result_(graph.value_count()),
-        is_updated_(graph.value_count()) {
+        is_updated_(graph.value_count()),
+        has_variance_(graph.value_count()) {
     for (const Port& result : graph.results()) {
       is_result_[result.value] = true;
       if (graph.storage(result.value) != result.value) is_updated_[graph.storage(result.value)] = true;
@@ -60,6 +61,7 @@ class Clusterer {
       facts.is_flat = facts.is_fusible && is_flat(node);
       if (!facts.is_fusible || is_view(id)) facts.estimate = Estimate{};
       if (has_work && !facts.is_fusible) facts.estimate = Estimate{kLibraryPattern, INFINITY};
+      if (node.is(Op::kReduceVariance)) has_variance_[node.operands[0]] = true;
       // We cannot see what such operators do besides their results, so they keep their order.
       if (!node.op->basic && last_unknown) clusters_.add_edge(*last_unknown, id);
       if (!node.op->basic) last_unknown = id;
@@ -152,6 +154,12 @@ class Clusterer {
     return node.is(Op::kReshape) && !is_result_[node.result()] && !is_updated_[graph_.storage(node.operands[0])];
   }
 
+  /// A batch norm's sums wait to see whether the kernel that makes their operand will take them, since that saves more.
+  bool is_statistic(NodeId id) const {
+    const Node& node = graph_.nodes()[id];
+    return (node.is(Op::kReduceVariance) || node.is(Op::kReduceSum)) && has_variance_[node.operands[0]];
+  }
+
   size_t size_of(ClusterId a, ClusterId b) const { return clusters_.members(a).size() + clusters_.members(b).size(); }
   static uint64_t key_of(ClusterId a, ClusterId b) { return uint64_t{std::min(a, b)} << 32 | std::max(a, b); }
 
@@ -161,7 +169,8 @@ class Clusterer {
       const int64_t bytes = graph_.type(value).bytes().estimate();
       const auto add = [&](NodeId first, NodeId second, int64_t saved) {
         const Source& source = graph_.nodes()[first].source;
-        const bool has_one_source = !source.name.empty() && source == graph_.nodes()[second].source;
+        const bool has_one_source = !source.name.empty() && source == graph_.nodes()[second].source &&
+                                    is_statistic(first) == is_statistic(second);
         if (is_fusible(first) && is_fusible(second) && !would_run_early(second, first))
           found.push_back({first, second, has_one_source, saved});
       };
@@ -273,6 +282,7 @@ class Clusterer {
   ClusterGraph clusters_;
   std::vector<bool> is_result_;
   std::vector<bool> is_updated_;
+  std::vector<bool> has_variance_;
   /// By cluster.
   std::vector<Facts> facts_;
   size_t merges_ = 0;

@@ -109,6 +109,17 @@ TensorType reduction(Types operands, const Attributes& attrs) {
   return result;
 }
 
+TensorType variance(Types operands, const Attributes& attrs) {
+  if (operands[0].dtype != DType::kFloat32) throw BadInput("expected float32, found {}", to_string(operands[0]));
+  return reduction<Takes::kFloats>(operands, attrs);
+}
+
+TensorType place_of_extreme(Types operands, const Attributes& attrs) {
+  const DType dtype = attrs[attr::kDstType];
+  if (dtype != DType::kInt32 && dtype != DType::kInt64) throw BadInput("expected 'dst_type' to be int32 or int64");
+  return {dtype, reduction<Takes::kReals>(operands, attrs).shape};
+}
+
 TensorType scan(Types operands, const Attributes& attrs) {
   normalize_axis(attrs[attr::kAxis], operands[0].shape.size());
   return {common_dtype(operands, Takes::kNumbers), operands[0].shape};
@@ -209,9 +220,10 @@ TensorType window(Types operands, const Attributes& attrs) {
   if (std::min({size, attrs[attr::kStride], attrs[attr::kDilation]}) < 1) {
     throw BadInput("a window's size, stride and dilation must be positive");
   }
-  const int64_t room = (result.shape[axis] - Extent(size - 1) * attrs[attr::kDilation] - 1).value();
-  if (room < 0) throw BadInput("a window of {} does not fit axis {} of {}", size, axis, to_string(result.shape));
-  result.shape[axis] = room / attrs[attr::kStride] + 1;
+  const Extent room = result.shape[axis] - Extent(size - 1) * attrs[attr::kDilation] - 1;
+  if (room.is_negative_number())
+    throw BadInput("a window of {} does not fit axis {} of {}", size, axis, to_string(result.shape));
+  result.shape[axis] = ceil_div(positive_part(room + 1), attrs[attr::kStride]);
   result.shape.emplace_back(size);
   return result;
 }
@@ -405,6 +417,13 @@ std::vector<OpDef> make_definitions() {
   add(Op::kReduceMin, "ReduceMin", x, reduction<kReals>, reduction_attrs());
   add(Op::kReduceAll, "ReduceAll", x, reduction<kBooleans>, reduction_attrs());
   add(Op::kReduceAny, "ReduceAny", x, reduction<kBooleans>, reduction_attrs());
+  add(Op::kReduceVariance, "ReduceVariance", x, variance, reduction_attrs()).note =
+      "The mean square of the deviations from the mean, for float32.";
+  std::vector<AttrDef> placing = reduction_attrs();
+  placing.push_back(attr::kDstType.or_else(DType::kInt64));
+  add(Op::kReduceArgMax, "ReduceArgMax", x, place_of_extreme, placing).note =
+      "The place of the first NaN, or else of the first maximum, counted through the reduced axes.";
+  add(Op::kReduceArgMin, "ReduceArgMin", x, place_of_extreme, placing);
   const std::vector<AttrDef> scanning = {attr::kAxis.or_else(0), attr::kExclusive.or_else(false),
                                          attr::kReverse.or_else(false)};
   add(Op::kCumSum, "CumSum", x, scan, scanning).note = "The running sums along an axis.";

@@ -1,4 +1,5 @@
 #include "ir/notation.h"
+#include "ir/reduction.h"
 
 #include <algorithm>
 #include <numeric>
@@ -88,7 +89,7 @@ Value places_along(Builder& builder, const Shape& shape, size_t axis) {
   Shape line(shape.size() - axis, 1);
   line[0] = size;
   const Value places = builder.emit(Op::kIota, {}, {attr::kLength({size})});
-  return reshape(size.is_static() && size.value() < INT32_MAX ? cast(places, DType::kInt32) : places, line);
+  return reshape(cast(places, place_type(size)), line);
 }
 
 Value filled(Builder& builder, Scalar scalar, const Shape& shape) {

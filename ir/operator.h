@@ -22,14 +22,17 @@ enum class Op : uint8_t {
   kAdd, kSub, kMul, kDiv, kFloorDiv, kFloorMod, kPow, kMaximum, kMinimum,
   kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual, kLogicalAnd, kLogicalOr, kComplex, kSelect,
   // The rest.
-  kReduceSum, kReduceProd, kReduceMax, kReduceMin, kReduceAll, kReduceAny, kCumSum, kCumProd,
+  kReduceSum, kReduceProd, kReduceMax, kReduceMin, kReduceAll, kReduceAny,
+  kReduceVariance, kReduceArgMax, kReduceArgMin, kCumSum, kCumProd,
   kConstant, kIota, kCount, kReshape, kTranspose, kBroadcastTo, kSlice, kPad, kConcat, kWindow, kGather,
   kContract, kSegmentSum, kCholesky, kCheckedIndex, kLastPlaces, kAssignRows, kAssign,
 };
 // clang-format on
 
 constexpr bool is_elementwise(Op op) { return op <= Op::kSelect; }
-constexpr bool is_reduction(Op op) { return op >= Op::kReduceSum && op <= Op::kReduceAny; }
+constexpr bool is_reduction(Op op) { return op >= Op::kReduceSum && op <= Op::kReduceArgMin; }
+/// Such a reduction goes over its operand once, where plain ones would need two passes.
+constexpr bool carries_several_values(Op op) { return op >= Op::kReduceVariance && op <= Op::kReduceArgMin; }
 constexpr bool is_scan(Op op) { return op == Op::kCumSum || op == Op::kCumProd; }
 
 enum class OpKind : uint8_t {

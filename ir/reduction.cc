@@ -25,16 +25,34 @@ Ints reduced_axis_list(const Attributes& attrs, size_t rank) {
   return axes;
 }
 
+Shape reduced_shape(const Attributes& attrs, Shape shape) {
+  const std::vector<bool> reduced = reduced_axes(attrs, shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!reduced[axis]) shape[axis] = 1;
+  }
+  return shape;
+}
+
+DType place_type(const Extent& count) {
+  return count.is_static() && count.value() < INT32_MAX ? DType::kInt32 : DType::kInt64;
+}
+
 Op combiner_of(Op reduction) {
-  constexpr std::array kCombiners = {Op::kAdd,        Op::kMul,       Op::kMaximum, Op::kMinimum,
-                                     Op::kLogicalAnd, Op::kLogicalOr, Op::kAdd,     Op::kMul};
-  return kCombiners.at(static_cast<size_t>(reduction) - static_cast<size_t>(Op::kReduceSum));
+  using enum Op;
+  constexpr std::array kCombiners = {kAdd, kMul,     kMaximum, kMinimum, kLogicalAnd, kLogicalOr,
+                                     kAdd, kMaximum, kMinimum, kAdd,     kMul};
+  return kCombiners.at(static_cast<size_t>(reduction) - static_cast<size_t>(kReduceSum));
 }
 
 Scalar identity_of(Op combiner, DType dtype) {
   if (combiner == Op::kMaximum) return Scalar::of(dtype, dtype == DType::kBool ? 0 : -INFINITY);
   if (combiner == Op::kMinimum) return Scalar::of(dtype, INFINITY);
   return Scalar::of(dtype, combiner == Op::kMul || combiner == Op::kLogicalAnd ? 1 : 0);
+}
+
+Scalar empty_result(Op reduction, DType dtype) {
+  if (reduction == Op::kReduceVariance) return Scalar::of(dtype, NAN);
+  return identity_of(carries_several_values(reduction) ? Op::kMinimum : combiner_of(reduction), dtype);
 }
 
 }  // namespace gkfuse

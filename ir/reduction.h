@@ -21,10 +21,18 @@ std::vector<bool> reduced_axes(const Attributes& attrs, size_t rank);
 /// The same as a list, in ascending order.
 Ints reduced_axis_list(const Attributes& attrs, size_t rank);
 
+/// `shape`, with 1 on each axis that is kept.
+Shape reduced_shape(const Attributes& attrs, Shape shape);
+
+/// The type of a place among so many.
+DType place_type(const Extent& count);
+
 /// The elementwise operator that a reduction or a scan repeats.
 Op combiner_of(Op reduction);
 
 /// The result of combining no elements.
 Scalar identity_of(Op combiner, DType dtype);
+/// What a reduction makes of no elements.
+Scalar empty_result(Op reduction, DType dtype);
 
 }  // namespace gkfuse

@@ -96,6 +96,15 @@ std::vector<bool> LoopSpace::needed_by(const std::vector<TermId>& roots, const s
   return needed;
 }
 
+std::vector<TermId> values_of(const std::vector<Store>& stores) {
+  std::vector<TermId> values;
+  for (const Store& store : stores) {
+    values.push_back(store.value);
+    for (const Index::Lookup& lookup : store.index.lookups) values.push_back(lookup.term);
+  }
+  return values;
+}
+
 AxisSet operand_axes(const LoopSpace& space, const Term& contraction, size_t side) {
   return space.terms[space.terms[contraction.operands[0]].operands[side]].axes & contraction.axes;
 }

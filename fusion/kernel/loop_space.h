@@ -39,7 +39,8 @@ struct Term {
     kApply,
     /// Like Select, but the side that is not chosen is meaningless there, and is best skipped.
     kChoose,
-    /// Its operand combined by `op` over the axes `reduced`.
+    /// Its operand combined by `op` over the axes `reduced`. With two, it carries both, and gives the least second one
+    /// among the points at which the first has its maximum or minimum.
     kReduce,
     /// Its operand combined by `op`, from the start of the one axis in `reduced` up to the present point.
     kScan,
@@ -92,6 +93,9 @@ struct LoopSpace {
 
 /// Needs a fusion without empty tensors. A fusion of one node is never refused.
 std::variant<LoopSpace, Reason> build_loop_space(const Fusion& fusion);
+
+/// The terms that these stores write, and those that their positions are looked up in.
+std::vector<TermId> values_of(const std::vector<Store>& stores);
 
 /// The axes of a contraction's result along which its operand 0 or 1 varies.
 AxisSet operand_axes(const LoopSpace& space, const Term& contraction, size_t side);

@@ -253,22 +253,53 @@ class SpaceBuilder {
   }
 
   TermId reduce(const Node& node, const Placement::Root& root) {
-    const DType dtype = widened(graph_.type(node.result()).dtype);
-    Term term{.kind = Kind::kReduce, .dtype = dtype, .axes = root.result.axes()};
-    for (const Index& coordinate : root.domain) term.reduced |= coordinate.axes() & ~term.axes;
-    if (node.is(Op::kContract)) {
-      Coordinates right = root.domain;
-      right.erase(right.end() - 3);
-      const TermId a = cast(value_at(node.operands[0], Coordinates(root.domain.begin(), root.domain.end() - 1)), dtype);
-      const TermId b = cast(value_at(node.operands[1], right), dtype);
-      term.operands = {apply(Op::kMul, dtype, {a, b})};
-      term.is_contraction = true;
-    } else {
-      term.op = combiner_of(*node.op->basic);
-      term.operands = {cast(value_at(node.operands[0], root.domain), dtype)};
-    }
+    if (node.is(Op::kContract)) return contract(node, root);
+    const DType dtype = graph_.type(node.operands[0]).dtype;
+    const TermId x = value_at(node.operands[0], root.domain);
+    if (node.is(Op::kReduceVariance)) return variance(x, root);
+    const Op op = combiner_of(*node.op->basic);
+    if (!carries_several_values(*node.op->basic))
+      return combine(root, {.op = op, .operands = {cast(x, widened(dtype))}});
+
+    const Shape box = reduced_shape(node.attrs, graph_.type(node.operands[0]).shape);
+    const TermId place = cast(number(points_[point_at(root.domain, box)].flat), graph_.type(node.result()).dtype);
+    const TermId key = cast(x, dtype == DType::kBool ? DType::kInt32 : widened(dtype));
+    return reduced_by(root) == 0 ? place : combine(root, {.op = op, .operands = {key, place}});
+  }
+
+  static AxisSet reduced_by(const Placement::Root& root) {
+    AxisSet domain = 0;
+    for (const Index& coordinate : root.domain) domain |= coordinate.axes();
+    return domain & ~root.result.axes();
+  }
+
+  TermId combine(const Placement::Root& root, Term term) {
+    term.kind = Kind::kReduce;
+    term.dtype = space_.terms[term.operands.back()].dtype;
+    term.axes = root.result.axes();
+    term.reduced = reduced_by(root);
     if (term.reduced != 0) return space_.add(std::move(term));
-    return apply(term.op, dtype, {constant(identity_of(term.op, dtype)), term.operands[0]});
+    return apply(term.op, term.dtype, {constant(identity_of(term.op, term.dtype)), term.operands[0]});
+  }
+
+  TermId contract(const Node& node, const Placement::Root& root) {
+    const DType dtype = widened(graph_.type(node.result()).dtype);
+    Coordinates right = root.domain;
+    right.erase(right.end() - 3);
+    const TermId a = cast(value_at(node.operands[0], Coordinates(root.domain.begin(), root.domain.end() - 1)), dtype);
+    const TermId b = cast(value_at(node.operands[1], right), dtype);
+    return combine(root, {.operands = {apply(Op::kMul, dtype, {a, b})}, .is_contraction = true});
+  }
+
+  /// From a sum and a sum of squares. In float64, their difference loses less than the rounding of a float32 mean does.
+  TermId variance(TermId x, const Placement::Root& root) {
+    constexpr DType kWide = DType::kFloat64;
+    const TermId count = cast(number(space_.count(reduced_by(root))), kWide);
+    const auto mean = [&](TermId term) { return apply(Op::kDiv, kWide, {combine(root, {.operands = {term}}), count}); };
+    const auto square = [&](TermId term) { return apply(Op::kMul, kWide, {term, term}); };
+    const TermId wide = cast(x, kWide);
+    const TermId excess = apply(Op::kSub, kWide, {mean(square(wide)), square(mean(wide))});
+    return apply(Op::kMaximum, kWide, {excess, constant(Scalar::of(kWide, 0))});
   }
 
   TermId scan(const Node& node, const Placement::Root& root) {

@@ -111,7 +111,7 @@ class Simplifier {
     if (op == Op::kConcat) return emit(op, operands, attrs);
     if (op == Op::kLastPlaces) return filled(Scalar::of(type.dtype, -1), type);
     if (op == Op::kPad) return filled(Scalar::of(type.dtype, attrs[attr::kPadValue]), type);
-    return filled(is_reduction(op) ? identity_of(combiner_of(op), type.dtype) : zero, type);
+    return filled(is_reduction(op) ? empty_result(op, type.dtype) : zero, type);
   }
 
   std::optional<Value> elementwise(Op op, const Values& operands, const Attributes& attrs, const TensorType& type) {

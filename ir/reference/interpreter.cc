@@ -11,6 +11,7 @@
 #include "ir/reference/ranges.h"
 #include "ir/reference/reductions.h"
 #include "ir/reference/scalar_ops.h"
+#include "ir/two_passes.h"
 
 namespace gkfuse {
 namespace {
@@ -167,6 +168,7 @@ void allow_flushing(Bounded& x, int64_t additions) {
 }  // namespace
 
 BoundedResults interpret(const Graph& graph, const NamedTensors& inputs, bool may_flush) {
+  if (const std::optional<Graph> plain = in_two_passes(graph)) return interpret(*plain, inputs, may_flush);
   const std::vector<Port> ports = graph.results();
   std::vector<size_t> uses_left(graph.value_count());
   for (const Port& port : ports) ++uses_left[port.value];

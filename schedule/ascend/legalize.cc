@@ -4,6 +4,7 @@
 
 #include "ir/notation.h"
 #include "ir/reduction.h"
+#include "ir/two_passes.h"
 
 namespace gkfuse::ascend {
 namespace {
@@ -32,6 +33,7 @@ Value product_along(Value x, size_t axis) {
 }  // namespace
 
 std::optional<Graph> legalize(const Graph& basic) {
+  if (const std::optional<Graph> plain = in_two_passes(basic)) return legalize(*plain).value_or(*plain);
   const auto is_missing = [](const Node& node) {
     return node.is(Op::kIota) || node.is(Op::kReduceProd) || node.is(Op::kCheckedIndex);
   };

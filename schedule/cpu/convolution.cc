@@ -26,7 +26,7 @@ std::optional<MatmulSchedule> find_image(const Problem& problem, const Term& pro
   if (!product.is_contraction || !is_float(product.dtype) || problem.stage) return std::nullopt;
   for (const size_t side : {0, 1}) {
     MatmulSchedule sides = with_left_operand(problem.space, product, side);
-    sides.windows = find_windows(problem.space, sides.left_term, sides.rows, product.reduced);
+    sides.windows = find_windows(problem.space, sides.left_term(), sides.rows, product.reduced);
     sides.is_depthwise = sides.columns == 0;
     if (sides.is_depthwise) sides.columns = channel_axis(problem, product, sides);
     if (!sides.windows.empty() && sides.columns != 0) return sides;
@@ -46,10 +46,8 @@ std::variant<Schedule, Reason> choose(const Problem& problem) {
   const Term& product = *find_convolution(problem);
   std::vector ways = {*find_image(problem, product)};
   if (!ways[0].is_depthwise) {
-    for (const size_t side : {0, 1}) {
-      const MatmulSchedule plain = with_left_operand(problem.space, product, side);
-      if (plain.right_term == ways[0].left_term) ways.push_back(plain);
-    }
+    const bool image_is_first = problem.space.terms[product.operands[0]].operands[0] == ways[0].left_term();
+    ways.push_back(with_left_operand(problem.space, product, image_is_first ? 1 : 0));
   }
   return fastest_product(problem, product, ways);
 }

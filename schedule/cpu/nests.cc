@@ -13,15 +13,6 @@ namespace {
 
 using Kind = Term::Kind;
 
-std::vector<TermId> values_of(const std::vector<Store>& stores) {
-  std::vector<TermId> values;
-  for (const Store& store : stores) {
-    values.push_back(store.value);
-    for (const Index::Lookup& lookup : store.index.lookups) values.push_back(lookup.term);
-  }
-  return values;
-}
-
 BufferId add_workspace(LoopSpace& space, DType dtype, const Extent& size) {
   space.buffers.push_back({dtype, size});
   return space.buffers.size() - 1;
@@ -45,7 +36,9 @@ std::vector<Partial> add_partials(LoopSpace& space, const Schedule& schedule) {
       if (has_axis(term.axes, *axis))
         partial.index.strides[*axis] = std::exchange(partial.stride, partial.stride * space.axes[*axis]);
     }
-    partial.buffer = add_workspace(space, term.dtype, partial.stride * schedule.block_count(space, term.reduced));
+    const Extent size = partial.stride * schedule.block_count(space, term.reduced);
+    for (const TermId operand : term.operands)
+      partial.buffers.push_back(add_workspace(space, space.terms[operand].dtype, size));
     partials.push_back(std::move(partial));
   }
   return partials;
@@ -65,15 +58,14 @@ LoopSpace remainder(const LoopNest& first, std::vector<Store> stores, const std:
     for (TermId& operand : term.operands) operand = mapped[operand];
     if (term.kind == Kind::kReduce) {
       const Partial& partial = *std::ranges::find(first.partials, id, &Partial::reduction);
-      Term load{.kind = Kind::kLoad, .dtype = term.dtype, .buffer = partial.buffer, .index = partial.index};
-      load.index.strides.emplace_back(partial.stride);
       rest.axes[blocks] = first.schedule.block_count(first.space, term.reduced);
-      term = {.kind = Kind::kReduce,
-              .dtype = term.dtype,
-              .op = term.op,
-              .operands = {rest.add(load)},
-              .axes = term.axes,
-              .reduced = axis_bit(blocks)};
+      term = {
+          .kind = Kind::kReduce, .dtype = term.dtype, .op = term.op, .axes = term.axes, .reduced = axis_bit(blocks)};
+      for (const BufferId buffer : partial.buffers) {
+        Term load{.kind = Kind::kLoad, .dtype = rest.buffers[buffer].dtype, .buffer = buffer, .index = partial.index};
+        load.index.strides.emplace_back(partial.stride);
+        term.operands.push_back(rest.add(load));
+      }
     }
     mapped[id] = rest.add(std::move(term));
   }

@@ -11,7 +11,8 @@ namespace gkfuse {
 /// Where a reduction that is not finished in its row leaves a result for each block of its axes.
 struct Partial {
   TermId reduction;
-  BufferId buffer;
+  /// One for each of its operands.
+  std::vector<BufferId> buffers = {};
   /// The position within one block's results, which are `stride` elements from the next block's.
   Index index;
   Extent stride;
@@ -38,7 +39,7 @@ struct LoopNest {
   std::vector<Partial> partials;
   std::vector<Sweep> sweeps;
 
-  /// A matmul's only reduction.
+  /// A matmul's first product.
   TermId product() const { return sweeps[0].reductions[0]; }
 };
 

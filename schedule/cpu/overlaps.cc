@@ -1,4 +1,5 @@
 #include "schedule/cpu/overlaps.h"
+#include "schedule/cpu/tiling.h"
 
 #include <algorithm>
 
@@ -8,9 +9,9 @@ namespace {
 std::optional<Overlap> window_along(const LoopSpace& space, const std::vector<const Index*>& indices, size_t coarse,
                                     size_t fine) {
   const auto moving = std::ranges::find_if(indices, [&](const Index* index) { return index->strides[fine] != 0; });
-  if (moving == indices.end() || !space.count(axis_bit(coarse) | axis_bit(fine)).is_static()) return std::nullopt;
+  if (moving == indices.end()) return std::nullopt;
   const std::optional<Extent> step = (*moving)->strides[coarse].divided_by((*moving)->strides[fine]);
-  if (!step || !step->is_static() || step->value() < 1 || step->value() >= space.axes[fine].value())
+  if (!step || !step->is_static() || step->value() < 1 || step->value() >= at_most(space.axes[fine]))
     return std::nullopt;
   const Overlap window{coarse, fine, step->value()};
   return holds_for(window, indices) ? std::optional(window) : std::nullopt;

@@ -36,7 +36,7 @@ Packed pack_left(const LoopNest& nest, const Term& product) {
     lengths[window.fine] += (lengths[window.coarse] - 1) * window.step;
     axes &= ~axis_bit(window.coarse);
   }
-  const std::vector<Access> reads = accesses_of(image, image.needed_by({own.left_term}), {});
+  const std::vector<Access> reads = accesses_of(image, image.needed_by({own.left_term()}), {});
   const std::vector<size_t> order = choose_tiling(image, axes, reads, nest.machine, 1).order;
   int64_t stride = 1;
   if (own.is_depthwise) left.strides[std::countr_zero(own.columns)] = std::exchange(stride, own.tile_columns);
@@ -61,9 +61,11 @@ void pack_right(const LoopNest& nest, const Term& product, Packing& packing) {
   if (own.right == Source::kInPlace) return;
   right.size = steps * panels * own.tile_columns;
   if (schedule.spanned(own.columns).size() > 1) {
+    packing.has_rows = true;
     right.pitch = staggered(panels.value() * own.tile_columns, product.dtype);
     right.size = steps * right.pitch;
   } else if (panels != 1) {
+    packing.has_panels = true;
     packing.panel_stride = steps * own.tile_columns;
   }
   count_through(right.strides, schedule, own.columns, 1);

@@ -25,7 +25,10 @@ struct Packing {
   /// If it has several panels along one axis, each lies by itself, and `strides` hold only within one.
   Packed right;
   Extent panel_stride;
-  /// Those of a block, or of a strip if all of K is one block.
+  bool has_panels = false;
+  /// Or else, if the columns span several axes, all panels lie side by side in rows.
+  bool has_rows = false;
+  /// Those of one product for a block, or for a strip if all of K is one block.
   Packed sums;
   bool sums_one_strip;
 };

@@ -18,6 +18,7 @@ int vectors_per_tile(const Problem& problem) {
 
 /// Where a vector of float32 is half a cache line, a large transpose writes two at a time, so that whole lines can take
 /// non-temporal stores. Those may come in any order, which leaves the tasks free to follow the rows that they read.
+/// On Zen 3, a transpose of 64 MB takes twice as long without this.
 void fill_transposed_lines(const Problem& problem, Schedule& schedule) {
   const LoopSpace& space = problem.space;
   Tiling& tiling = schedule.tiling;
@@ -34,21 +35,6 @@ void fill_transposed_lines(const Problem& problem, Schedule& schedule) {
   }
 }
 
-/// A ragged transpose is slow to compile and to run. An overlap must stay within one task.
-void overlap_last_tiles(const LoopSpace& space, Schedule& schedule) {
-  const auto reads_a_result = [&](const Term& term) {
-    return term.kind == Term::Kind::kLoad && std::ranges::count(space.stores, term.buffer, &Store::buffer) != 0;
-  };
-  if (std::ranges::any_of(space.terms, reads_a_result)) return;
-  Tiling& tiling = schedule.tiling;
-  for (const size_t axis : only(tiling.transposed, tiling.order)) {
-    const Extent& extent = space.axes[axis];
-    if (!extent.is_static() || extent.divided_by(tiling.tile[axis])) continue;
-    const int64_t last_block = (extent.value() - 1) % schedule.block[axis] + 1;
-    if (last_block > tiling.tile[axis]) tiling.overlapping |= axis_bit(axis);
-  }
-}
-
 std::variant<Schedule, Reason> choose(const Problem& problem) {
   const LoopSpace& space = problem.space;
   Schedule schedule = tiled(problem, space.all_axes(), vectors_per_tile(problem));
@@ -59,7 +45,6 @@ std::variant<Schedule, Reason> choose(const Problem& problem) {
     if (covered > 1) return kTaskPoints / covered;
     return has_axis(schedule.followed, axis) ? kFollowedBlock : kTaskPoints / kFollowedBlock;
   });
-  overlap_last_tiles(space, schedule);
   return schedule;
 }
 

@@ -52,7 +52,7 @@ class ProductPlan {
         cost_(space_, problem.machine, product, sides) {
     choose_tile();
     choose_sources();
-    cut_into_tasks();
+    schedule_ = cut_into_tasks();
     own_.sums_in_place = can_sum_in_place();
   }
 
@@ -89,21 +89,26 @@ class ProductPlan {
            term.index.strides[axes_of(axes).back()] == 1;
   }
 
+  bool lefts_lie_along(AxisSet axes) const {
+    return std::ranges::all_of(own_.products, [&](const MatmulSchedule::Product& product) {
+      return lies_along(product.left_term, axes) &&
+             space_.terms[product.left_term].index.strides == space_.terms[own_.left_term()].index.strides;
+    });
+  }
+
   bool is_compact(AxisSet side) const {
     return at_most(space_.count(side | product_.reduced) * byte_size(product_.dtype)) <= kCompactBytes;
   }
 
   void choose_sources() {
     if (!own_.windows.empty()) return;
-    const Term& left = space_.terms[own_.left_term];
+    const Term& left = space_.terms[own_.left_term()];
     if (shares_rows() && problem_.stage->keeps_operands && space_.axes.size() == 3) {
       own_.right = Source::kKept;
-      if (lies_along(own_.left_term, product_.reduced) && space_.buffers[left.buffer].is_local)
-        own_.left = Source::kInPlace;
+      if (lefts_lie_along(product_.reduced) && space_.buffers[left.buffer].is_local) own_.left = Source::kInPlace;
       return;
     }
-    if (lies_along(own_.left_term, product_.reduced) ||
-        (lies_along(own_.left_term, own_.rows) && is_compact(own_.rows)))
+    if (lefts_lie_along(product_.reduced) || (lefts_lie_along(own_.rows) && is_compact(own_.rows)))
       own_.left = Source::kInPlace;
     const bool is_small = is_compact(own_.columns) && row_count() <= kStripRows &&
                           space_.count(own_.columns).divided_by(own_.tile_columns);
@@ -117,50 +122,51 @@ class ProductPlan {
 
   int64_t packed_elements() const { return problem_.machine.own_cache_bytes / 2 / byte_size(product_.dtype); }
 
-  void cut(int64_t rows, int64_t columns) {
-    Ints& block = schedule_.block;
+  /// The rows and the columns that a block may have.
+  using Limits = std::array<int64_t, 2>;
+
+  Schedule cut(const Limits& limits) const {
+    Schedule schedule = schedule_;
+    Ints& block = schedule.block;
     const int64_t row_unit = shares_rows() ? own_.tile_rows : std::lcm(own_.tile_rows, lanes_);
-    cut_box(block, space_, axes_of(own_.rows), rows, row_unit);
-    cut_box(block, space_, axes_of(own_.columns), columns, own_.tile_columns);
+    cut_box(block, space_, axes_of(own_.rows), limits[0], row_unit);
+    cut_box(block, space_, axes_of(own_.columns), limits[1], own_.tile_columns);
     cut_box(block, space_, axes_of(product_.reduced), streams_right() ? kStreamedSteps : kSummedSteps,
             problem_.machine.lanes());
-    own_.piece = block;
-    if (const std::vector<size_t> spanned = schedule_.spanned(own_.rows);
+    Ints& piece = std::get<MatmulSchedule>(schedule.own).piece = block;
+    if (const std::vector<size_t> spanned = schedule.spanned(own_.rows);
         spanned.size() == 1 && own_.windows.empty() && !own_.keeps_right()) {
-      own_.piece[spanned[0]] = std::min(block[spanned[0]], round_up(kStripRows, row_unit));
+      piece[spanned[0]] = std::min(block[spanned[0]], round_up(kStripRows, row_unit));
     }
     // A narrow block has room for more of K, so that the left operand's rows are read in long runs.
-    if (own_.left != Source::kInPlace || own_.right != Source::kPacked) return;
+    if (own_.left != Source::kInPlace || own_.right != Source::kPacked) return schedule;
     const int64_t runs = packed_elements() / points_in(block, product_.reduced) /
                          round_up(points_in(block, own_.columns), own_.tile_columns);
-    if (const std::vector<size_t> spanned = schedule_.spanned(product_.reduced); runs > 1 && !spanned.empty())
+    if (const std::vector<size_t> spanned = schedule.spanned(product_.reduced); runs > 1 && !spanned.empty())
       block[spanned[0]] = even_block(at_most(space_.axes[spanned[0]]), runs * block[spanned[0]], block[spanned[0]]);
+    return schedule;
   }
 
   /// A dynamic axis may turn out to be one block.
-  int64_t certain_tasks() const {
+  int64_t certain_tasks(const Schedule& schedule) const {
     int64_t tasks = 1;
     for (const size_t axis : axes_of(product_.axes)) {
-      if (space_.axes[axis].is_static()) tasks *= ceil_div(space_.axes[axis].value(), schedule_.block[axis]);
+      if (space_.axes[axis].is_static()) tasks *= ceil_div(space_.axes[axis].value(), schedule.block[axis]);
     }
     return tasks;
   }
 
-  /// The rows and the columns that a block may have.
-  using Limits = std::array<int64_t, 2>;
-
-  /// Shrinks one of the limits until there are more tasks, and gives what each new one costs.
-  double shrink(Limits& limits, size_t side) {
-    cut(limits[0], limits[1]);
-    const int64_t tasks = certain_tasks();
-    const double before = cycles();
+  /// What each new task costs if one limit shrinks until there are more, and the limits then.
+  std::pair<double, Limits> shrunk(Limits limits, size_t side) const {
+    const Schedule before = cut(limits);
     const int64_t least = side == 0 ? kLeastBlockRows : own_.tile_columns;
     while (limits[side] > least) {
       limits[side] = std::max(limits[side] * 7 / 8, least);
-      cut(limits[0], limits[1]);
-      if (certain_tasks() > tasks) return (cycles() - before) / static_cast<double>(certain_tasks() - tasks);
+      const Schedule after = cut(limits);
+      if (const int64_t more = certain_tasks(after) - certain_tasks(before); more > 0)
+        return {(cost_.cycles(after) - cost_.cycles(before)) / static_cast<double>(more), limits};
     }
-    return INFINITY;
+    return {INFINITY, limits};
   }
 
   int64_t most_columns() const {
@@ -170,34 +176,37 @@ class ProductPlan {
     return std::clamp<int64_t>(packed_elements() / steps, own_.tile_columns, kBlockColumns);
   }
 
-  void cut_into_tasks() {
+  Schedule cut_into_tasks() const {
     Limits limits = {shares_rows() ? problem_.stage->block_rows : kBlockRows, most_columns()};
-    cut(limits[0], limits[1]);
-    // A few tasks must also share out evenly.
-    for (int64_t tasks = certain_tasks(); tasks < kLeastTasks || (tasks < kUnevenTasks && tasks % 2 != 0);
-         tasks = certain_tasks()) {
-      if (problem_.stage || cycles() < kLeastTaskCycles * static_cast<double>(tasks + 1)) return;
-      Limits fewer_rows = limits;
-      Limits fewer_columns = limits;
-      const double by_rows = shrink(fewer_rows, 0);
-      const double by_columns = shrink(fewer_columns, 1);
-      if (std::isinf(by_rows) && std::isinf(by_columns)) return cut(limits[0], limits[1]);
-      limits = by_rows < by_columns ? fewer_rows : fewer_columns;
-      cut(limits[0], limits[1]);
+    for (;;) {
+      Schedule schedule = cut(limits);
+      const int64_t tasks = certain_tasks(schedule);
+      // A few tasks must also share out evenly.
+      const bool has_enough = tasks >= kUnevenTasks || (tasks >= kLeastTasks && tasks % 2 == 0);
+      if (has_enough || problem_.stage || cost_.cycles(schedule) < kLeastTaskCycles * static_cast<double>(tasks + 1))
+        return schedule;
+      const auto [price, smaller] = std::min(shrunk(limits, 0), shrunk(limits, 1));
+      if (std::isinf(price)) return schedule;
+      limits = smaller;
     }
   }
 
-  bool can_sum_in_place() const {
-    const Store& store = space_.stores[0];
+  bool can_sum_in(const Store& store) const {
     const std::vector<size_t> columns = schedule_.spanned(own_.columns);
-    if (space_.stores.size() > 1 || &space_.terms[store.value] != &product_ || columns.size() != 1 ||
-        store.index.strides[columns[0]] != 1 || schedule_.spanned(own_.rows).size() > 1) {
+    if (columns.size() != 1 || store.index.strides[columns[0]] != 1 || schedule_.spanned(own_.rows).size() > 1)
       return false;
-    }
     const bool is_padded =
         shares_rows() && space_.axes.size() == 3 && space_.buffers[store.buffer].is_local && store.index.offset == 0;
     return is_padded || (has_whole_tiles(space_, schedule_, own_.rows, own_.tile_rows) &&
                          has_whole_tiles(space_, schedule_, own_.columns, own_.tile_columns));
+  }
+
+  bool can_sum_in_place() const {
+    return space_.stores.size() == own_.products.size() &&
+           std::ranges::all_of(own_.products, [&](const MatmulSchedule::Product& product) {
+             const auto store = std::ranges::find(space_.stores, product.sums, &Store::value);
+             return store != space_.stores.end() && can_sum_in(*store);
+           });
   }
 
   const Problem& problem_;
@@ -209,30 +218,64 @@ class ProductPlan {
   const ProductCost cost_;
 };
 
+/// Whether they are the statistics of a batch norm: sums of the result over the same axes, some in a wider type. Any
+/// other reduction is left to the stage that normalises rows, which it would otherwise be torn from.
+bool are_statistics(const std::vector<const Term*>& reductions, const Term& product) {
+  const auto sums_the_result = [&](const Term* term) {
+    return term->op == Op::kAdd && is_float(term->dtype) && term->reduced == reductions[0]->reduced &&
+           (term->axes | term->reduced) == product.axes;
+  };
+  const auto is_wider = [&](const Term* term) { return byte_size(term->dtype) > byte_size(product.dtype); };
+  return std::ranges::all_of(reductions, sums_the_result) && std::ranges::any_of(reductions, is_wider);
+}
+
+bool does_all_the_work(const Problem& problem, const MatmulSchedule& own) {
+  const LoopSpace& space = problem.space;
+  const Term& product = space.terms[own.products[0].sums];
+  std::vector<const Term*> others;
+  for (TermId id = 0; id < space.terms.size(); ++id) {
+    const bool is_product = std::ranges::count(own.products, id, &MatmulSchedule::Product::sums) != 0;
+    if (space.terms[id].kind == Term::Kind::kReduce && !is_product) others.push_back(&space.terms[id]);
+  }
+  const auto has_its_axes = [&](const Store& store) { return store.index.axes() == product.axes; };
+  if (problem.stage && (own.products.size() > 1 || !others.empty())) return false;
+  if (others.empty()) return std::ranges::all_of(space.stores, has_its_axes);
+  return are_statistics(others, product) && std::ranges::any_of(space.stores, has_its_axes);
+}
+
 }  // namespace
 
 MatmulSchedule with_left_operand(const LoopSpace& space, const Term& product, size_t side) {
   const std::vector<TermId>& factors = space.terms[product.operands[0]].operands;
   const AxisSet left = operand_axes(space, product, side);
   const AxisSet right = operand_axes(space, product, 1 - side);
-  return {.left_term = factors[side], .right_term = factors[1 - side], .rows = left & ~right, .columns = right & ~left};
+  return {.products = {{static_cast<TermId>(&product - space.terms.data()), factors[side]}},
+          .right_term = factors[1 - side],
+          .rows = left & ~right,
+          .columns = right & ~left};
 }
 
 std::variant<Schedule, Reason> fastest_product(const Problem& problem, const Term& product,
                                                const std::vector<MatmulSchedule>& ways) {
-  const LoopSpace& space = problem.space;
-  const auto has_its_axes = [&](const Store& store) { return store.index.axes() == product.axes; };
-  if (std::ranges::count(space.terms, Term::Kind::kReduce, &Term::kind) > 1 ||
-      (product.axes | product.reduced) != space.all_axes() || !std::ranges::all_of(space.stores, has_its_axes)) {
+  const auto is_complete = [&](const MatmulSchedule& sides) { return does_all_the_work(problem, sides); };
+  if ((product.axes | product.reduced) != problem.space.all_axes() || std::ranges::none_of(ways, is_complete))
     return Reason::kMatmulStandsAlone;
-  }
   const Tiling tiling = order_loops(problem, product);
   std::pair<double, Schedule> best = {INFINITY, {}};
   for (const MatmulSchedule& sides : ways) {
     const ProductPlan plan(problem, product, tiling, sides);
-    if (plan.cycles() < best.first) best = {plan.cycles(), plan.schedule()};
+    const double each = plan.cycles() / static_cast<double>(sides.products.size());
+    if (each < best.first) best = {each, plan.schedule()};
   }
+  // The operand that they share is best read in place, so there is no copy to save.
+  if (!is_complete(*best.second.matmul())) return Reason::kMatmulStandsAlone;
   return best.second;
+}
+
+std::vector<bool> epilogue_terms(const LoopSpace& space, const MatmulSchedule& own, const std::vector<TermId>& roots) {
+  std::vector<bool> is_product(space.terms.size());
+  for (const MatmulSchedule::Product& product : own.products) is_product[product.sums] = true;
+  return space.needed_by(roots, is_product);
 }
 
 bool has_whole_tiles(const LoopSpace& space, const Schedule& schedule, AxisSet side, int tile) {

@@ -15,6 +15,9 @@ MatmulSchedule with_left_operand(const LoopSpace& space, const Term& product, si
 std::variant<Schedule, Reason> fastest_product(const Problem& problem, const Term& product,
                                                const std::vector<MatmulSchedule>& ways);
 
+/// Which terms these roots need once the products are finished.
+std::vector<bool> epilogue_terms(const LoopSpace& space, const MatmulSchedule& own, const std::vector<TermId>& roots);
+
 /// Whether no register tile runs past the end of a block, along the rows or the columns.
 bool has_whole_tiles(const LoopSpace& space, const Schedule& schedule, AxisSet side, int tile);
 

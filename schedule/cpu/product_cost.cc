@@ -22,6 +22,8 @@ constexpr double kCopyCycles = 2;
 constexpr double kTransposeCycles = 2.5;
 /// For each element of a left operand that is read in place.
 constexpr double kFetchCycles = 0.08;
+/// For each vector of the result and each sum that is taken of it.
+constexpr double kStatisticCycles = 1.3;
 /// The rows that a block is priced with where only a call can tell.
 constexpr int64_t kShortBlock = 4;
 
@@ -53,20 +55,28 @@ double copy_cycles(const LoopSpace& space, const Machine& machine, const std::ve
 
 ProductCost::ProductCost(const LoopSpace& space, const Machine& machine, const Term& product,
                          const MatmulSchedule& sides)
-    : space_(space), product_(product), lanes_(product_lanes(machine, product)), is_depthwise_(sides.is_depthwise) {
+    : space_(space),
+      product_(product),
+      lanes_(product_lanes(machine, product)),
+      is_depthwise_(sides.is_depthwise),
+      products_(static_cast<double>(sides.products.size())) {
   LoopSpace image = space;
   AxisSet left_axes = space.all_axes() & ~(is_depthwise_ ? 0 : sides.columns);
   for (const Overlap& window : sides.windows) {
     fold_overlap(image, window);
     left_axes &= ~axis_bit(window.coarse);
   }
-  left_ = copy_cycles(image, machine, space.needed_by({sides.left_term}), {}, left_axes,
+  left_ = copy_cycles(image, machine, space.needed_by({sides.left_term()}), {}, left_axes,
                       is_depthwise_ ? sides.columns : left_axes);
   right_ = copy_cycles(space, machine, space.needed_by({sides.right_term}), {}, space.all_axes() & ~sides.rows,
                        sides.columns);
-  std::vector<bool> epilogue = space.needed_by(product.operands);
-  epilogue.flip();
-  outputs_ = copy_cycles(space, machine, epilogue, space.stores, product.axes, sides.columns);
+  std::vector<Store> stores = space.stores;
+  std::erase_if(stores, [&](const Store& store) { return store.index.axes() != product.axes; });
+  outputs_ =
+      copy_cycles(space, machine, epilogue_terms(space, sides, values_of(stores)), stores, product.axes, sides.columns);
+  const auto statistics =
+      std::ranges::count(space.terms, Term::Kind::kReduce, &Term::kind) - std::ssize(sides.products);
+  outputs_ += kStatisticCycles * static_cast<double>(statistics * space.points(product.axes)) / lanes_;
 }
 
 double ProductCost::tile_cycles(int rows, int vectors) const {
@@ -99,7 +109,7 @@ double ProductCost::cycles(const Schedule& schedule) const {
                        tiles_along(schedule, own.columns, own.tile_columns);
   const double ends =
       (kTileCycles + own.tile_rows * vectors) / static_cast<double>(points_in(own.piece, product_.reduced));
-  return steps * (tile_cycles(own.tile_rows, vectors) + ends) + moving_cycles(schedule);
+  return products_ * steps * (tile_cycles(own.tile_rows, vectors) + ends) + moving_cycles(schedule);
 }
 
 double ProductCost::moving_cycles(const Schedule& schedule) const {
@@ -110,16 +120,18 @@ double ProductCost::moving_cycles(const Schedule& schedule) const {
   const double packings = own.right == kPacked ? blocks_along(schedule, own.rows)
                           : own.right == kKept ? static_cast<double>(space_.points(own.rows)) / kStageTaskRows
                                                : 0;
-  return left * (is_depthwise_ ? 1 : blocks_along(schedule, own.columns)) + right_ * packings +
-         (own.sums_in_place ? 0 : outputs_);
+  return products_ * left * (is_depthwise_ ? 1 : blocks_along(schedule, own.columns)) + right_ * packings +
+         (own.sums_in_place ? 0 : products_ * outputs_);
 }
 
 /// How well the tiles fit is left out, since fusing does not change that.
 double product_cycles(const LoopNest& nest) {
   const LoopSpace& space = nest.space;
   const Term& product = space.terms[nest.product()];
-  return static_cast<double>(space.points(space.all_axes())) / product_lanes(nest.machine, product) / kFmasPerCycle +
-         ProductCost(space, nest.machine, product, *nest.schedule.matmul()).moving_cycles(nest.schedule);
+  const MatmulSchedule& own = *nest.schedule.matmul();
+  const auto terms = static_cast<double>(space.points(space.all_axes()) * std::ssize(own.products));
+  return terms / product_lanes(nest.machine, product) / kFmasPerCycle +
+         ProductCost(space, nest.machine, product, own).moving_cycles(nest.schedule);
 }
 
 }  // namespace gkfuse

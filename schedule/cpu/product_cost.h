@@ -24,6 +24,7 @@ class ProductCost {
   const Term& product_;
   int lanes_;
   bool is_depthwise_;
+  double products_;
   /// To pack all of an operand once, and to write all the outputs.
   double left_ = 0;
   double right_ = 0;

@@ -44,6 +44,7 @@ void choose_swept_axes(const LoopSpace& space, const Reductions& reductions, Sch
 }
 
 /// A kernel that only reads leaves memory half idle with one stream, so it goes along several long rows at once.
+/// On Zen 3, one token times a weight of 180 MB takes 1.3 to 1.6 times as long without this.
 void read_several_streams(const Problem& problem, const Reductions& reductions, Schedule& schedule) {
   const LoopSpace& space = problem.space;
   Tiling& tiling = schedule.tiling;

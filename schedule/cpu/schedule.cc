@@ -14,8 +14,10 @@ std::string describe(const MatmulSchedule& own) {
   };
   std::string text = fmt::format("pieces of {}; register tiles of {} x {}{}\n", fmt::join(own.piece, " x "),
                                  own.tile_rows, own.tile_columns, own.is_depthwise ? ", depthwise" : "");
-  text += fmt::format("left t{} {}; right t{} {}; sums {}\n", own.left_term, name(own.left), own.right_term,
-                      name(own.right), own.sums_in_place ? "in place" : "in scratch");
+  for (const MatmulSchedule::Product& product : own.products) {
+    text += fmt::format("left t{} {}; right t{} {}; sums {}\n", product.left_term, name(own.left), own.right_term,
+                        name(own.right), own.sums_in_place ? "in place" : "in scratch");
+  }
   for (const auto& [coarse, fine, step] : own.windows)
     text += fmt::format("a window at {}*a{} + a{}\n", step, coarse, fine);
   if (own.wanted_columns) text += fmt::format("only the columns that b{} asks for\n", *own.wanted_columns);

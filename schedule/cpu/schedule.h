@@ -50,8 +50,13 @@ struct MatmulSchedule {
     kKept,
   };
 
-  /// The left operand is broadcast in registers, and the right one fills vectors.
-  TermId left_term = 0;
+  struct Product {
+    TermId sums;
+    TermId left_term;
+  };
+
+  /// A left operand is broadcast in registers, and the right one fills vectors. Several products share its copy.
+  std::vector<Product> products;
   TermId right_term = 0;
   /// The axes of only the left operand, and those that run along the vectors.
   AxisSet rows = 0;
@@ -72,6 +77,7 @@ struct MatmulSchedule {
   /// For a stage, a local buffer with a boolean for each column: whether any later stage will look at its sums.
   std::optional<BufferId> wanted_columns = {};
 
+  TermId left_term() const { return products[0].left_term; }
   bool keeps_right() const { return right == Source::kKept; }
 };
 

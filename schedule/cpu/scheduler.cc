@@ -6,9 +6,9 @@
 namespace gkfuse {
 
 std::variant<Schedule, Reason> choose_schedule(const Problem& problem) {
-  constexpr std::array kSchedulers = {&kScatterScheduler,  &kScanScheduler,      &kConvolutionScheduler,
-                                      &kMatmulScheduler,   &kNormalizeScheduler, &kReduceScheduler,
-                                      &kPointwiseScheduler};
+  constexpr std::array kSchedulers = {&kScatterScheduler,    &kScanScheduler,     &kConvolutionScheduler,
+                                      &kDotProductScheduler, &kMatmulScheduler,   &kNormalizeScheduler,
+                                      &kReduceScheduler,     &kPointwiseScheduler};
   const Scheduler* scheduler =
       *std::ranges::find_if(kSchedulers, [&](const Scheduler* some) { return some->accepts(problem); });
   std::variant<Schedule, Reason> choice = scheduler->choose(problem);

@@ -37,6 +37,7 @@ struct Scheduler {
 extern const Scheduler kScatterScheduler;
 extern const Scheduler kScanScheduler;
 extern const Scheduler kConvolutionScheduler;
+extern const Scheduler kDotProductScheduler;
 extern const Scheduler kMatmulScheduler;
 extern const Scheduler kNormalizeScheduler;
 extern const Scheduler kReduceScheduler;

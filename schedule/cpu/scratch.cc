@@ -15,7 +15,8 @@ std::vector<Extent> scratch_offsets(const LoopNest& nest) {
   if (const MatmulSchedule* own = nest.schedule.matmul()) {
     const Packing packing = packing_of(nest);
     const DType dtype = nest.space.terms[nest.product()].dtype;
-    for (const Packed& matrix : {packing.left, packing.right, packing.sums}) add({dtype, matrix.size});
+    for (const Extent& size : {packing.left.size, packing.right.size, packing.sums.size * std::ssize(own->products)})
+      add({dtype, size});
     add({DType::kUInt8, own->keeps_right() ? 1 : 0});
   }
   if (is_scatter(nest.space)) {

@@ -36,7 +36,9 @@ void choose_kept_terms(const LoopNest& nest, std::vector<Sweep>& sweeps) {
   int64_t bytes_left = can_keep ? nest.machine.own_cache_bytes / 2 : 0;
   for (Sweep& sweep : sweeps) {
     std::vector<bool>& needed = sweep.computes = std::vector<bool>(space.terms.size());
-    for (const TermId reduction : sweep.reductions) needed[space.terms[reduction].operands[0]] = true;
+    for (const TermId reduction : sweep.reductions) {
+      for (const TermId operand : space.terms[reduction].operands) needed[operand] = true;
+    }
     for (const Store& store : sweep.stores) {
       needed[store.value] = true;
       for (const Index::Lookup& lookup : store.index.lookups) needed[lookup.term] = true;

@@ -59,6 +59,8 @@ constexpr int64_t kCompactBytes = 16 << 10;
 constexpr int64_t kFewRows = 8;
 constexpr int64_t kStreamedSteps = 8;
 constexpr int64_t kStreamedColumns = 2048;
+/// So few rows are dot products, if the other operand runs along K. Their sums fill half the registers.
+constexpr int64_t kDottedRows = 4;
 /// A product's blocks shrink until there are this many tasks, and an even number if fewer than kUnevenTasks. They stop
 /// at so many rows, and at so many cycles.
 constexpr int64_t kLeastTasks = 4;

@@ -34,8 +34,6 @@ struct Tiling {
   Ints tile;
   /// The two axes of a transpose, along which different tensors are contiguous.
   AxisSet transposed = 0;
-  /// Axes whose last tile moves back over the one before it, and so is not ragged. Those points are computed twice.
-  AxisSet overlapping = 0;
 
   int64_t lanes(AxisSet axes) const;
 };

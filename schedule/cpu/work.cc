@@ -8,6 +8,7 @@ namespace gkfuse {
 namespace {
 
 constexpr double kSimple = 0.4;
+constexpr double kKeepingPlace = 3;
 constexpr double kDivide = 3.5;
 constexpr double kHalfRounding = 2;
 constexpr double kVectorMath = 10;
@@ -40,6 +41,7 @@ DType working_type(const LoopSpace& space, const Term& term) {
 
 double cycles_of(const LoopSpace& space, const Term& term) {
   if (term.kind == Term::Kind::kConstant) return 0;
+  if (term.kind == Term::Kind::kReduce && term.operands.size() > 1) return kKeepingPlace;
   if (term.kind != Term::Kind::kApply) return kSimple;
   // A half-precision value is already float32 in its register.
   if (term.op == Op::kCast && widened(space.terms[term.operands[0]].dtype) == term.dtype) return 0;

@@ -1,7 +1,5 @@
 #include "schedule/halide/accumulator.h"
 
-#include "ir/reduction.h"
-#include "schedule/halide/arithmetic.h"
 #include "schedule/halide/conversion.h"
 
 namespace gkfuse {
@@ -24,66 +22,77 @@ Expr mirrored(const Expr& bits) {
   return bits ^ (bits_as(Halide::UInt(32), bits_as(Halide::Int(32), bits) >> 31) >> 1);
 }
 
-// Booleans run as words, which is what a comparison leaves in a register.
-DType running_type(const Term& reduction) {
-  if (runs_on_ranks(reduction)) return DType::kInt32;
-  return reduction.dtype == DType::kBool ? DType::kUInt32 : reduction.dtype;
-}
-
-Op running_op(const Term& reduction) {
-  if (reduction.op == Op::kLogicalAnd) return Op::kMinimum;
-  return reduction.op == Op::kLogicalOr ? Op::kMaximum : reduction.op;
+Combiner running_combiner(const LoopSpace& space, const Term& reduction, bool is_wide) {
+  if (runs_on_ranks(reduction)) return {reduction.op, {DType::kInt32}};
+  if (is_wide && is_float_sum(reduction)) return {Op::kAdd, {DType::kFloat64}};
+  if (reduction.dtype != DType::kBool) return Combiner::of(space, reduction);
+  // Booleans run as words, which is what a comparison leaves in a register.
+  const bool needs_all = reduction.op == Op::kLogicalAnd || reduction.op == Op::kMinimum;
+  return {needs_all ? Op::kMinimum : Op::kMaximum, {DType::kUInt32}};
 }
 
 }  // namespace
 
 Accumulator::Accumulator(Scope& scope, const Term& reduction, Lanes lanes, bool is_wide)
-    : reduction_(reduction),
-      op_(running_op(reduction)),
-      dtype_(is_wide && is_float_sum(reduction) ? DType::kFloat64 : running_type(reduction)),
-      lanes_(std::move(lanes)),
-      name_(scope.allocate(register_type(dtype_), lane_count(lanes_))) {
-  scope.add(store(name_, position(0), literal(identity_of(op_, dtype_), lane_count(lanes_))));
+    : reduction_(reduction), combiner_(running_combiner(scope.space(), reduction, is_wide)), lanes_(std::move(lanes)) {
+  for (size_t i = 0; i < combiner_.dtypes.size(); ++i) {
+    names_.push_back(scope.allocate(register_type(combiner_.dtypes[i]), lane_count(lanes_)));
+    scope.add(store(names_[i], position(0), literal(combiner_.identity(i), lane_count(lanes_))));
+  }
 }
 
-void Accumulator::add(Scope& scope, const Expr& value, const Lanes& lanes) const {
-  const auto rank = [&] {
-    const Expr bits = bits_as(Halide::UInt(32), value);
-    return bits_as(Halide::Int(32), mirrored(bits) + rank_shift(reduction_, bits));
-  };
-  const Expr running = runs_on_ranks(reduction_) ? rank() : convert(value, reduction_.dtype, dtype_);
-  const Scalar identity = identity_of(op_, dtype_);
-  combine(scope, pad_tile(masked(scope, running, lanes, identity), lanes, lanes_, literal(identity)));
+void Accumulator::add(Scope& tile) const {
+  const AxisSet domain = reduction_.axes | reduction_.reduced;
+  Carried values = carried_by(tile, reduction_, domain);
+  if (runs_on_ranks(reduction_)) {
+    const Expr bits = bits_as(Halide::UInt(32), values[0]);
+    values[0] = bits_as(Halide::Int(32), mirrored(bits) + rank_shift(reduction_, bits));
+  } else {
+    values.back() = convert(values.back(), reduction_.dtype, combiner_.dtypes.back());
+  }
+  values = combiner_.masked(tile, values, tile.lanes(domain));
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = tile.bind(pad_tile(values[i], tile.lanes(domain), lanes_, literal(combiner_.identity(i))));
+  combine(tile, values, goes_in_order(tile.space(), reduction_));
 }
 
 void Accumulator::absorb(Scope& scope, const Accumulator& other, AxisSet axes) const {
-  combine(scope,
-          convert(fold_lanes(scope, op_, other.dtype_, other.read(scope), other.lanes_, axes), other.dtype_, dtype_));
+  Carried values = other.combiner_.folded(scope, other.read(scope), other.lanes_, axes);
+  values[0] = scope.bind(convert(values[0], other.combiner_.dtypes[0], combiner_.dtypes[0]));
+  combine(scope, values);
 }
 
-Expr Accumulator::result(Scope& scope) const {
-  if (!runs_on_ranks(reduction_)) return scope.bind(convert(read(scope), dtype_, reduction_.dtype));
-  const Expr rank = bits_as(Halide::UInt(32), read(scope));
-  return scope.bind(bits_as(Halide::Float(32), mirrored(scope.bind(rank - rank_shift(reduction_, rank)))));
+Carried Accumulator::results(Scope& scope) const {
+  Carried values = read(scope);
+  if (runs_on_ranks(reduction_)) {
+    const Expr rank = bits_as(Halide::UInt(32), values[0]);
+    return {scope.bind(bits_as(Halide::Float(32), mirrored(scope.bind(rank - rank_shift(reduction_, rank)))))};
+  }
+  values.back() = scope.bind(convert(values.back(), combiner_.dtypes.back(), reduction_.dtype));
+  return values;
 }
 
-Expr Accumulator::read(Scope& scope) const {
-  return scope.bind(load(name_, register_type(dtype_), run_of(position(0), lane_count(lanes_))));
+Carried Accumulator::read(Scope& scope) const {
+  Carried values;
+  for (size_t i = 0; i < names_.size(); ++i) {
+    values.push_back(
+        scope.bind(load(names_[i], register_type(combiner_.dtypes[i]), run_of(position(0), lane_count(lanes_)))));
+  }
+  return values;
 }
 
-void Accumulator::combine(Scope& scope, const Expr& running) const {
-  scope.add(store(name_, position(0), apply(scope.machine(), op_, {read(scope), scope.bind(running)}, dtype_, dtype_)));
+void Accumulator::combine(Scope& scope, const Carried& values, bool are_later) const {
+  const Carried sums = combiner_.combined(scope, read(scope), values, are_later);
+  for (size_t i = 0; i < names_.size(); ++i) scope.add(store(names_[i], position(0), sums[i]));
 }
 
-Expr masked(Scope& scope, const Expr& value, const Lanes& lanes, Scalar identity) {
-  const Expr mask = scope.mask(lanes, 0, lane_count(lanes));
-  return scope.bind(mask.defined() ? Halide::select(mask, value, literal(identity, lane_count(lanes))) : value);
-}
-
-Expr fold_lanes(Scope& scope, Op op, DType dtype, const Expr& value, const Lanes& lanes, AxisSet axes) {
-  return scope.bind(fold(value, lanes, axes, [&](const Expr& a, const Expr& b) {
-    return scope.bind(apply(scope.machine(), op, {scope.bind(a), scope.bind(b)}, dtype, dtype));
-  }));
+Lanes lanes_of_sweep(const Scope& row, const Tiling& tiling, AxisSet swept) {
+  Lanes lanes;
+  for (const size_t axis : tiling.order) {
+    lanes.push_back(
+        {axis, has_axis(swept, axis) ? static_cast<int>(tiling.tile[axis]) : lane_count(row.lanes(axis_bit(axis)))});
+  }
+  return lanes;
 }
 
 }  // namespace gkfuse

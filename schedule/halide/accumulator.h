@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "schedule/halide/scope.h"
+#include "schedule/halide/combiner.h"
 
 namespace gkfuse {
 
@@ -13,31 +13,27 @@ class Accumulator {
   /// With `is_wide`, a sum of floats runs in float64.
   Accumulator(Scope& scope, const Term& reduction, Lanes lanes, bool is_wide = false);
 
-  /// `value` has the reduction's type, and `lanes` may be those of a ragged tile.
-  void add(Scope& scope, const Expr& value, const Lanes& lanes) const;
+  /// Adds the reduction's operands in the current tile, which may be ragged.
+  void add(Scope& tile) const;
   /// Adds all of `other`, whose lanes are these with `axes` besides.
   void absorb(Scope& scope, const Accumulator& other, AxisSet axes) const;
-  /// In the reduction's type.
-  Expr result(Scope& scope) const;
+  /// In the types of the reduction's operands.
+  Carried results(Scope& scope) const;
 
  private:
-  Expr read(Scope& scope) const;
-  void combine(Scope& scope, const Expr& running) const;
+  Carried read(Scope& scope) const;
+  void combine(Scope& scope, const Carried& values, bool are_later = false) const;
 
   const Term& reduction_;
-  /// What the running results are combined by, and held as.
-  Op op_;
-  DType dtype_;
+  /// Of the running results, as they are held.
+  Combiner combiner_;
   Lanes lanes_;
-  std::string name_;
+  std::vector<std::string> names_;
 };
 
 inline bool is_float_sum(const Term& reduction) { return reduction.op == Op::kAdd && is_float(reduction.dtype); }
 
-/// Makes the lanes past the end of a dynamic axis count for nothing.
-Expr masked(Scope& scope, const Expr& value, const Lanes& lanes, Scalar identity);
-
-/// Combines the lanes along `axes` by `op`.
-Expr fold_lanes(Scope& scope, Op op, DType dtype, const Expr& value, const Lanes& lanes, AxisSet axes);
+/// The scope's own lanes, with whole tiles of the axes that are still to be swept.
+Lanes lanes_of_sweep(const Scope& row, const Tiling& tiling, AxisSet swept);
 
 }  // namespace gkfuse

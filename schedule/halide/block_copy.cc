@@ -22,8 +22,8 @@ void BlockCopy::fold(const Overlap& overlap) {
                  is_whole ? position(space.axes[fine])
                           : (block[coarse].length - position(1)) * position(step) + block[fine].length};
   grain[fine] = is_dense ? grain[coarse] * step : 0;
-  // Blocks of windows overlap, so each may end in a ragged tile, as only a dynamic axis can.
-  if (!is_dense && !is_whole) space.axes[fine] = Extent::symbol("positions");
+  // Blocks of windows overlap, so the axis no longer says where a block's last tile ends. Only the block's length does.
+  if (!is_dense && !is_whole) space.axes[fine] = Extent::symbol("unknown");
   matrix.strides[coarse] = 0;
   axes &= ~axis_bit(coarse);
 }
@@ -63,10 +63,7 @@ void BlockCopy::prefetch_later_rows(Scope& tile, const Tiling& tiling) const {
   for (const Store& store : space.stores) prefetch(store.buffer, store.index);
 }
 
-void BlockCopy::emit(Scope& scope, const Scope::Body& body) {
-  const Machine& machine = scope.machine();
-  while (merge_two_axes(machine.lanes())) {
-  }
+Tiling BlockCopy::tiles(const Machine& machine) const {
   std::vector<Access> accesses = accesses_of(space, terms, space.stores);
   const Index in_matrix{0, matrix.strides, {}};
   int64_t heaviest = 2;
@@ -74,7 +71,14 @@ void BlockCopy::emit(Scope& scope, const Scope::Body& body) {
   accesses.push_back({&in_matrix, heaviest - 1});  // The tensors lead, because the matrix is in cache.
   Tiling tiling = choose_tiling(space, axes, accesses, machine, kVectorsPerTile * machine.lanes());
   for (const size_t axis : tiling.order) tiling.tile[axis] = std::gcd(tiling.tile[axis], grain[axis]);
+  return tiling;
+}
 
+void BlockCopy::emit(Scope& scope, const Scope::Body& body) {
+  const Machine& machine = scope.machine();
+  while (merge_two_axes(machine.lanes())) {
+  }
+  const Tiling tiling = tiles(machine);
   Scope loops(space, machine);
   loops.keep_terms_inside();
   loops.for_tiles(tiling, tiling.order, block, [&](Scope& tile) {

@@ -22,6 +22,7 @@ struct BlockCopy {
 
   /// Makes one axis of the two, so that the loops meet each position once.
   void fold(const Overlap& overlap);
+  Tiling tiles(const Machine& machine) const;
   /// Runs `body` on each tile. Axes may have been folded by then, so it must look at the members anew.
   void emit(Scope& scope, const Scope::Body& body);
 

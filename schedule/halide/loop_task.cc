@@ -2,10 +2,9 @@
 #include <algorithm>
 #include <map>
 
-#include "ir/reduction.h"
 #include "schedule/halide/accumulator.h"
-#include "schedule/halide/arithmetic.h"
 #include "schedule/halide/conversion.h"
+#include "schedule/halide/partials.h"
 #include "schedule/halide/task.h"
 #include "schedule/halide/terms.h"
 
@@ -29,20 +28,15 @@ class LoopTask {
         swept_(nest.schedule.swept),
         row_axes_(space_.all_axes() & ~swept_),
         block_(block),
-        next_(next) {
+        next_(next),
+        partials_(nest, block) {
     for (const Sweep& sweep : nest.sweeps) {
       for (const TermId term : sweep.keeps) kept_.emplace(term, scratch_name(kept_.size()));
     }
   }
 
   void emit(Scope& task) {
-    for (const Partial& partial : nest_.partials) {
-      const Term& term = space_.terms[partial.reduction];
-      task.for_tiles(tiling_, only(term.axes, tiling_.order), block_, [&](Scope& tile) {
-        write_tile(tile, partial_address(partial),
-                   literal(identity_of(term.op, term.dtype), lane_count(tile.lanes(term.axes))));
-      });
-    }
+    partials_.clear(task, tiling_);
     task.for_tiles(tiling_, only(row_axes_, tiling_.order), block_, [&](Scope& row) { emit_row(row); });
   }
 
@@ -53,7 +47,7 @@ class LoopTask {
     for (const Partial& partial : nest_.partials) {
       const Term& term = space_.terms[partial.reduction];
       if ((term.axes | term.reduced) == row_axes_)
-        add_to_partial(row, partial.reduction, value_of(row, term.operands[0], row_axes_), row_axes_);
+        partials_.add(row, partial.reduction, carried_by(row, term, row_axes_), row_axes_);
     }
     std::vector<Store> stores = space_.stores;
     std::erase_if(stores, [&](const Store& store) { return store.index.axes() != row_axes_; });
@@ -75,16 +69,17 @@ class LoopTask {
     }
     row.for_blocks(axes, chunk, block_, [&](Scope& outer, const Block& part) {
       std::map<TermId, Accumulator> running;
-      for (const TermId id : swept_reductions) running.try_emplace(id, outer, space_.terms[id], whole_tile(row));
+      for (const TermId id : swept_reductions)
+        running.try_emplace(id, outer, space_.terms[id], lanes_of_sweep(row, tiling_, swept_));
       outer.for_tiles(tiling_, axes, part, [&](Scope& tile) { emit_tile(tile, sweep, running); });
       for (const auto& [id, lanes] : running) totals.at(id).absorb(outer, lanes, swept_);
     });
     for (const auto& [id, total] : totals) {
-      const Expr result = total.result(row);
+      const Carried results = total.results(row);
       if (nest_.schedule.finishes_in_row(space_.terms[id])) {
-        row.remember(id, result);
+        row.remember(id, results.back());
       } else {
-        add_to_partial(row, id, result, row_axes_);
+        partials_.add(row, id, results, row_axes_);
       }
     }
   }
@@ -115,11 +110,10 @@ class LoopTask {
     }
     for (const TermId id : sweep.keeps) tile.add(store(kept_.at(id), kept_position(tile), value_of(tile, id, all)));
     for (const TermId id : sweep.reductions) {
-      const Expr value = value_of(tile, space_.terms[id].operands[0], all);
       if (running.contains(id)) {
-        running.at(id).add(tile, value, tile.lanes(all));
+        running.at(id).add(tile);
       } else {
-        add_to_partial(tile, id, value, all);
+        partials_.add(tile, id, carried_by(tile, space_.terms[id], all), all);
       }
     }
     emit_stores(tile, sweep.stores, streaming_);
@@ -142,26 +136,6 @@ class LoopTask {
       prefetch_tile(next, address_of(next, stream.buffer, stream.index));
       tile.add(next.finish());
     }
-  }
-
-  /// `value` has the lanes of `axes`.
-  void add_to_partial(Scope& scope, TermId id, const Expr& value, AxisSet axes) const {
-    const Term& term = space_.terms[id];
-    const Address address = partial_address(*std::ranges::find(nest_.partials, id, &Partial::reduction));
-    const Expr inside = masked(scope, value, scope.lanes(axes), identity_of(term.op, term.dtype));
-    const Expr folded = fold_lanes(scope, term.op, term.dtype, inside, scope.lanes(axes), term.reduced);
-    write_tile(
-        scope, address,
-        apply(scope.machine(), term.op, {scope.bind(read_tile(scope, address)), folded}, term.dtype, term.dtype));
-  }
-
-  Address partial_address(const Partial& partial) const {
-    const Term& term = space_.terms[partial.reduction];
-    Expr number = position(0);
-    for (const size_t axis : only(term.reduced, tiling_.order)) {
-      number = number * position(nest_.schedule.block_count(space_, axis_bit(axis))) + block_[axis].number;
-    }
-    return {buffer_name(partial.buffer), term.dtype, number * position(partial.stride), partial.index.strides};
   }
 
   /// Kept terms lie tile by tile, as they were in registers.
@@ -187,16 +161,6 @@ class LoopTask {
     return sizes;
   }
 
-  /// The row's own lanes, with whole tiles of the swept axes.
-  Lanes whole_tile(const Scope& row) const {
-    Lanes lanes;
-    for (const size_t axis : tiling_.order) {
-      lanes.push_back({axis, has_axis(swept_, axis) ? static_cast<int>(tiling_.tile[axis])
-                                                    : lane_count(row.lanes(axis_bit(axis)))});
-    }
-    return lanes;
-  }
-
   const LoopNest& nest_;
   const Streaming& streaming_;
   const LoopSpace& space_;
@@ -206,6 +170,7 @@ class LoopTask {
   const AxisSet row_axes_;
   const Block& block_;
   const Block& next_;
+  const PartialResults partials_;
   /// The scratch buffer of each kept term.
   std::map<TermId, std::string> kept_;
 };

@@ -3,8 +3,9 @@
 //     for each block of K:
 //       pack the right operand                          its producers run here
 //       for each strip of rows:
-//         pack the left operand                         and its producers here
-//         for each few rows, each panel of columns:     the register tile
+//         for each product that shares that operand:
+//           pack the left operand                       and its producers here
+//           for each few rows, each panel of columns:   the register tile
 //         after the last block, write the outputs       the product's consumers run here
 //
 // Packing and writing are ordinary tiled loops, so a transpose, a window or a blocked layout costs the product nothing.
@@ -17,6 +18,7 @@
 #include "schedule/cpu/product.h"
 #include "schedule/halide/block_copy.h"
 #include "schedule/halide/conversion.h"
+#include "schedule/halide/epilogue.h"
 #include "schedule/halide/register_tile.h"
 #include "schedule/halide/task.h"
 #include "schedule/halide/terms.h"
@@ -27,7 +29,8 @@ namespace {
 
 using enum MatmulSchedule::Source;
 
-/// How far ahead a right operand is prefetched: in steps of K if its panels share rows, and in bytes if it is in place.
+/// How far ahead a right operand is prefetched: in steps of K if its panels share rows. If it is in place, in the next
+/// block of K and by so many bytes besides, or rows of a round length would all meet in one set of the cache.
 constexpr int64_t kPackedLead = 8;
 constexpr int64_t kStreamedLead = 256;
 
@@ -42,11 +45,11 @@ Place start_of(const Address& address, const Block& block) {
 class MatmulTask {
  public:
   explicit MatmulTask(const LoopNest& nest)
-      : space_(nest.space),
+      : nest_(nest),
+        space_(nest.space),
         schedule_(nest.schedule),
         own_(*schedule_.matmul()),
-        product_id_(nest.product()),
-        product_(space_.terms[product_id_]),
+        product_(space_.terms[nest.product()]),
         panel_(register_type(product_.dtype).with_lanes(own_.tile_columns)),
         lanes_(product_lanes(nest.machine, product_)),
         packing_(packing_of(nest)),
@@ -54,9 +57,10 @@ class MatmulTask {
         k_axes_(only(product_.reduced, schedule_.tiling.order)) {}
 
   void emit(Scope& task, Block block) {
+    clear_statistics(task, nest_, block);
     if (own_.right == kPacked) clear_padding(task, block, points_in(schedule_.block, product_.reduced));
     if (skips_zeros()) {
-      const Address weights = in_place(task, own_.left_term);
+      const Address weights = in_place(task, own_.left_term());
       block[k_axes_[0]].length =
           without_trailing_zeros(task, start_of(weights, block), row_stride(weights), length_of(own_.rows, block),
                                  space_.count(product_.reduced), panel_);
@@ -117,8 +121,8 @@ class MatmulTask {
     return address_of(scope, space_.terms[operand].buffer, space_.terms[operand].index);
   }
 
-  Address left_of(Scope& scope, const Block& strip) const {
-    return own_.left == kInPlace ? in_place(scope, own_.left_term) : in_scratch(packing_.left, strip);
+  Address left_of(Scope& scope, TermId left, const Block& strip) const {
+    return own_.left == kInPlace ? in_place(scope, left) : in_scratch(packing_.left, strip);
   }
 
   Address right_of(Scope& scope, const Block& part) const {
@@ -144,41 +148,25 @@ class MatmulTask {
                    block,
                    grain};
     copy.space.stores.clear();
-    const bool has_panels = packing_.panel_stride != own_.tile_columns;
     const size_t axis = only(own_.columns, schedule_.tiling.order).back();
-    if (has_panels) copy.grain[axis] = own_.tile_columns;
+    if (packing_.has_panels) copy.grain[axis] = own_.tile_columns;
     copy.emit(scope, [&](Scope& tile) {
       Address to = copy.matrix;
-      if (has_panels) to.origin = to.origin + to_panel(tile.start(axis) - block[axis].begin);
+      if (packing_.has_panels) to.origin = to.origin + to_panel(tile.start(axis) - block[axis].begin);
       write_tile(tile, to, value_of(tile, own_.right_term, copy.axes));
     });
   }
 
-  void pack_left(Scope& scope, const Block& strip) const {
+  void pack_left(Scope& scope, TermId left, const Block& strip) const {
     BlockCopy copy{space_,
-                   space_.needed_by({own_.left_term}),
+                   space_.needed_by({left}),
                    space_.all_axes() & ~(own_.is_depthwise ? 0 : own_.columns),
                    in_scratch(packing_.left, strip),
                    strip,
                    grain_of(own_.rows)};
     copy.space.stores.clear();
     for (const Overlap& window : own_.windows) copy.fold(window);
-    copy.emit(scope, [&](Scope& tile) { write_tile(tile, copy.matrix, value_of(tile, own_.left_term, copy.axes)); });
-  }
-
-  Stmt write_outputs(Scope& parent, const Address& sums, const Block& strip) const {
-    std::vector<bool> is_product(space_.terms.size());
-    is_product[product_id_] = true;
-    std::vector<TermId> values;
-    values.reserve(space_.stores.size());
-    for (const Store& store : space_.stores) values.push_back(store.value);
-    BlockCopy copy{space_, space_.needed_by(values, is_product), product_.axes, sums, strip, grain_of(own_.rows)};
-    Scope scope(parent, 0);
-    copy.emit(scope, [&](Scope& tile) {
-      tile.remember(product_id_, tile.bind(read_tile(tile, copy.matrix)));
-      emit_stores(tile, copy.space.stores);
-    });
-    return scope.finish();
+    copy.emit(scope, [&](Scope& tile) { write_tile(tile, copy.matrix, value_of(tile, left, copy.axes)); });
   }
 
   /// Nothing reads the sums past the last column, but leftovers there are often subnormal, which makes an FMA very
@@ -200,7 +188,7 @@ class MatmulTask {
   /// Rows that span several axes are not evenly spaced, so a table says how far each lies from the first.
   void list_rows(Scope& task, const Block& block) {
     row_table_ = task.allocate(Halide::Int(64), static_cast<int>(points_in(schedule_.block, own_.rows)));
-    const Shape strides = left_of(task, block).strides;
+    const Shape strides = left_of(task, own_.left_term(), block).strides;
     task.for_blocks(row_axes_, Ints(block.size(), 1), block, [&](Scope& scope, const Block& row) {
       Expr number = position(0);
       Expr offset = position(0);
@@ -241,8 +229,9 @@ class MatmulTask {
     }
     tile.is_first = scope.bind(is_first);
     tile.is_depthwise = own_.is_depthwise;
-    if (own_.right == kInPlace) tile.right_lead = kStreamedLead / panel_.bytes();
-    if (packing_.right.pitch != own_.tile_columns) tile.right_lead = kPackedLead * packing_.right.pitch;
+    if (own_.right == kInPlace)
+      tile.right_lead = right.strides[k_axes_.back()] * kStreamedSteps + kStreamedLead / panel_.bytes();
+    if (packing_.has_rows) tile.right_lead = kPackedLead * packing_.right.pitch;
     return tile;
   }
 
@@ -280,8 +269,7 @@ class MatmulTask {
     scope.add(hl::IfThenElse::make(rest >= own_.tile_columns, whole.finish(), ragged.finish()));
   }
 
-  void multiply(Scope& scope, const Address& sums, const Block& strip) const {
-    const Address left = left_of(scope, strip);
+  void multiply(Scope& scope, const Address& left, const Address& sums, const Block& strip) const {
     const Expr row_tiles = scope.bind(count_parts({.length = length_of(own_.rows, strip)}, own_.tile_rows));
     const Expr panels = scope.bind(count_parts({.length = length_of(own_.columns, strip)}, own_.tile_columns));
     if (!own_.keeps_right() && !own_.wanted_columns) {
@@ -306,22 +294,38 @@ class MatmulTask {
     });
   }
 
-  void emit_strip(Scope& scope, const Block& block, const Block& strip) const {
-    if (own_.left == kPacked) pack_left(scope, strip);
-    if (own_.sums_in_place)
-      return multiply(scope, address_of(scope, space_.stores[0].buffer, space_.stores[0].index), strip);
-    const Address sums = in_scratch(packing_.sums, packing_.sums_one_strip ? strip : block);
-    multiply(scope, sums, strip);
-    if (packing_.sums_one_strip) return scope.add(write_outputs(scope, sums, strip));
-    Expr is_last = hl::const_true();
-    for (const size_t axis : k_axes_) is_last = is_last && strip[axis].begin + strip[axis].length == block[axis].length;
-    scope.add(hl::IfThenElse::make(is_last, write_outputs(scope, sums, strip)));
+  Address sums_of(Scope& scope, size_t which, const Block& block, const Block& strip) const {
+    if (own_.sums_in_place) {
+      const Store& store = *std::ranges::find(space_.stores, own_.products[which].sums, &Store::value);
+      return address_of(scope, store.buffer, store.index);
+    }
+    Address sums = in_scratch(packing_.sums, packing_.sums_one_strip ? strip : block);
+    sums.origin = sums.origin + position(packing_.sums.size * static_cast<int64_t>(which));
+    return sums;
   }
 
+  void emit_strip(Scope& scope, const Block& block, const Block& strip) const {
+    FinishedStrip finished{nest_, {}, strip, grain_of(own_.rows)};
+    for (size_t which = 0; which < own_.products.size(); ++which) {
+      const TermId left = own_.products[which].left_term;
+      if (own_.left == kPacked) pack_left(scope, left, strip);
+      finished.sums.push_back(sums_of(scope, which, block, strip));
+      multiply(scope, left_of(scope, left, strip), finished.sums.back(), strip);
+    }
+    if (own_.sums_in_place) return;
+    Scope epilogue(scope, 0);
+    add_to_statistics(epilogue, finished, block);
+    write_outputs(epilogue, finished);
+    if (packing_.sums_one_strip) return scope.add(epilogue.finish());
+    Expr is_last = hl::const_true();
+    for (const size_t axis : k_axes_) is_last = is_last && strip[axis].begin + strip[axis].length == block[axis].length;
+    scope.add(hl::IfThenElse::make(is_last, epilogue.finish()));
+  }
+
+  const LoopNest& nest_;
   const LoopSpace& space_;
   const Schedule& schedule_;
   const MatmulSchedule& own_;
-  const TermId product_id_;
   const Term& product_;
   const Halide::Type panel_;
   const int lanes_;

@@ -119,12 +119,6 @@ void Scope::for_tiles(const Tiling& tiling, std::span<const size_t> axes, const 
     return inner.finish();
   };
   const int64_t tile = tiling.tile[axis];
-  if (has_axis(tiling.overlapping, axis)) {
-    return repeat(count_parts(interval, tile), [&](Scope& loop, const Expr& number) {
-      const Expr last = position(space_.axes[axis] - tile);
-      loop.add(tile_at(loop, Halide::min(interval.begin + number * position(tile), last), tile));
-    });
-  }
   const Expr whole_tiles = bind(quotient(interval.length, tile));
   repeat(whole_tiles, [&](Scope& loop, const Expr& number) {
     loop.add(tile_at(loop, interval.begin + number * position(tile), tile));

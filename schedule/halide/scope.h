@@ -57,7 +57,7 @@ class Scope {
   /// Cuts `block` along `axes` into smaller ones of `sizes`, which is by axis, and runs through those.
   void for_blocks(std::span<const size_t> axes, const Ints& sizes, Block block,
                   const std::function<void(Scope&, const Block&)>& body);
-  /// Runs through the tiles of `block` along `axes`. A ragged last tile that may not overlap gets a body of its own
+  /// Runs through the tiles of `block` along `axes`. A ragged last tile gets a body of its own
   /// with fewer lanes, so no element is touched twice, and none outside the tensor. Only the last block of an axis may
   /// be ragged. A dynamic axis ends in single steps, or if it is the innermost one in single vectors with a mask.
   void for_tiles(const Tiling& tiling, std::span<const size_t> axes, const Block& block, const Body& body);

@@ -179,7 +179,9 @@ class Generator {
     const Op op = below(12) == 0 ? kReduceProd : one_of({kReduceSum, kReduceSum, kReduceMax, kReduceMin});
     // Sums of one value over other axes may share its read.
     if (below(5) == 0) side_results_.push_back(sum(x, {any_axis(x)}));
-    return graph_.emit(op, {x}, {attr::kAxes(axes), attr::kKeepDims(below(4) > 0)});
+    const Attributes attrs = {attr::kAxes(axes), attr::kKeepDims(below(4) > 0)};
+    if (!is_for_npu_ && below(8) == 0) return graph_.emit(one_of({kReduceArgMax, kReduceArgMin}), {x}, attrs);
+    return graph_.emit(x.dtype() == kFloat32 && below(5) == 0 ? kReduceVariance : op, {x}, attrs);
   }
 
   Value transposed(Value x) {
@@ -213,6 +215,10 @@ class Generator {
     const Value weight = below(2) == 0 ? new_input({x.shape().back(), columns}, x.dtype())
                                        : transpose(new_input({columns, x.shape().back()}, x.dtype()), {1, 0});
     const Value product = graph_.emit(Op::kContract, {x, weight});
+    // Products that share an operand, and a batch norm's sums.
+    if (below(4) == 0) side_results_.push_back(graph_.emit(Op::kContract, {new_input(x.shape(), x.dtype()), weight}));
+    if (product.dtype() == kFloat32 && below(4) == 0)
+      side_results_.push_back(reduce(Op::kReduceVariance, product, {any_axis(product)}));
     return !is_for_npu_ && is_float(x.dtype()) && below(3) == 0 ? attended(product) : product;
   }
 

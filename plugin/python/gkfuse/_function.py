@@ -30,6 +30,7 @@ class Port:
     storage: int
 
 
+@functools.cache
 def stored_type(dtype: str) -> np.dtype[Any]:
     """numpy has no bfloat16, so that is its bits."""
     return np.dtype("uint16" if dtype == "bfloat16" else dtype)
@@ -127,6 +128,8 @@ class Function(Picture):
 
     def _take(self, port: Port, given: ArrayLike) -> Array:
         wanted = stored_type(port.dtype)
+        if type(given) is np.ndarray and _is_usable(given, port.dtype) and given.flags.writeable:
+            return given
         is_number = type(given) in (bool, int, float) and port.dtype != "bfloat16"
         array = np.asarray(given)
         if array.dtype.name == "bfloat16" == port.dtype:

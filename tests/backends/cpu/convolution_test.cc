@@ -20,6 +20,7 @@ struct Convolution {
   Ints padding = {1, 1, 1, 1};
   std::string format = "NCHW";
   DType dtype = kFloat32;
+  bool has_variance = false;
 
   Shape in_format(const Extent& outer, int64_t depth, const Ints& plane) const {
     return format == "NCHW" ? Shape{outer, depth, plane[0], plane[1]} : Shape{outer, plane[0], plane[1], depth};
@@ -40,8 +41,11 @@ struct Convolution {
     Attributes to_filters = attributes();
     to_image.set({"input_size", static_shape(x.shape())});
     to_filters.set({"filter_size", static_shape(weight.shape())});
-    return g.with_outputs({g.op("ReLU", {y})[0], g.op("Conv2DBackpropInput", {dy, weight}, to_image)[0],
-                           g.op("Conv2DBackpropFilter", {dy, x}, to_filters)[0]});
+    Values results = {g.op("ReLU", {y})[0], g.op("Conv2DBackpropInput", {dy, weight}, to_image)[0],
+                      g.op("Conv2DBackpropFilter", {dy, x}, to_filters)[0]};
+    if (has_variance)
+      results.push_back(reduce(Op::kReduceVariance, cast(y, kFloat32), {0, 2, format == "NCHW" ? 3 : 1}));
+    return g.with_outputs(results);
   }
 };
 
@@ -52,6 +56,27 @@ TEST(Convolution, AndItsGradientsRunAsProductsInBothFormats) {
           Convolution{2, 20, 20, groups, {13, 11}, {3, 3}, {1, 1}, {1, 1}, {1, 1, 1, 1}, format}.graph();
       EXPECT_EQ(std::ranges::count(patterns(graph), "matmul"), 3) << format << groups;
       EXPECT_TRUE(matches_interpreter(graph)) << format << groups;
+    }
+  }
+}
+
+TEST(Convolution, TakesTheSumsOfItsBatchNorm) {
+  for (const char* format : {"NCHW", "NHWC"}) {
+    for (const int64_t side : {1, 3}) {
+      const Convolution layer{3, 33, 21, 1, {25, 23}, {side, side}, {1, 1}, {1, 1}, {0, 0, 0, 0}, format};
+      TestGraph g;
+      const Value y =
+          g.op("Conv2D", {g.in(layer.in_format(3, 33, layer.image)), g.in(layer.in_format(21, 33, layer.window))},
+               layer.attributes())[0];
+      const Graph graph = g.with_outputs(
+          g.op("BatchNormTraining", {y, g.in({21}), g.in({21}), g.in({21}), g.in({21})}, {{"format", layer.format}}));
+      const Graph kernels = fused(graph);
+      const Graph& first =
+          std::ranges::find_if(kernels.nodes(), [](const Node& node) { return node.kernel != nullptr; })->kernel->body;
+      for (const Op op : {Op::kContract, Op::kReduceSum, Op::kReduceVariance})
+        EXPECT_TRUE(std::ranges::any_of(first.nodes(), [&](const Node& node) { return node.is(op); }))
+            << format << side;
+      EXPECT_TRUE(matches_interpreter(graph)) << format << side;
     }
   }
 }
@@ -80,7 +105,8 @@ TEST(RandomGraph, ConvolutionsMatchTheInterpreterOnTheCpu) {
                                   {draw(1, 2), draw(1, 2)},
                                   {draw(0, 2), draw(0, 1), draw(0, 3), draw(0, 2)},
                                   draw(0, 1) == 0 ? "NCHW" : "NHWC",
-                                  std::array{kFloat32, kFloat32, kFloat16, kFloat64}[draw(0, 3)]};
+                                  std::array{kFloat32, kFloat32, kFloat16, kFloat64}[draw(0, 3)],
+                                  draw(0, 1) == 0};
     EXPECT_TRUE(matches_interpreter(convolution.graph())) << "seed " << seed;
   }
 }

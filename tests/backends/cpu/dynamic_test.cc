@@ -36,6 +36,21 @@ void expect_right_at_any_size(const Graph& graph) {
   }
 }
 
+TEST(Dynamic, ReductionsCarrySeveralValues) {
+  TestGraph g;
+  const Value x = unary(Op::kRound, g.in({kM, kN}));
+  expect_right_at_any_size(g.with_outputs({reduce(Op::kReduceArgMax, x, {1}), reduce(Op::kReduceArgMin, x, {0}),
+                                           reduce(Op::kReduceVariance, g.op("MatMul", {x, g.in({kN, 20})})[0], {0})}));
+}
+
+TEST(Dynamic, WindowsSlideAlongAnyLength) {
+  for (const int64_t stride : {1, 2}) {
+    TestGraph g;
+    const Attributes settings = {{"stride", Ints{1, stride}}, {"pad_list", Ints{1, 1, 1, 1}}};
+    expect_right_at_any_size(g.with_outputs(g.op("Conv2D", {g.in({1, 2, kM, kN}), g.in({9, 2, 3, 3})}, settings)));
+  }
+}
+
 TEST(Dynamic, ElementwiseOperatorsBroadcastAndUpdateInPlace) {
   TestGraph g;
   const Value x = g.in({kM, kN}, kFloat16);

@@ -32,6 +32,36 @@ TEST(Matmul, TakesItsProducersAndConsumers) {
   EXPECT_TRUE(matches_interpreter(graph));
 }
 
+TEST(Matmul, PacksASharedOperandOnceForAllItsProducts) {
+  for (const Ints& size : {Ints{32, 48, 48}, Ints{47, 300, 500}}) {
+    TestGraph g;
+    const Value x = g.in({size[0], size[1]});
+    const auto dense = [&] { return g.op("MatMul", {x, g.in({size[2], size[1]})}, {{"transpose_b", true}})[0]; };
+    const Graph graph = g.with_outputs({sigmoid(dense()) * dense()});
+    EXPECT_THAT(patterns(graph), ElementsAre("matmul"));
+    EXPECT_TRUE(matches_interpreter(graph));
+  }
+}
+
+TEST(Matmul, SumsSeveralProductsInTheirOwnOutputs) {
+  TestGraph g;
+  const Value x = g.in({96, 32});
+  const auto times = [&] { return g.op("MatMul", {g.in({48, 96}), x})[0]; };
+  const Graph graph = g.with_outputs({times(), times(), times()});
+  EXPECT_THAT(patterns(graph), ElementsAre("matmul"));
+  EXPECT_TRUE(matches_interpreter(graph));
+}
+
+TEST(Matmul, TakesAFewTokensThroughALargeWeight) {
+  for (const int64_t tokens : {2, 3, 4}) {
+    TestGraph g;
+    const DType dtype = tokens == 3 ? kBFloat16 : kFloat32;
+    const Value product =
+        g.op("MatMul", {g.in({tokens, 701}, dtype), g.in({403, 701}, dtype)}, {{"transpose_b", true}})[0];
+    EXPECT_TRUE(matches_interpreter(g.with_outputs({product + g.in({403}, dtype)})));
+  }
+}
+
 TEST(Matmul, NeverOverwritesAnOperandThatItStillReads) {
   TestGraph g;
   const Value x = g.in({300, 300});

@@ -13,6 +13,40 @@ TEST(Reduction, MatchesTheInterpreterOverEverySetOfAxes) {
   }
 }
 
+TEST(Reduction, CarriesSeveralValuesThroughOnePass) {
+  for (const Shape& shape : {Shape{3, 5, 7}, Shape{2, 70, 2100}}) {
+    for (const Ints& axes : {Ints{0}, Ints{1}, Ints{2}, Ints{0, 2}, Ints{0, 1, 2}}) {
+      TestGraph g;
+      const Value x = unary(Op::kRound, g.in(shape));  // With many ties.
+      const Graph graph = g.with_outputs({reduce(Op::kReduceArgMax, x, axes), reduce(Op::kReduceVariance, x, axes)});
+      EXPECT_THAT(patterns(graph), ElementsAre("reduce"));
+      EXPECT_TRUE(matches_interpreter(graph));
+    }
+  }
+}
+
+TEST(Reduction, FindsTheFirstNaNOrElseTheFirstExtreme) {
+  TestGraph g;
+  const Value x = g.given(
+      {5, 4}, {1, 7, 7, -2, kInf, kNaN, 3, kNaN, -0.0, 0, -0.0, 0, -kInf, -kInf, -kInf, -kInf, kInf, kInf, kInf, kInf});
+  EXPECT_THAT(g.run({reduce(Op::kReduceArgMax, x, {1}), reduce(Op::kReduceArgMin, x, {1})}),
+              ElementsAre(Numbers{1, 1, 0, 0, 0}, Numbers{3, 1, 0, 0, 0}));
+}
+
+TEST(Reduction, FindsAPlaceInEveryTypeAndThroughATranspose) {
+  for (const DType dtype : {kBool, kInt8, kUInt64, kFloat16, kFloat64}) {
+    TestGraph g;
+    const Value x = transpose(g.in({130, 9, 33}, dtype), {2, 1, 0});
+    EXPECT_TRUE(
+        matches_interpreter(g.with_outputs({reduce(Op::kReduceArgMin, x, {0, 2}), reduce(Op::kReduceArgMax, x, {1})})));
+  }
+}
+
+TEST(Reduction, VarianceSurvivesALargeMean) {
+  TestGraph g;
+  EXPECT_THAT(g.run({reduce(Op::kReduceVariance, g.given({1 << 20}, {9999.5, 10000.5}), {0})})[0], is_near({0.25}));
+}
+
 TEST(Reduction, MatchesTheInterpreterInEveryType) {
   for (const DType dtype : {kInt8, kUInt8, kInt32, kUInt64, kFloat16, kBFloat16, kFloat64}) {
     TestGraph g;
