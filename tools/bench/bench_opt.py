@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
 
 from kernel_json import KernelWriter, Tensor, literal
 
@@ -64,6 +65,12 @@ def measure(program: Path, graph: Path) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
+def one_round(program: Path, small: Path, large: Path) -> tuple[float, float, float]:
+    """Both sizes run for about as long, so that both meet as much noise."""
+    repeats = SIZES[1] // SIZES[0]
+    return sum(measure(program, small)[0] for _ in range(repeats)) / repeats, *measure(program, large)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=Path("build/bin/gkfuse"))
@@ -74,7 +81,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as writer:
         for build in (chain, fan_out, ladder, far_reads):
             graphs = [writer.submit(write, build, size, Path(folder, f"{size}.json")).result() for size in SIZES]
-            (small, _), (large, megabytes) = (min(measure(program, graph) for _ in range(ROUNDS)) for graph in graphs)
+            rounds = [one_round(program, *graphs) for _ in range(ROUNDS)]
+            small, large, megabytes = map(median, zip(*rounds, strict=True))
             print(f"{build.__name__:9} {small:9.2f} s {large:10.2f} s {large / small:7.1f} {megabytes:5.0f} MB")
             passed &= large <= MOST_SECONDS and megabytes <= MOST_MEGABYTES and large <= MOST_GROWTH * small
     return 0 if passed else 1
