@@ -254,17 +254,10 @@ class SpaceBuilder {
 
   TermId reduce(const Node& node, const Placement::Root& root) {
     if (node.is(Op::kContract)) return contract(node, root);
-    const DType dtype = graph_.type(node.operands[0]).dtype;
+    if (node.is(Op::kReduceArgMax) || node.is(Op::kReduceArgMin)) return place_of_extreme(node, root);
     const TermId x = value_at(node.operands[0], root.domain);
     if (node.is(Op::kReduceVariance)) return variance(x, root);
-    const Op op = combiner_of(*node.op->basic);
-    if (!carries_several_values(*node.op->basic))
-      return combine(root, {.op = op, .operands = {cast(x, widened(dtype))}});
-
-    const Shape box = reduced_shape(node.attrs, graph_.type(node.operands[0]).shape);
-    const TermId place = cast(number(points_[point_at(root.domain, box)].flat), graph_.type(node.result()).dtype);
-    const TermId key = cast(x, dtype == DType::kBool ? DType::kInt32 : widened(dtype));
-    return reduced_by(root) == 0 ? place : combine(root, {.op = op, .operands = {key, place}});
+    return combine(root, {.op = combiner_of(*node.op->basic), .operands = {cast(x, widened(space_.terms[x].dtype))}});
   }
 
   static AxisSet reduced_by(const Placement::Root& root) {
@@ -291,6 +284,16 @@ class SpaceBuilder {
     return combine(root, {.operands = {apply(Op::kMul, dtype, {a, b})}, .is_contraction = true});
   }
 
+  TermId place_of_extreme(const Node& node, const Placement::Root& root) {
+    const TensorType& type = graph_.type(node.operands[0]);
+    const PointId point = point_at(root.domain, reduced_shape(node.attrs, type.shape));
+    const TermId place = cast(number(points_[point].flat), graph_.type(node.result()).dtype);
+    if (reduced_by(root) == 0) return place;
+    const DType ordered = type.dtype == DType::kBool ? DType::kInt32 : widened(type.dtype);
+    const TermId key = cast(value_at(node.operands[0], root.domain), ordered);
+    return combine(root, {.op = combiner_of(*node.op->basic), .operands = {key, place}});
+  }
+
   /// From a sum and a sum of squares. In float64, their difference loses less than the rounding of a float32 mean does.
   TermId variance(TermId x, const Placement::Root& root) {
     constexpr DType kWide = DType::kFloat64;
@@ -307,12 +310,10 @@ class SpaceBuilder {
     const Op op = combiner_of(*node.op->basic);
     const AxisSet along = root.domain[normalize_axis(node.attrs[attr::kAxis], root.domain.size())].axes();
     const bool is_exclusive = node.attrs[attr::kExclusive];
-    const TermId operand = cast(value_at(node.operands[0], root.domain), dtype);
     if (std::popcount(along) > 1) return refuse(Reason::kScanStandsAlone, dtype);
-    if (along == 0) {
-      const TermId identity = constant(identity_of(op, dtype));
-      return is_exclusive ? identity : apply(op, dtype, {identity, operand});
-    }
+    if (along == 0 && is_exclusive) return constant(identity_of(op, dtype));
+    const TermId operand = cast(value_at(node.operands[0], root.domain), dtype);
+    if (along == 0) return apply(op, dtype, {constant(identity_of(op, dtype)), operand});
     if (node.attrs[attr::kReverse]) reversed_ = along;
     return space_.add({.kind = Kind::kScan,
                        .dtype = dtype,

@@ -19,7 +19,8 @@ Schedule tiled(const Problem& problem, AxisSet axes, int vectors) {
 
 int64_t usual_block(const Tiling& tiling, size_t axis, int64_t covered) {
   const bool follows_a_short_axis = covered < kTransposeBlock && covered > 1;
-  return has_axis(tiling.transposed, axis) && !follows_a_short_axis ? kTransposeBlock : kTaskPoints / covered;
+  if (!has_axis(tiling.transposed, axis) || follows_a_short_axis) return kTaskPoints / covered;
+  return std::clamp(kTaskPoints / covered, kLeastTransposeBlock, kTransposeBlock);
 }
 
 void cut_into_tasks(Schedule& schedule, const LoopSpace& space, const BlockWish& wish) {

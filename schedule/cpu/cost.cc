@@ -2,6 +2,7 @@
 #include "schedule/cpu/cost.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "ir/reference/scalar_ops.h"
@@ -83,7 +84,7 @@ bool stores_in_both_directions(const LoopNest& nest) {
   const Tiling& tiling = nest.schedule.tiling;
   const auto is_written_along = [&](size_t axis) {
     return std::ranges::any_of(nest.space.stores, [&](const Store& store) {
-      return store.index.axes() == nest.space.all_axes() && store.index.strides[axis] == 1;
+      return std::popcount(store.index.axes() & tiling.transposed) > 1 && store.index.strides[axis] == 1;
     });
   };
   return std::ranges::count_if(only(tiling.transposed, tiling.order), is_written_along) > 1;

@@ -17,7 +17,8 @@ int vectors_per_tile(const Problem& problem) {
 }
 
 /// Where a vector of float32 is half a cache line, a large transpose writes two at a time, so that whole lines can take
-/// non-temporal stores. Those may come in any order, which leaves the tasks free to follow the rows that they read.
+/// non-temporal stores. Those may come in any order, which leaves the tasks free to follow the rows that they read,
+/// unless another input runs the other way.
 /// On Zen 3, a transpose of 64 MB takes twice as long without this.
 void fill_transposed_lines(const Problem& problem, Schedule& schedule) {
   const LoopSpace& space = problem.space;
@@ -31,7 +32,10 @@ void fill_transposed_lines(const Problem& problem, Schedule& schedule) {
     const bool can_double = tiling.tile[axis] == vector && at_most(space.axes[axis]) >= 2 * vector;
     if (!can_double || !std::ranges::all_of(space.stores, runs_along)) continue;
     tiling.tile[axis] *= 2;
-    schedule.followed = tiling.transposed & ~axis_bit(axis);
+    const auto is_read_along = [&](const Term& term) {
+      return term.kind == Term::Kind::kLoad && term.axes == space.all_axes() && term.index.strides[axis] == 1;
+    };
+    if (std::ranges::none_of(space.terms, is_read_along)) schedule.followed = tiling.transposed & ~axis_bit(axis);
   }
 }
 

@@ -240,7 +240,11 @@ bool does_all_the_work(const Problem& problem, const MatmulSchedule& own) {
   const auto has_its_axes = [&](const Store& store) { return store.index.axes() == product.axes; };
   if (problem.stage && (own.products.size() > 1 || !others.empty())) return false;
   if (others.empty()) return std::ranges::all_of(space.stores, has_its_axes);
-  return are_statistics(others, product) && std::ranges::any_of(space.stores, has_its_axes);
+  const auto has_a_loop = [&](const Store& store) {
+    return has_its_axes(store) || store.index.axes() == others[0]->axes;
+  };
+  return are_statistics(others, product) && std::ranges::any_of(space.stores, has_its_axes) &&
+         std::ranges::all_of(space.stores, has_a_loop);
 }
 
 }  // namespace

@@ -20,6 +20,8 @@ constexpr int64_t kMaxStreams = 32;
 
 /// Elements on each side of a transpose's block. Both tensors' parts of it stay in the first-level cache.
 constexpr int64_t kTransposeBlock = 64;
+/// Its side across long rows, each of which is work enough: one cache line of float32.
+constexpr int64_t kLeastTransposeBlock = 16;
 /// Its side along the input's rows, if the next task continues them.
 constexpr int64_t kFollowedBlock = 32;
 

@@ -62,8 +62,8 @@ void Accumulator::absorb(Scope& scope, const Accumulator& other, AxisSet axes) c
   combine(scope, values);
 }
 
-Carried Accumulator::results(Scope& scope) const {
-  Carried values = read(scope);
+Carried Accumulator::results(Scope& scope, AxisSet folded) const {
+  Carried values = folded == 0 ? read(scope) : combiner_.folded(scope, read(scope), lanes_, folded);
   if (runs_on_ranks(reduction_)) {
     const Expr rank = bits_as(Halide::UInt(32), values[0]);
     return {scope.bind(bits_as(Halide::Float(32), mirrored(scope.bind(rank - rank_shift(reduction_, rank)))))};

@@ -17,8 +17,8 @@ class Accumulator {
   void add(Scope& tile) const;
   /// Adds all of `other`, whose lanes are these with `axes` besides.
   void absorb(Scope& scope, const Accumulator& other, AxisSet axes) const;
-  /// In the types of the reduction's operands.
-  Carried results(Scope& scope) const;
+  /// In the types of the reduction's operands, with the lanes along `folded` combined.
+  Carried results(Scope& scope, AxisSet folded = 0) const;
 
  private:
   Carried read(Scope& scope) const;

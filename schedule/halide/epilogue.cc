@@ -63,11 +63,8 @@ void add_to_statistics(Scope& scope, const FinishedStrip& finished, const Block&
       read_sums(tile, finished, copy.matrix);
       for (const Accumulator& lanes : running) lanes.add(tile);
     });
-    for (size_t i = 0; i < reductions.size(); ++i) {
-      const Accumulator total(channels, nest.space.terms[reductions[i]], channels.lanes(kept), /*is_wide=*/true);
-      total.absorb(channels, running[i], swept);
-      PartialResults(nest, block).add(channels, reductions[i], total.results(channels), kept);
-    }
+    for (size_t i = 0; i < reductions.size(); ++i)
+      PartialResults(nest, block).add(channels, reductions[i], running[i].results(channels, swept), kept);
   });
   scope.add(loops.finish());
 }

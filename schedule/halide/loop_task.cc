@@ -37,17 +37,28 @@ class LoopTask {
 
   void emit(Scope& task) {
     partials_.clear(task, tiling_);
-    task.for_tiles(tiling_, only(row_axes_, tiling_.order), block_, [&](Scope& row) { emit_row(row); });
+    // What sums up all the rows, as the mean of a loss does, stays in registers until the task ends.
+    std::map<TermId, Accumulator> over_rows;
+    for (const Partial& partial : nest_.partials) {
+      const Term& term = space_.terms[partial.reduction];
+      if (swept_ != 0 && term.reduced == row_axes_ && term.axes == 0)
+        over_rows.try_emplace(partial.reduction, task, term, lanes_of_sweep(task, tiling_, row_axes_));
+    }
+    task.for_tiles(tiling_, only(row_axes_, tiling_.order), block_, [&](Scope& row) { emit_row(row, over_rows); });
+    for (const auto& [id, lanes] : over_rows) partials_.add(task, id, lanes.results(task, row_axes_), 0);
   }
 
  private:
-  void emit_row(Scope& row) {
+  void emit_row(Scope& row, const std::map<TermId, Accumulator>& over_rows) {
     for (const Sweep& sweep : nest_.sweeps) emit_sweep(row, sweep);
     if (swept_ == 0) return;
     for (const Partial& partial : nest_.partials) {
       const Term& term = space_.terms[partial.reduction];
-      if ((term.axes | term.reduced) == row_axes_)
+      if (over_rows.contains(partial.reduction)) {
+        over_rows.at(partial.reduction).add(row);
+      } else if ((term.axes | term.reduced) == row_axes_) {
         partials_.add(row, partial.reduction, carried_by(row, term, row_axes_), row_axes_);
+      }
     }
     std::vector<Store> stores = space_.stores;
     std::erase_if(stores, [&](const Store& store) { return store.index.axes() != row_axes_; });

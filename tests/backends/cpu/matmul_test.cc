@@ -43,6 +43,14 @@ TEST(Matmul, PacksASharedOperandOnceForAllItsProducts) {
   }
 }
 
+TEST(Matmul, LeavesOutWorkOnEachOfItsTerms) {
+  TestGraph g;
+  const Value x = g.in({40, 1, 30});
+  const Value weight = g.in({20, 30});
+  const Value product = g.op("MatMul", {reshape(x, {40, 30}), weight}, {{"transpose_b", true}})[0];
+  EXPECT_TRUE(matches_interpreter(g.with_outputs({product, reduce(Op::kReduceVariance, product, {0}), x * weight})));
+}
+
 TEST(Matmul, SumsSeveralProductsInTheirOwnOutputs) {
   TestGraph g;
   const Value x = g.in({96, 32});

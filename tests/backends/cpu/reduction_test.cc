@@ -42,6 +42,14 @@ TEST(Reduction, FindsAPlaceInEveryTypeAndThroughATranspose) {
   }
 }
 
+TEST(Reduction, IsLeftOutWhereNothingDependsOnItsValue) {
+  TestGraph g;
+  const Value x = g.in({30, 12, 50});
+  const Value greatest = reduce(Op::kReduceMax, x - reduce(Op::kReduceMax, x, {2}), {0, 2});
+  EXPECT_TRUE(matches_interpreter(g.with_outputs(
+      {g.emit(Op::kCumProd, {greatest}, {{"exclusive", true}}), reduce(Op::kReduceArgMax, greatest, {0})})));
+}
+
 TEST(Reduction, VarianceSurvivesALargeMean) {
   TestGraph g;
   EXPECT_THAT(g.run({reduce(Op::kReduceVariance, g.given({1 << 20}, {9999.5, 10000.5}), {0})})[0], is_near({0.25}));
