@@ -44,6 +44,11 @@ HostTensor::HostTensor(DType dtype, const Ints& shape, void* address, const int6
   }
 }
 
+bool HostTensor::is_same_as(const HostTensor& other) const {
+  return address_ == other.address_ && is_dense() && other.is_dense() && dtype_ == other.dtype_ &&
+         shape_ == other.shape_;
+}
+
 std::span<std::byte> HostTensor::reach() const {
   if (is_dense()) {
     return {address_,

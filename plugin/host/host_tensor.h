@@ -18,6 +18,8 @@ class HostTensor {
 
   bool is_dense() const { return strides_.empty(); }
   void* address() const { return address_; }
+  /// Whether both are dense, and the same elements in the same shape.
+  bool is_same_as(const HostTensor& other) const;
   /// From its lowest byte to its highest.
   std::span<std::byte> reach() const;
 

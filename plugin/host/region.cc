@@ -1,6 +1,7 @@
 #include "plugin/host/region.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "fusion/passes/edge.h"
 #include "plugin/host/inspector.h"
@@ -26,7 +27,6 @@ HostRegion::HostRegion(Subgraph subgraph, const std::shared_ptr<const CpuProgram
       program_(program),
       compile_(std::move(compile)),
       variants_(subgraph_.source, /*trusts_expectations=*/true, compile_, program),
-      unassuming_variants_(subgraph_.source, /*trusts_expectations=*/false, compile_),
       options_(std::move(options)),
       journal_(std::move(journal)),
       is_updated_(Edge(program->graph()).is_updated),
@@ -43,9 +43,10 @@ void HostRegion::run(const SizedProgram& program, std::span<const HostTensor> po
   Environment environment{workers, workspace, FloatMode::this_thread_flushes()};
   const bool updates = std::ranges::find(is_updated_, true) != is_updated_.end();
   const auto overlap = updates ? find_overlap(ports.first(is_updated_.size()), is_updated_) : std::nullopt;
+  const Twins twins = overlap ? find_twins(ports.first(is_updated_.size())) : Twins{};
   const auto run_somehow = [&] {
-    overlap ? run_stepwise(input_shapes_of(program), ports, *overlap, environment)
-            : run_fused(program, ports, environment);
+    overlap&& twins.empty() ? run_stepwise(input_shapes_of(program), ports, *overlap, environment)
+                            : run_fused(program, ports, twins, environment);
   };
   const bool checks = options_.check > 0 && runs_++ % options_.check == 0;
   if (!checks && options_.capture_dir.empty()) return run_somehow();
@@ -58,14 +59,55 @@ void HostRegion::run(const SizedProgram& program, std::span<const HostTensor> po
   inspector.watch_region(input_shapes_of(program), ports, !overlap, run_somehow);
 }
 
-void HostRegion::run_fused(const SizedProgram& program, std::span<const HostTensor> ports,
-                           Environment environment) const {
-  std::shared_ptr<const SizedProgram> other;
-  std::shared_ptr<std::byte> other_workspace;
-  if (!meets_expectations(ports)) {
-    other = unassuming_variants_.sized_for(input_shapes_of(program));
-    environment.workspace = (other_workspace = allocate(other->workspace_bytes(environment.workers.size()))).get();
+Twins HostRegion::find_twins(std::span<const HostTensor> inputs) const {
+  const ImperativeGraph& source = *subgraph_.source;
+  const auto is_returned = [&](size_t input) {
+    return std::ranges::any_of(source.skeleton().outputs(), [&](const Port& output) {
+      return output.value == source.skeleton().inputs()[input].value;
+    });
+  };
+  std::unordered_map<const void*, size_t> updated;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (is_updated_[i]) updated.emplace(inputs[i].address(), i);
   }
+  Twins twins;
+  std::vector<HostTensor> others;
+  std::vector<bool> is_other_updated;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto twin = is_updated_[i] ? updated.end() : updated.find(inputs[i].address());
+    if (twin != updated.end() && inputs[i].is_same_as(inputs[twin->second]) && !is_returned(i)) {
+      twins[i] = twin->second;
+    } else {
+      others.push_back(inputs[i]);
+      is_other_updated.push_back(is_updated_[i]);
+    }
+  }
+  return find_overlap(others, is_other_updated) ? Twins{} : twins;
+}
+
+std::shared_ptr<const SizedProgram> HostRegion::substitute_for(const SizedProgram& program,
+                                                               std::span<const HostTensor> ports,
+                                                               const Twins& twins) const {
+  const std::pair key(twins, meets_expectations(ports));
+  if (twins.empty() && key.second) return nullptr;
+  const Variants* variants = nullptr;
+  {
+    const ForkGuard guard;
+    const std::scoped_lock lock(mutex_);
+    if (!substitutes_.contains(key))
+      substitutes_.try_emplace(key, with_twins_merged(*subgraph_.source, twins), key.second, compile_);
+    variants = &substitutes_.at(key);
+  }
+  return variants->sized_for(input_shapes_of(program));
+}
+
+void HostRegion::run_fused(const SizedProgram& program, std::span<const HostTensor> ports, const Twins& twins,
+                           Environment environment) const {
+  const std::shared_ptr<const SizedProgram> other = substitute_for(program, ports, twins);
+  const int threads = environment.workers.size();
+  std::shared_ptr<std::byte> other_workspace;
+  if (other && other->workspace_bytes(threads) > program.workspace_bytes(threads))
+    environment.workspace = (other_workspace = allocate(other->workspace_bytes(threads))).get();
   std::vector<void*> addresses;
   addresses.reserve(ports.size());
   std::vector<std::pair<size_t, Tensor>> dense_copies;

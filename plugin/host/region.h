@@ -35,7 +35,14 @@ class HostRegion {
   void run(const SizedProgram& program, std::span<const HostTensor> ports, void* workspace, Workers& workers) const;
 
  private:
-  void run_fused(const SizedProgram& program, std::span<const HostTensor> ports, Environment environment) const;
+  /// The inputs that are only read, and are the very tensor that another input updates. Empty if there is other
+  /// overlap.
+  Twins find_twins(std::span<const HostTensor> inputs) const;
+  /// Null if `program` serves.
+  std::shared_ptr<const SizedProgram> substitute_for(const SizedProgram& program, std::span<const HostTensor> ports,
+                                                     const Twins& twins) const;
+  void run_fused(const SizedProgram& program, std::span<const HostTensor> ports, const Twins& twins,
+                 Environment environment) const;
   void run_stepwise(const InputShapes& shapes, std::span<const HostTensor> ports, std::pair<size_t, size_t> overlap,
                     const Environment& environment) const;
   bool meets_expectations(std::span<const HostTensor> ports) const;
@@ -44,8 +51,6 @@ class HostRegion {
   std::shared_ptr<const CpuProgram> program_;
   Variants::Compile compile_;
   Variants variants_;
-  /// For when an input does not hold what it was expected to.
-  Variants unassuming_variants_;
   HostOptions options_;
   std::shared_ptr<Journal> journal_;
   std::vector<bool> is_updated_;
@@ -53,6 +58,8 @@ class HostRegion {
   std::vector<std::pair<size_t, Tensor>> expectations_;
   mutable std::atomic<int64_t> runs_ = 0;
   mutable std::mutex mutex_;
+  /// By the inputs that are given twice, and by whether the inputs hold what they were expected to.
+  mutable std::map<std::pair<Twins, bool>, Variants> substitutes_;
   /// Until it first runs stepwise.
   mutable std::vector<Journal::Tally> fused_operators_;
   /// The latest that was needed.

@@ -1,6 +1,7 @@
 #include "plugin/host/subgraph.h"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_set>
 
 #include "fusion/outline.h"
@@ -154,6 +155,19 @@ class Extractor {
   std::vector<bool> is_exported_;
 };
 
+/// All the statements, and the outputs that are not left in an input. `mapped` has the inputs.
+void copy_body(const ImperativeGraph& from, ImperativeGraph& to, std::map<ValueId, ValueId>& mapped) {
+  const Graph& skeleton = from.skeleton();
+  size_t output = 0;
+  for (NodeId id = 0; id <= skeleton.nodes().size(); ++id) {
+    for (; output < skeleton.outputs().size() && from.output_places()[output] == id; ++output) {
+      const Port& port = skeleton.outputs()[output];
+      if (!from.is_left_in_input(output)) to.add_output(mapped.at(port.value), port.name);
+    }
+    if (id < skeleton.nodes().size()) to.copy(from, id, mapped);
+  }
+}
+
 }  // namespace
 
 std::vector<std::optional<Subgraph>> extract_subgraphs(const Selection& host, const std::vector<Group>& groups,
@@ -169,24 +183,37 @@ std::vector<std::optional<Subgraph>> extract_subgraphs(const Selection& host, co
 
 Subgraph extract_whole(const ImperativeGraph& host) {
   const Graph& skeleton = host.skeleton();
-  Subgraph whole;
-  std::map<ValueId, ValueId> mapped;
-  ImperativeGraph copy = host.with_inputs_only(mapped);
+  Subgraph whole{.replaced = std::vector<NodeId>(skeleton.nodes().size())};
+  std::iota(whole.replaced.begin(), whole.replaced.end(), 0);
   for (const Port& input : skeleton.inputs()) {
     whole.inputs.push_back(input.value);
     whole.labels.push_back(label_of(host, input.value));
   }
-  size_t output = 0;
-  for (NodeId id = 0; id <= skeleton.nodes().size(); ++id) {
-    for (; output < skeleton.outputs().size() && host.output_places()[output] == id; ++output) {
-      if (host.is_left_in_input(output)) continue;
-      const Port& port = skeleton.outputs()[output];
-      copy.add_output(mapped.at(whole.outputs.emplace_back(port.value)), port.name);
-    }
-    if (id < skeleton.nodes().size()) copy.copy(host, whole.replaced.emplace_back(id), mapped);
+  for (size_t i = 0; i < skeleton.outputs().size(); ++i) {
+    if (!host.is_left_in_input(i)) whole.outputs.push_back(skeleton.outputs()[i].value);
   }
+  std::map<ValueId, ValueId> mapped;
+  ImperativeGraph copy = host.with_inputs_only(mapped);
+  copy_body(host, copy, mapped);
   whole.source = std::make_shared<const ImperativeGraph>(std::move(copy));
   return whole;
+}
+
+std::shared_ptr<const ImperativeGraph> with_twins_merged(const ImperativeGraph& source, const Twins& twins) {
+  const std::vector<Port>& inputs = source.skeleton().inputs();
+  std::map<ValueId, ValueId> mapped;
+  ImperativeGraph merged = source.with_inputs_only(mapped);
+  for (const Port& input : inputs) {
+    const Shape& declared = source.variable(input.value).declared;
+    for (size_t axis = 0; axis < declared.size(); ++axis) {
+      const Extent& tied = source.skeleton().type(input.value).shape[axis];
+      if (const std::optional<std::string> symbol = declared[axis].as_symbol(); symbol && tied != declared[axis])
+        merged.tie({*symbol, tied});
+    }
+  }
+  for (const auto& [input, twin] : twins) mapped[inputs[input].value] = mapped[inputs[twin].value];
+  copy_body(source, merged, mapped);
+  return std::make_shared<const ImperativeGraph>(std::move(merged));
 }
 
 }  // namespace gkfuse

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -31,5 +32,11 @@ std::vector<std::optional<Subgraph>> extract_subgraphs(const Selection& host, co
 
 /// With all the graph's inputs, and those of its outputs that are not left in an input.
 Subgraph extract_whole(const ImperativeGraph& host);
+
+/// By input: another that is the very same tensor.
+using Twins = std::map<size_t, size_t>;
+
+/// A copy with the same ports, which reads each of those inputs from its twin. None of them may be an output.
+std::shared_ptr<const ImperativeGraph> with_twins_merged(const ImperativeGraph& source, const Twins& twins);
 
 }  // namespace gkfuse
