@@ -24,6 +24,10 @@ Value sign(Value x) { return cast(x > 0, x.dtype()) - cast(x < 0, x.dtype()); }
 Value is_finite(Value x) { return !either(unary(Op::kIsNan, x), unary(Op::kIsInf, x)); }
 Value masked_fill(Value x, Value mask, Value filler) { return select(mask, filler, x); }
 
+Value nan_to_num(Value x, Value nan, Value highest, Value lowest) {
+  return select(unary(Op::kIsNan, x), nan, select(unary(Op::kIsInf, x), select(x > 0, highest, lowest), x));
+}
+
 Value is_close(const Attributes& attrs, Value x, Value y) { return abs(x - y) < attrs[kTolerance]; }
 
 Value true_divide(Value x, Value y) {
@@ -102,6 +106,10 @@ std::vector<OpDef> arithmetic_ops() {
       {.name = "Sign", .operands = {"x"}, .formula = formula(sign), .widens = false},
       {.name = "IsFinite", .operands = {"x"}, .formula = formula(is_finite), .widens = false},
       {.name = "MaskedFill", .operands = {"x", "mask", "value"}, .formula = formula(masked_fill), .widens = false},
+      {.name = "NanToNum",
+       .operands = {"x", "nan", "posinf", "neginf"},
+       .formula = formula(nan_to_num),
+       .widens = false},
       {.name = "AddN", .operands = {"terms..."}, .formula = add_n},
       {.name = "MaximumGrad", .operands = {"x", "y", "dout"}, .formula = formula(maximum_grad)},
       {.name = "MinimumGrad", .operands = {"x", "y", "dout"}, .formula = formula(minimum_grad)},

@@ -31,11 +31,12 @@ const OpDef& conversion_op() {
 
 std::vector<OpDef> further_ops() {
   std::vector<OpDef> all = {conversion_op()};
-  for (const auto family : {activation_ops, arithmetic_ops,    array_ops,         attention_ops,    convolution_ops,
-                            division_ops,   factorisation_ops, function_ops,      im2col_ops,       indexing_ops,
-                            loss_ops,       mindspore_cpu_ops, normalization_ops, opaque_ops,       optimizer_ops,
-                            padding_ops,    pooling_ops,       product_ops,       quantisation_ops, ranking_ops,
-                            recurrent_ops,  resize_ops,        slice_ops,         statistics_ops,   thor_ops}) {
+  for (const auto family :
+       {activation_ops,    adaptive_pooling_ops, arithmetic_ops, array_ops,     attention_ops, convolution_ops,
+        division_ops,      factorisation_ops,    function_ops,   im2col_ops,    indexing_ops,  loss_ops,
+        mindspore_cpu_ops, normalization_ops,    opaque_ops,     optimizer_ops, padding_ops,   pooling_ops,
+        product_ops,       quantisation_ops,     ranking_ops,    recurrent_ops, resize_ops,    slice_ops,
+        sorting_ops,       statistics_ops,       thor_ops}) {
     for (OpDef& op : family()) all.push_back(guarded(std::move(op)));
   }
   return all;

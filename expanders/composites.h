@@ -8,6 +8,7 @@
 namespace gkfuse {
 
 std::vector<OpDef> activation_ops();
+std::vector<OpDef> adaptive_pooling_ops();
 std::vector<OpDef> arithmetic_ops();
 std::vector<OpDef> array_ops();
 std::vector<OpDef> attention_ops();
@@ -30,6 +31,7 @@ std::vector<OpDef> ranking_ops();
 std::vector<OpDef> recurrent_ops();
 std::vector<OpDef> resize_ops();
 std::vector<OpDef> slice_ops();
+std::vector<OpDef> sorting_ops();
 std::vector<OpDef> statistics_ops();
 std::vector<OpDef> thor_ops();
 

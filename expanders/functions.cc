@@ -47,6 +47,9 @@ Value arc_tangent(Value x) { return arc_tangent_2(x, x.builder().constant(x.dtyp
 Value arc_sine(Value x) { return arc_tangent_2(x, cosine_of(x)); }
 Value arc_tangent_grad(Value x, Value dy) { return dy / (1 + x * x); }
 Value arc_sine_grad(Value x, Value dy) { return dy / cosine_of(x); }
+Value arc_cosine_grad(Value x, Value dy) { return -dy / cosine_of(x); }
+
+Value times_logarithm(Value x, Value y) { return keep_where(either(!equal(x, 0), unary(Op::kIsNan, y)), x * log(y)); }
 
 /// From the root of the exponential, which overflows no sooner than the result.
 Value hyperbolic_cosine(Value x) {
@@ -82,6 +85,11 @@ std::vector<OpDef> function_ops() {
       {.name = "Asin", .operands = {"x"}, .formula = formula(arc_sine)},
       {.name = "AtanGrad", .operands = {"x", "dy"}, .formula = formula(arc_tangent_grad)},
       {.name = "AsinGrad", .operands = {"x", "dy"}, .formula = formula(arc_sine_grad)},
+      {.name = "ACosGrad", .operands = {"x", "dy"}, .formula = formula(arc_cosine_grad)},
+      {.name = "Xlogy",
+       .operands = {"x", "y"},
+       .formula = formula(times_logarithm),
+       .note = "`x * log(y)`, which is 0 where x is, unless y is NaN."},
       {.name = "Sinh", .operands = {"x"}, .formula = formula(hyperbolic_sine)},
       {.name = "Cosh", .operands = {"x"}, .formula = formula(hyperbolic_cosine)},
   };

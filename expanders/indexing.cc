@@ -1,4 +1,6 @@
 // Operators that make or follow indices.
+#include "expanders/indexing.h"
+
 #include <algorithm>
 
 #include "expanders/composites.h"
@@ -12,6 +14,8 @@ constexpr Attr<int64_t> kDim{"dim"};
 constexpr Attr<int64_t> kDiagonal{"diagonal"};
 constexpr Attr<int64_t> kAtoms{"natoms"};
 constexpr int64_t kNoLowerBound = INT64_MIN;
+/// Each index of a line costs a comparison and a choice for every element. This many take as long as a copy.
+constexpr int64_t kFewIndices = 4;
 
 Value one_hot(const Attributes& attrs, Value indices, Value on, Value off) {
   const size_t axis = normalize_axis(attrs[attr::kAxis], indices.rank() + 1);
@@ -119,18 +123,26 @@ Value flat_places(const Attributes& attrs, Value x, Value indices) {
   return select(both(index >= 0, index < count_like(index, shape[along])), place, count_like(index, -1));
 }
 
-/// The elements that are named, if each line of x has one index, as a label or the place of a maximum is.
-std::optional<Value> one_in_each_line(const Attributes& attrs, Value x, Value indices) {
+/// One index for each line of x: the elements that they name, and what goes there.
+struct Named {
+  Value is_named;
+  Value update;
+};
+
+/// Empty unless each line has a few indices.
+std::vector<Named> few_in_each_line(const Attributes& attrs, Value x, Value indices, Value updates) {
   require_rank(indices, x.rank(), "index");
   const size_t along = normalize_axis(attrs[kDim], x.rank());
-  const Shape lines = resized(x, along, 1);
-  const auto may_be_equal = [](const Extent& a, const Extent& b) {
-    return a == b || (!a.is_static() && !b.is_static());
-  };
-  if (!std::ranges::equal(indices.shape(), lines, may_be_equal)) return std::nullopt;
-  require_shape(indices, lines, "index");
-  return equal(cast(places_along(x.builder(), x.shape(), along), DType::kInt64),
-               from_start(attrs, indices, x.shape()[along]));
+  if (!has_few_in_each_line(x.shape(), indices.shape(), along)) return {};
+  const int64_t count = indices.shape()[along].value();
+  require_shape(indices, resized(x, along, count), "index");
+  Value places = places_along(x.builder(), x.shape(), along);
+  if (!attrs[kChecksIndices]) places = cast(places, DType::kInt64);  // A wild index must not wrap into range.
+  indices = cast(from_start(attrs, indices, x.shape()[along]), places.dtype());
+  std::vector<Named> all(count);
+  for (int64_t i = 0; i < count; ++i)
+    all[i] = {equal(places, part_along(indices, along, i, 1)), part_along(updates, along, i, 1)};
+  return all;
 }
 
 Value gather_elements(const Attributes& attrs, Value x, Value indices) {
@@ -139,7 +151,10 @@ Value gather_elements(const Attributes& attrs, Value x, Value indices) {
 
 Value gather_elements_gradient(const Attributes& attrs, Value x, Value indices, Value dy) {
   require_shape(dy, indices.shape(), "dy");
-  if (const std::optional<Value> is_named = one_in_each_line(attrs, x, indices)) return keep_where(*is_named, dy);
+  std::optional<Value> total;
+  for (const auto& [is_named, share] : few_in_each_line(attrs, x, indices, dy))
+    total = total ? *total + keep_where(is_named, share) : keep_where(is_named, share);
+  if (total) return *total;
   return reshape(x.builder().emit(Op::kSegmentSum, {dy, flat_places(attrs, x, indices)},
                                   {attr::kNumSegments(element_count(x.shape()).value())}),
                  x.shape());
@@ -147,7 +162,9 @@ Value gather_elements_gradient(const Attributes& attrs, Value x, Value indices, 
 
 Value scatter_elements(const Attributes& attrs, Value x, Value indices, Value updates) {
   require_shape(updates, indices.shape(), "updates");
-  if (const std::optional<Value> is_named = one_in_each_line(attrs, x, indices)) return select(*is_named, updates, x);
+  const std::vector<Named> few = few_in_each_line(attrs, x, indices, updates);
+  for (const auto& [is_named, update] : few) x = select(is_named, update, x);
+  if (!few.empty()) return x;
   const Extent count = element_count(indices.shape());
   const Value places = reshape(flat_places(attrs, x, indices), {count, 1});
   return reshape(scatter_update(reshape(x, {element_count(x.shape())}), places, reshape(updates, {count})), x.shape());
@@ -173,6 +190,17 @@ Value prod_force(const Attributes& attrs, Value slopes, Value derivatives, Value
 }
 
 }  // namespace
+
+bool has_few_in_each_line(const Shape& shape, const Shape& indices, size_t axis) {
+  if (indices.size() != shape.size()) return false;
+  const auto may_be_equal = [](const Extent& a, const Extent& b) {
+    return a == b || (!a.is_static() && !b.is_static());
+  };
+  Shape lines = shape;
+  const Extent count = lines[axis] = indices[axis];
+  return count.is_static() && count.value() >= 1 && count.value() <= kFewIndices &&
+         std::ranges::equal(lines, indices, may_be_equal);
+}
 
 std::vector<OpDef> indexing_ops() {
   const AttrDef checks = kChecksIndices.or_else(true);

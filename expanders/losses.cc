@@ -18,12 +18,14 @@ Value sigmoid_loss(Value logits, Value labels) {
 
 Value sigmoid_loss_grad(Value logits, Value labels, Value dout) { return (sigmoid(logits) - labels) * dout; }
 
+const std::string& reduction_of(const Attributes& attrs) {
+  if (attrs[kReduction] == "batchmean") throw BadInput("only KLDivLoss has the reduction 'batchmean'");
+  return attrs[kReduction];
+}
+
 /// What the sum of the losses is divided by.
 Value divisor(const Attributes& attrs, Value losses) {
-  const bool counts_rows = attrs[kReduction] == "batchmean" && losses.rank() > 0;
-  return count_like(losses, counts_rows                   ? losses.shape()[0]
-                            : attrs[kReduction] == "mean" ? element_count(losses.shape())
-                                                          : 1);
+  return count_like(losses, reduction_of(attrs) == "mean" ? element_count(losses.shape()) : 1);
 }
 
 Value reduced(const Attributes& attrs, Value losses) {
@@ -57,8 +59,13 @@ Values binary_cross_entropy_grad(const Values& operands, const Attributes& attrs
   return {(operands.size() == 4 ? grad * broadcast_to(operands[3], x.shape()) : grad) / divisor(attrs, x)};
 }
 
+double beta_of(const Attributes& attrs) {
+  if (attrs[kBeta] > 0) return attrs[kBeta];
+  throw BadInput("expected 'beta' to be positive, found {}", attrs[kBeta]);
+}
+
 Value smooth_l1(const Attributes& attrs, Value x, Value target) {
-  const double beta = attrs[kBeta];
+  const double beta = beta_of(attrs);
   const Value distance = abs(x - target);
   return reduced(attrs, select(distance < beta, 0.5 * distance * distance / beta, distance - 0.5 * beta));
 }
@@ -66,18 +73,24 @@ Value smooth_l1(const Attributes& attrs, Value x, Value target) {
 Value smooth_l1_grad(const Attributes& attrs, Value x, Value target, Value dout) {
   const Value difference = x - target;
   const Value one = x.builder().constant(x.dtype(), 1);
-  const Value slope =
-      select(difference <= -attrs[kBeta], -one, select(difference >= attrs[kBeta], one, difference / attrs[kBeta]));
+  const double beta = beta_of(attrs);
+  const Value slope = select(difference <= -beta, -one, select(difference >= beta, one, difference / beta));
   return slope * as_scalar(dout) / divisor(attrs, difference);
 }
 
+Value divergence_divisor(const Attributes& attrs, Value losses) {
+  if (attrs[kReduction] != "batchmean") return divisor(attrs, losses);
+  return count_like(losses, losses.rank() > 0 ? losses.shape()[0] : 1);
+}
+
 Value divergence(const Attributes& attrs, Value logarithms, Value target) {
-  return reduced(attrs, keep_where(target > 0, target * (log(target) - logarithms)));
+  const Value losses = keep_where(target > 0, target * (log(target) - logarithms));
+  return attrs[kReduction] == "none" ? losses : sum_to_shape(losses, {}) / divergence_divisor(attrs, losses);
 }
 
 Value divergence_grad(const Attributes& attrs, Value dout, Value logarithms, Value target) {
   require_shape(target, logarithms.shape(), "target");
-  return -target * as_scalar(dout) / divisor(attrs, target);
+  return -target * as_scalar(dout) / divergence_divisor(attrs, target);
 }
 
 /// Whether each class is its row's label. No class is for a label that is ignored.
@@ -98,7 +111,7 @@ Values negative_likelihood(const Attributes& attrs, Value logits, Value labels, 
   const Value total_weight = sum_to_shape(sum(keep_where(is_label, weight), {1}), {});
   if (attrs[kReduction] == "none") return {losses, total_weight};
   const Value total = sum_to_shape(losses, {});
-  return {attrs[kReduction] == "sum" ? total : total / total_weight, total_weight};
+  return {reduction_of(attrs) == "sum" ? total : total / total_weight, total_weight};
 }
 
 Value negative_likelihood_grad(const Attributes& attrs, Value logits, Value dout, Value labels, Value weight,
@@ -106,8 +119,7 @@ Value negative_likelihood_grad(const Attributes& attrs, Value logits, Value dout
   const Value is_label = labelled(attrs, logits, labels, weight);
   const Value pull =
       -weight * (attrs[kReduction] == "none" ? reshape(dout, {labels.shape()[0], 1}) : reshape(dout, {}));
-  return keep_where(
-      is_label, attrs[kReduction] == "none" || attrs[kReduction] == "sum" ? pull : pull / reshape(total_weight, {}));
+  return keep_where(is_label, reduction_of(attrs) == "mean" ? pull / reshape(total_weight, {}) : pull);
 }
 
 // MindSpore clamps the probability at 1e-6, which caps the loss at 13.8. Log-sum-exp needs no clamp.

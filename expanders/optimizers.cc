@@ -11,6 +11,9 @@ constexpr Attr<bool> kNesterov{"nesterov"};
 constexpr Attr<bool> kUpdatesSlots{"update_slots"};
 constexpr Attr<bool> kRootsEpsilon{"epsilon_under_root"};
 constexpr Attr<bool> kSignsL1{"signed_l1"};
+constexpr Attr<bool> kScalesRate{"enable_scale_parameter"};
+constexpr Attr<bool> kHasMomentum{"enable_first_moment"};
+constexpr Attr<bool> kDecaysWeight{"enable_weight_decay"};
 constexpr Attr<double> kEpsilon{"epsilon"};
 constexpr Attr<double> kDampening{"dampening"};
 constexpr Attr<double> kWeightDecay{"weight_decay"};
@@ -86,6 +89,52 @@ Values centered_rms_prop(Value var, Value center, Value square, Value moment, Va
 Values adagrad(const Attributes& attrs, Value var, Value accum, Value lr, Value grad) {
   if (attrs[kUpdatesSlots]) accum = accum + grad * grad;
   return {var - as_scalar(lr) * grad / sqrt(accum + attrs[kEpsilon]), accum};
+}
+
+Values adagrad_v2(const Attributes& attrs, Value var, Value accum, Value lr, Value grad) {
+  constexpr double kInPlaceOfZero = 1e-6;
+  if (attrs[kUpdatesSlots]) accum = accum + grad * grad;
+  const Value norm = sqrt(accum) + attrs[kEpsilon];
+  return {var - as_scalar(lr) * grad / select(equal(norm, 0), norm + kInPlaceOfZero, norm), accum};
+}
+
+Value root_mean_square(Value x) { return sqrt(reshape(mean(x * x, axis_range(0, x.rank())), {})); }
+
+/// Of a matrix it remembers only the mean squares of the rows and of the columns. Of a vector it remembers each, in
+/// `v`.
+Values ada_factor(const Attributes& attrs, Value epsilons, Value clip, Value beta1, Value beta2, Value decay, Value lr,
+                  Value grad, Value var, Value m, Value rows, Value columns, Value v) {
+  constexpr double kLeastDivisor = 1e-30;
+  for (Value* x : {&clip, &beta1, &beta2, &decay, &lr}) *x = as_scalar(*x);
+  require_shape(epsilons, {2}, "epsilon");
+  require_shape(grad, var.shape(), "grad");
+  const auto epsilon = [&](int64_t which) { return reshape(part_along(epsilons, 0, which, 1), {}); };
+  const auto blend = [](Value old, Value news, Value beta) {
+    return reshape(old, news.shape()) * beta + news * (1 - beta);
+  };
+  const Value squares = grad * grad + epsilon(0);
+
+  Value norm;
+  if (var.rank() < 2) {
+    const Value each = maximum(blend(v, squares, beta2), kLeastDivisor);
+    norm = sqrt(each);
+    v = reshape(each, v.shape());
+  } else {
+    const Value by_row = blend(rows, mean(squares, {-1}), beta2);
+    const Value by_column = maximum(blend(columns, mean(squares, {-2}), beta2), kLeastDivisor);
+    norm = maximum(sqrt(by_row / maximum(mean(by_row, {-2}), kLeastDivisor)) * sqrt(by_column), kLeastDivisor);
+    rows = reshape(by_row, rows.shape());
+    columns = reshape(by_column, columns.shape());
+  }
+
+  if (attrs[kScalesRate]) {
+    const Value scale = root_mean_square(var);
+    lr = lr * select(scale > epsilon(1), scale, epsilon(1));
+  }
+  const Value direction = grad / norm;
+  Value step = direction * (lr / maximum(root_mean_square(direction) / clip, 1));
+  if (attrs[kHasMomentum]) m = reshape(step = blend(m, step, beta1), m.shape());
+  return {var - (attrs[kDecaysWeight] ? step + var * decay * lr : step), m, rows, columns, v};
 }
 
 Values proximal_adagrad(Value var, Value accum, Value lr, Value l1, Value l2, Value grad) {
@@ -206,6 +255,19 @@ std::vector<OpDef> optimizer_ops() {
        .updates = {{0, 0}, {1, 1}},
        .formula = formula(adagrad),
        .note = "`epsilon` goes under the root."},
+      {.name = "ApplyAdagradV2",
+       .operands = {"var", "accum", "lr", "grad"},
+       .attrs = {kEpsilon.required(), kUpdatesSlots.or_else(true)},
+       .updates = {{0, 0}, {1, 1}},
+       .formula = formula(adagrad_v2),
+       .note = "`epsilon` comes after the root."},
+      {.name = "FusedAdaFactor",
+       .operands = {"epsilon", "clip_threshold", "beta1", "beta2", "weight_decay", "lr", "grad", "var", "m", "rows",
+                    "columns", "v"},
+       .attrs = {kScalesRate.or_else(false), kHasMomentum.or_else(false), kDecaysWeight.or_else(false)},
+       .updates = {{0, 7}, {1, 8}, {2, 9}, {3, 10}, {4, 11}},
+       .formula = formula(ada_factor),
+       .note = "`epsilon` holds two numbers. A matrix uses `rows` and `columns`, and a vector `v`."},
       {.name = "ApplyProximalAdagrad",
        .operands = {"var", "accum", "lr", "l1", "l2", "grad"},
        .updates = {{0, 0}, {1, 1}},

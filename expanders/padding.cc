@@ -1,4 +1,6 @@
 // Padding with a constant or with the tensor's own elements, and its gradient.
+#include <algorithm>
+
 #include "expanders/composites.h"
 #include "expanders/formula.h"
 
@@ -25,6 +27,22 @@ Ends ends_of(const Attributes& attrs, size_t rank) {
   return ends;
 }
 
+/// How many elements each end adds, or with a `sign` of -1, takes away.
+Ends part_of(Ends ends, int64_t sign) {
+  for (Ints* side : {&ends.head, &ends.tail}) {
+    for (int64_t& width : *side) width = std::max<int64_t>((Extent(width) * sign).value(), 0);
+  }
+  return ends;
+}
+
+/// The elements that negative paddings take away.
+Ends crops_of(const Attributes& attrs, size_t rank) {
+  Ends crops = part_of(ends_of(attrs, rank), -1);
+  if (attrs[kMode] == "circular" && (crops.head != Ints(rank) || crops.tail != Ints(rank)))
+    throw Unsupported("the mode circular does not crop");
+  return crops;
+}
+
 /// The elements of an axis that one end of its padding repeats.
 struct Border {
   int64_t begin;
@@ -35,7 +53,7 @@ struct Border {
   Border(const std::string& mode, int64_t extent, int64_t width, bool is_head) : length(width) {
     const int64_t skipped = mode == "reflect" ? 1 : 0;
     step = mode == "edge" ? 0 : mode == "circular" ? 1 : -1;
-    if (width < 0 || extent == 0 || (step != 0 && width > extent - skipped))
+    if (extent == 0 || (step != 0 && width > extent - skipped))
       throw BadInput("the mode {} cannot pad an axis of {} by {}", mode, extent, width);
     if (step == 1) {
       begin = is_head ? extent - width : 0;
@@ -73,8 +91,9 @@ Value with_constant(const Values& operands, const Ends& ends) {
 
 Values pad_v3(const Values& operands, const Attributes& attrs) {
   Value x = operands[0];
-  const Ends ends = ends_of(attrs, x.rank());
-  if (attrs[kMode] == "constant") return {with_constant(operands, ends)};
+  if (attrs[kMode] == "constant") return {with_constant(operands, ends_of(attrs, x.rank()))};
+  const Ends ends = part_of(ends_of(attrs, x.rank()), 1);
+  const Ends crops = crops_of(attrs, x.rank());
   for (size_t axis = 0; axis < x.rank(); ++axis) {
     Values parts = {x};
     for (const bool is_head : {true, false}) {
@@ -84,12 +103,15 @@ Values pad_v3(const Values& operands, const Attributes& attrs) {
                    Border(attrs[kMode], x.shape()[axis].value(), width, is_head).read(x, axis));
     }
     x = concat(parts, static_cast<int64_t>(axis));
+    x = part_along(x, axis, crops.head[axis], x.shape()[axis] - crops.head[axis] - crops.tail[axis]);
   }
   return {x};
 }
 
 Value pad_v3_grad(const Attributes& attrs, Value dy) {
-  const Ends ends = ends_of(attrs, dy.rank());
+  const Ends ends = part_of(ends_of(attrs, dy.rank()), 1);
+  const Ends crops = crops_of(attrs, dy.rank());
+  dy = pad(dy, crops.head, crops.tail);
   for (size_t axis = 0; axis < dy.rank(); ++axis) {
     const int64_t head = ends.head[axis];
     const int64_t tail = ends.tail[axis];
@@ -131,7 +153,7 @@ std::vector<OpDef> padding_ops() {
        .formula = pad_v3,
        .widens = false,
        .note = "The two ends of each axis, from the last axis back. The other modes are reflect, symmetric, edge and "
-               "circular."},
+               "circular. A negative padding crops, except in the last."},
       {.name = "PadV3Grad",
        .operands = {"dy"},
        .attrs = {kPaddings.required(), kMode.or_else("reflect"), kPaddingsContiguous.or_else(true)},

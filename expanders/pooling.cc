@@ -8,7 +8,6 @@ namespace gkfuse {
 namespace {
 
 constexpr Attr<Ints> kStrides{"strides", "stride"};
-constexpr Attr<Ints> kOutputSize{"output_size"};
 constexpr Attr<Ints> kPads{"pads"};
 constexpr Attr<bool> kCeilMode{"ceil_mode"};
 constexpr Attr<bool> kCountsPadding{"count_include_pad"};
@@ -159,32 +158,6 @@ Value average_pool_3d_gradient(const Attributes& attrs, Value dy) {
   return in_format(attrs, average_3d(attrs, image).gradient(channels_first(attrs, dy), image));
 }
 
-Value adaptive_average_pool_gradient(const Attributes& attrs, Value dy) {
-  require_rank(dy, 4, "dy");
-  const Shape& image = attrs[attr::kShape];
-  if (image.size() != 4) throw BadInput("expected an image of rank 4, found {}", to_string(image));
-  Ints size;
-  for (const size_t axis : {2, 3}) {
-    const std::optional<Extent> length = image[axis].divided_by(dy.shape()[axis]);
-    if (!length) throw Unsupported("the image {} does not divide into equal windows", to_string(image));
-    size.push_back(length->value());
-  }
-  return Average{Window{size, size, {1, 1}}.padded(image, "valid")}.gradient(dy, image);
-}
-
-Value adaptive_average_pool(const Attributes& attrs, Value x) {
-  require_rank(x, 4, "x");
-  const Shape s = x.shape();
-  Ints asked = attrs[kOutputSize];
-  for (size_t i = 0; i < 2 && asked.size() == 2; ++i) asked[i] = asked[i] == -1 ? s[i + 2].value() : asked[i];
-  const Ints size = per_axis({kOutputSize(asked)}, kOutputSize, 2);
-  const std::optional<Extent> height = s[2].divided_by(size[0]);
-  const std::optional<Extent> width = s[3].divided_by(size[1]);
-  if (!height || !width) throw Unsupported("the image {} does not divide into equal windows", to_string(s));
-  return reshape(mean(reshape(x, {s[0], s[1], size[0], *height, size[1], *width}), {3, 5}),
-                 {s[0], s[1], size[0], size[1]});
-}
-
 std::vector<AttrDef> settings(const char* format, const std::vector<AttrDef>& more = {kCeilMode.or_else(false)}) {
   std::vector<AttrDef> all = {kKernelSize.or_else({1}), kStrides.or_else({1}), kPadMode.or_else("valid"),
                               kFormat.or_else(format), kPadList.or_else({})};
@@ -244,12 +217,6 @@ std::vector<OpDef> pooling_ops() {
        .attrs = settings("NCHW", {}),
        .formula = formula(average_pool),
        .note = "Padding does not count."},
-      {.name = "AdaptiveAvgPool2D",
-       .aliases = {"AdaptiveAvgPool2DExt"},
-       .operands = {"x"},
-       .attrs = {kOutputSize.required()},
-       .formula = formula(adaptive_average_pool),
-       .note = "Only for sizes that divide the image's."},
       {.name = "AvgPoolGrad",
        .operands = {"x", "y", "dy"},
        .attrs = settings("NCHW", {}),
@@ -260,10 +227,6 @@ std::vector<OpDef> pooling_ops() {
                                    attr::kShape.required()}),
        .formula = formula(average_pool_3d_gradient),
        .note = "`shape` is the image's."},
-      {.name = "AdaptiveAvgPool2DGrad",
-       .operands = {"dy"},
-       .attrs = {attr::kShape.required()},
-       .formula = formula(adaptive_average_pool_gradient)},
   };
 }
 

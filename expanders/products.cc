@@ -31,6 +31,14 @@ Values dense(const Values& operands, const Attributes&) {
   return {operands.size() == 3 ? y + operands[2] : y};
 }
 
+Value add_batched_product(Value x, Value a, Value b, Value beta, Value alpha) {
+  require_rank(a, 3, "a");
+  require_rank(b, 3, "b");
+  require_shape(b, {a.shape()[0], a.shape()[2], b.shape()[2]}, "b");
+  const Value product = contract(a, b);
+  return broadcast_to(x * beta, product.shape()) + product * alpha;
+}
+
 }  // namespace
 
 std::vector<OpDef> product_ops() {
@@ -43,6 +51,10 @@ std::vector<OpDef> product_ops() {
        .attrs = flags,
        .formula = matmul},
       {.name = "Dense", .operands = {"x", "weight", "bias?"}, .formula = dense},
+      {.name = "Baddbmm",
+       .operands = {"x", "a", "b", "beta", "alpha"},
+       .formula = formula(add_batched_product),
+       .note = "`beta * x + alpha * (a @ b)`. A factor of 0 hides no NaN."},
   };
 }
 

@@ -169,9 +169,23 @@ Value strided_slice(const Attributes& attrs, Value x) {
   return reshape(subsample(x, first, steps, taken), result);
 }
 
+/// A length such as that of `x[:n]` is the lesser of two, and no tie can make it the gradient's. So it is taken from
+/// there. Once the extents are numbers, the two are compared like any others.
+Selection with_clipped_lengths_of(Value dy, Selection selection) {
+  require_rank(dy, selection.result.size(), "dy");
+  auto taken = selection.taken.begin();
+  for (size_t axis = 0; axis < dy.rank(); ++axis) {
+    const Extent length = selection.result[axis];
+    if (std::ranges::count(length.factors(), Extent::Factor::Kind::kPositivePart, &Extent::Factor::kind) == 0) continue;
+    taken = std::find(taken, selection.taken.end(), length);
+    *taken++ = selection.result[axis] = dy.shape()[axis];
+  }
+  return selection;
+}
+
 Value strided_slice_grad(const Attributes& attrs, Value dy) {
   const Shape& shape = attrs[attr::kShape];
-  const Selection selection = select_strided(attrs, shape);
+  const Selection selection = with_clipped_lengths_of(dy, select_strided(attrs, shape));
   require_shape(dy, selection.result, "dy");
   const Value part = reshape(dy, selection.taken);
   Ints head;

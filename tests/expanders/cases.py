@@ -21,6 +21,8 @@ class Case:
     operands: tuple
     attrs: dict
     expected: Callable
+    # Whether these attributes need a gather, which Ascend lacks, though it takes the operator.
+    gathers: bool = False
 
 
 CASES = []
@@ -250,7 +252,6 @@ for flag in (False, True):
     settings = {"kernel_size": 3, "strides": 2, "pad_mode": "pad", "ceil_mode": True, "count_include_pad": flag}
     host("AvgPool3D", P.AvgPool3D(pad=1, **settings), VOLUME, pad_list=[1] * 6, **settings)
 same("MaxPool3D", VOLUME, kernel_size=2, strides=2, pad_mode="pad", ceil_mode=True)
-host("AdaptiveAvgPool2D", P.AdaptiveAvgPool2D((3, 2)), IMAGE, output_size=(3, 2))
 for settings in ({"kernel_size": 2, "strides": 2}, {"kernel_size": 3, "strides": 2, "pad_mode": "same"}):
     same("AvgPool", IMAGE, **settings)
     for op, data in (("MaxPool", IMAGE), ("MaxPool3D", VOLUME)):
@@ -448,7 +449,18 @@ for name, function in {"Expm1": np.expm1, "Atan": np.arctan, "Sinh": np.sinh, "C
 direct("Erfc", np.vectorize(math.erfc), WIDE)
 direct("Asin", np.arcsin, U * np.sign(X))
 direct("Atan2", np.arctan2, X.round(), Y.round())
-same("AtanGrad AsinGrad", U, DY)
+same("AtanGrad AsinGrad ACosGrad", U, DY)
+direct("Xlogy", lambda x, y: np.where(x == 0, 0, x * np.log(y + (y == 0))), X * MASK, U * MASK)
+direct("NanToNum", lambda x, *fillers: np.nan_to_num(x, True, *fillers), ODD, HALF, np.float32(2.5), -HALF)
+direct(
+    "Baddbmm",
+    lambda x, a, b, beta, alpha: beta * x + alpha * (a @ b),
+    ROW[:4],
+    IMAGE[0],
+    normal(6, 8, 4),
+    HALF,
+    np.float32(1.5),
+)
 same("Elu SeLU FastGeLU SoftShrink HShrink L2Loss", X)
 same("CeLU", X, alpha=2.0)
 direct("Mish", lambda x: x * np.tanh(np.logaddexp(x, 0)), X)
@@ -477,10 +489,15 @@ same("AvgPoolGrad", IMAGE, normal(2, 6, 5, 4), normal(2, 6, 5, 4), kernel_size=3
 direct("Roll", lambda x: np.roll(x, (2, -40), (0, 1)), X, shifts=(2, -40), dims=(0, 1))
 host("TopK", lambda x: P.TopK()(x, 5), X, k=5)
 direct("TopK", lambda x: (-np.sort(-x)[:, :9], np.argsort(-x, kind="stable")[:, :9]), X.round(), k=9)
+host("Sort", P.Sort(0, True), X.round(), axis=0, descending=True)
+direct("Sort", lambda x: (np.sort(x), np.argsort(x, kind="stable")), np.tile(ODD, 2))
 
 PAIRS, PLACES = np.int32([[0, 36], [4, 2], [0, 36]]), np.int32([[3, 0], [1, 36]])
 same("GatherNd", X, PAIRS)
 host("ScatterNd", lambda *xs: P.ScatterNd()(*xs, (5, 37)), PAIRS, ROW[:3], shape=(5, 37))
+LINES = np.int32([[3, 0, 3], [1, -1, 36], [7, 7, 7], [0, 1, 2], [5, 9, 9]])
+host("ScatterElements", lambda *xs: P.tensor_scatter_elements(*xs, axis=1), X, LINES, Y[:, :3].copy(), dim=1)
+host("GatherDGradV2", lambda x, i, dy: G.GatherDGradV2()(x, 1, i, dy), X, LINES, Y[:, :3].copy(), dim=1)
 host("ScatterElements", lambda *xs: P.tensor_scatter_elements(*xs, axis=1), X, PLACES, Y[:2, :2], dim=1)
 
 
@@ -495,6 +512,12 @@ def with_gradient(forward, backward, function, x, attrs, backward_attrs, *more):
 for mode, spelling in {"reflect": "reflect", "edge": "replicate", "circular": "circular"}.items():
     padding = {"paddings": (2, 1, 0, 3), "mode": mode}
     with_gradient("PadV3", "PadV3Grad", lambda x, m=spelling: P.pad(x, (2, 1, 0, 3), m), IMAGE, padding, {})
+CROPS = {"paddings": (2, -1, -3, 3)}
+with_gradient(
+    "PadV3", "PadV3Grad", lambda x: P.pad(x, (2, -1, -3, 3), "reflect"), IMAGE, CROPS | {"mode": "reflect"}, {}
+)
+direct("PadV3", lambda x: np.pad(x[3:, :-1], ((0, 3), (2, 0))), X, **CROPS)
+direct("PadV3Grad", lambda dy: np.pad(dy[:-3, 2:], ((3, 0), (0, 1))), DY, mode="constant", **CROPS)
 direct("PadV3", lambda x: np.pad(x, ((0, 1), (3, 2)), "symmetric"), X, paddings=(3, 2, 0, 1), mode="symmetric")
 for size, aligns in (((13, 5), False), ((13, 5), True)):
     sizing = {"size": size, "align_corners": aligns}
@@ -510,7 +533,14 @@ for size, aligns in (((13, 5), False), ((13, 5), True)):
     centring = {"align_corners": aligns, "half_pixel_centers": not aligns}
     host("ResizeBilinearV2", lambda x, resize=linear, size=size: resize(x, size), IMAGE, size=size, **centring)
     same("ResizeBilinearGrad", normal(2, 6, *size), IMAGE, **centring)
-with_gradient(None, "AdaptiveAvgPool2DGrad", P.AdaptiveAvgPool2D((3, 2)), IMAGE, {"shape": IMAGE.shape}, {})
+for gathers, plane, volume in ((False, (3, 2), (3, 7, 1)), (True, (4, 11), (3, 4, 2))):
+    first = len(CASES)
+    for op, data, size in (("AdaptiveAvgPool2D", IMAGE, plane), ("AdaptiveAvgPool3D", VOLUME, volume)):
+        host(op, getattr(P, op)(size), data, output_size=size)
+        with_gradient(None, f"{op}Grad", getattr(P, op)(size), data, {"shape": data.shape}, {})
+    host("AdaptiveMaxPool2D", lambda x, s=plane: P.adaptive_max_pool2d(x, s, True), IMAGE.round(), output_size=plane)
+    for case in CASES[first:]:
+        case.gathers = gathers
 with_gradient(
     None,
     "AvgPool3DGrad",
@@ -565,7 +595,20 @@ for count in (7, 32):
     )
 updating("ApplyCenteredRMSProp", 4, P.ApplyCenteredRMSProp(), X, Y, U, V, DY, SMALL, HALF, HALF, SMALL)
 updating("ApplyAdagrad", 2, P.ApplyAdagrad(), X, U, SMALL, DY)
+updating("ApplyAdagradV2", 2, P.ApplyAdagradV2(0.25), X, U, SMALL, DY, epsilon=0.25)
 updating("ApplyProximalAdagrad", 2, P.ApplyProximalAdagrad(), X, U, HALF, HALF, SMALL, DY)
 updating("ApplyAdadelta", 3, P.ApplyAdadelta(), X, U, V, HALF, HALF, SMALL, DY)
 updating("ApplyFtrl", 3, P.ApplyFtrl(), X, U, Y, DY, HALF, HALF, SMALL, -HALF, signed_l1=False)
 updating("ApplyAdamWithAmsgradV2", 4, P.ApplyAdamWithAmsgradV2(), X, Y, U, V, SMALL, SMALL, HALF, HALF, HALF, SMALL, DY)
+
+
+def ada_factor(*operands):
+    state = [ms.Parameter(x.copy(), name=str(i)) for i, x in enumerate(operands[7:])]
+    P.FusedAdaFactor(True, True, True)(*operands[:7], *state)
+    return state
+
+
+SETTINGS = np.float32([0.125, 0.25]), HALF, HALF, SMALL, SMALL, HALF
+ENABLED = dict.fromkeys(["enable_scale_parameter", "enable_first_moment", "enable_weight_decay"], True)
+host("FusedAdaFactor", ada_factor, *SETTINGS, DY, X, Y, U[:, 0].copy(), V[0], U[0, :1], **ENABLED)
+host("FusedAdaFactor", ada_factor, *SETTINGS, DY[0], X[0], Y[0], U[0, :1], V[0, :1], U[1], **ENABLED)

@@ -24,7 +24,7 @@ def save(case):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
 def test_an_operator_agrees_with_its_reference_or_is_listed_as_refused(case, target):
     inputs = save(case)
-    if target not in operator_table()[case.op]["targets"]:
+    if target not in operator_table()[case.op]["targets"] or (case.gathers and target == "ascend"):
         Path("in").mkdir()
         for name, array in inputs.items():
             np.save(f"in/{name}.npy", array)
@@ -59,6 +59,17 @@ def test_a_text_attribute_ignores_letter_case_and_takes_no_unknown_value():
                 save(replace(case, attrs=case.attrs | {name: "other"}))
             tried.add(case.op)
     assert tried >= {"BiasAdd", "BinaryCrossEntropyWithLogitsBackward", "Conv2D", "GeluExt", "NewIm2Col", "PadV3"}
+
+
+@pytest.mark.parametrize(
+    ("op", "setting"),
+    [("SmoothL1Loss", {"beta": 0.0}), ("SmoothL1LossGrad", {"beta": 0.0})]
+    + [(op, {"reduction": "batchmean"}) for op in ("NLLLoss", "NLLLossGrad", "SmoothL1Loss", "BinaryCrossEntropy")],
+)
+def test_a_loss_refuses_the_settings_that_mindspore_refuses(op, setting):
+    case = next(case for case in CASES if case.op == op)
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        save(replace(case, attrs=case.attrs | setting))
 
 
 def test_each_operator_with_an_operand_has_a_case():
