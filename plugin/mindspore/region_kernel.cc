@@ -30,7 +30,8 @@ RegionPtr bound_to(const RegionPtr& region, const Inputs& inputs) {
     views[i] = types[i].view();
   }
   RegionPtr bound(gkfuse_region_bind(region.get(), views.data()), gkfuse_region_destroy);
-  if (bound == nullptr) throw std::invalid_argument(std::string("gkfuse: ") + gkfuse_last_error());
+  // As its own operators do. Some of its paths to Python lose the message of any other kind of exception.
+  if (bound == nullptr) MS_EXCEPTION(ValueError) << "gkfuse: " << gkfuse_last_error();
   return bound;
 }
 
