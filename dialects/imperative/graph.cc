@@ -228,6 +228,11 @@ ValueId ImperativeGraph::owner(ValueId value) const {
   return value;
 }
 
+bool ImperativeGraph::is_returned(NodeId id) const {
+  return std::ranges::any_of(skeleton().outputs(),
+                             [&](const Port& output) { return skeleton().producer(output.value) == id; });
+}
+
 bool ImperativeGraph::is_left_in_input(size_t output) const {
   const ValueId named = without_aliases(skeleton().outputs()[output].value);
   const auto write = first_writes_.find(named);

@@ -48,7 +48,7 @@ struct Statement {
   /// Results of other statements that the host's node takes, and `emit` does not.
   std::vector<ValueId> unread = {};
   std::vector<ValueId> written = {};
-  /// It computes on shapes, and its users have what it gives in their settings.
+  /// It computes on shapes, and its users have what it gives in their settings. `emit` may give that as scalars.
   bool is_folded = false;
   /// It only changes a shape, which costs a host nothing.
   bool only_reshapes = false;
@@ -85,6 +85,8 @@ class ImperativeGraph {
   void declare_shape(ValueId value, const Shape& shape);
   void declare_sharing(ValueId result, Sharing sharing, ValueId base);
   void declare_write(NodeId id, ValueId value);
+  /// For a reshape for which the host makes a copy after all.
+  void declare_copying(NodeId id) { statements_[id].only_reshapes = false; }
   void declare_expected(ValueId input, Tensor content);
   /// Takes a dynamic extent to be equal to another. Unlike a name, a tie may turn out to be false in a call.
   void tie(const Tie& tie);
@@ -114,6 +116,8 @@ class ImperativeGraph {
   Ints declared_shape(ValueId value) const;
   ValueId without_aliases(ValueId value) const;
   ValueId owner(ValueId value) const;
+  /// Whether any of a statement's results is an output.
+  bool is_returned(NodeId id) const;
   /// Whether an output is an input's memory, because it names one that has been written to.
   bool is_left_in_input(size_t output) const;
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "dialects/imperative/table_call.h"
+#include "dialects/mindspore/conditions.h"
 #include "dialects/mindspore/shape_functors.h"
 #include "expanders/formula.h"
 #include "expanders/operators.h"
@@ -30,6 +31,7 @@ const Enumeration* enumeration_of(std::string_view name) {
       {"format", formats},
       {"output_type", types},
       {"pad_mode", {{0, "pad"}, {1, "same"}, {2, "valid"}}},
+      {"reduce", {{0, "none"}, {1, "add"}}},
       {"reduction", {{0, "sum"}, {1, "mean"}, {2, "none"}}},
       {"rounding_mode", {{1, "trunc"}, {2, "floor"}}},
   };
@@ -38,6 +40,7 @@ const Enumeration* enumeration_of(std::string_view name) {
 }
 
 bool holds_unknown(const Item& item) {
+  if (is_condition(item)) return true;
   const Items* parts = item.as<Items>();
   return parts != nullptr ? std::ranges::any_of(*parts, holds_unknown) : item == unknown_item();
 }
@@ -97,6 +100,20 @@ bool Arguments::is_known(std::string_view name) const {
   if (item == nullptr || holds_unknown(*item)) return false;
   const Value* tensor = item->as<Value>();
   return tensor == nullptr || builder_.graph().defined_by(tensor->id(), Op::kConstant) != nullptr;
+}
+
+Ints Arguments::usual_integers(std::string_view name) const {
+  const Item item = (*this)[name];
+  if (item.as<Value>() == nullptr) return static_shape(item.shape());
+  require_indices(item.tensor());
+  const Node* constant = builder_.graph().defined_by(item.tensor().id(), Op::kConstant);
+  const auto expected = call_.expected.find(std::ranges::find(parameters_, name) - parameters_.begin());
+  if (constant == nullptr && expected == call_.expected.end())
+    throw Unsupported("its argument '{}' is not known until it runs", name);
+  const Tensor& content = constant != nullptr ? constant->attrs[attr::kValue] : expected->second;
+  Ints integers(content.size());
+  for (int64_t i = 0; i < content.size(); ++i) integers[i] = content.at(i).integer();
+  return integers;
 }
 
 Values Arguments::tensors(size_t count) const {

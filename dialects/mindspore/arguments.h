@@ -20,11 +20,14 @@ class Arguments {
   bool is_on_cpu() const { return device_ == Device::kCpu; }
   Builder& builder() const { return builder_; }
 
+  const Items& as_given() const { return call_.arguments; }
   /// None if it is not given.
   Item operator[](std::string_view name) const;
   /// An enumeration's number as its name, which is in lower case unless it is a format.
   Item named(std::string_view name) const;
   bool is_known(std::string_view name) const;
+  /// The integers that a tensor of any rank holds, or else held when MindSpore inferred the result from it.
+  Ints usual_integers(std::string_view name) const;
   int64_t integer(std::string_view name) const { return (*this)[name].extent().value(); }
   /// Counted from the start.
   size_t axis(std::string_view name) const { return normalize_axis(integer(name), first().rank()); }

@@ -1,5 +1,6 @@
 // Elementwise operators and reductions. Where MindSpore's CPU kernel departs from gkfuse's rules, so does its rule.
 #include <cmath>
+#include <limits>
 
 #include "dialects/mindspore/rules.h"
 #include "expanders/formula.h"
@@ -113,16 +114,50 @@ Values masked_fill(const Arguments& a) {
   return a.apply("MaskedFill", {a.first(), a["mask"].tensor(), a.in_result_type("value")});
 }
 
+/// The CPU's kernel makes no exception for a zero.
+Values times_logarithm(const Arguments& a) {
+  const Values operands = a.promoted(2);
+  if (!a.is_on_cpu()) return a.apply("Xlogy", operands);
+  const DType wide = widened(a.result_dtype());
+  return {cast(cast(operands[0], wide) * log(cast(operands[1], wide)), a.result_dtype())};
+}
+
+double greatest_finite(DType dtype) {
+  if (dtype == DType::kFloat16) return 0x1.ffcp15;
+  if (dtype == DType::kBFloat16) return 0x1.fep127;
+  return dtype == DType::kFloat64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+}
+
+Values nan_to_num(const Arguments& a) {
+  const double greatest = greatest_finite(a.result_dtype());
+  return a.apply("NanToNum", {a.first(), a.in_result_type("nan"), a.in_result_type("posinf", greatest),
+                              a.in_result_type("neginf", -greatest)});
+}
+
+Rule on_truths(const std::string& op) {
+  return {op, {"x", "y"}, [=](const Arguments& a) {
+            if (a.result_dtype() != DType::kBool) throw Unsupported("gkfuse has no operators on the bits of integers");
+            return a.apply(op, a.tensors(2));
+          }};
+}
+
 void add_elementwise(Rules& rules) {
   rules.add_alike({"Neg", "Abs", "Square", "Sign", "LogicalNot", "LogicalAnd", "LogicalOr", "Select"});
   rules.add_alike({"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"});
   rules.add_alike({"Floor", "Ceil", "Trunc", "IsNan", "IsInf", "IsFinite"}, on_floats);
   rules.add_alike({"Lerp", "Addcmul", "SquaredDifference"}, on_floats);
-  rules.add_alike({"AtanGrad", "AsinGrad"}, gradient);
+  rules.add_alike({"AtanGrad", "AsinGrad", "ACosGrad"}, gradient);
   for (const char* op : {"Sqrt", "Rsqrt", "Reciprocal", "Exp", "Log", "Log1p", "Tanh", "Erf", "Sigmoid", "Sin", "Cos",
-                         "Tan", "Expm1", "Erfc", "Atan", "Asin", "Sinh", "Cosh"}) {
+                         "Tan", "Expm1", "Erfc", "Sinh", "Cosh"}) {
     rules.add({op}, on_floats(promoting(op, 1, {"x"})));
   }
+  rules.add({"ACos", "AcosExt"}, on_floats(promoting("ACos", 1, {"x"})));
+  rules.add({"Asin", "AsinExt"}, on_floats(promoting("Asin", 1, {"x"})));
+  rules.add({"Atan", "AtanExt"}, on_floats(promoting("Atan", 1, {"x"})));
+  rules.add({"Xlogy"}, on_floats({"Xlogy", {"x", "y"}, times_logarithm}));
+  rules.add({"NanToNum"}, on_floats({"NanToNum", {"x", "nan", "posinf", "neginf"}, nan_to_num}));
+  rules.add({"BitwiseAnd", "BitwiseAndTensor"}, on_truths("LogicalAnd"));
+  rules.add({"BitwiseOr", "BitwiseOrTensor"}, on_truths("LogicalOr"));
   rules.add({"Round"}, on_floats({"Round", {"x", "decimals"}, round_rule}));
   rules.add({"Cast"}, {"Cast", {"x", "dst_type"}, cast_rule});
   rules.add({"Add", "TensorAdd"}, binary_rule("Add"));

@@ -120,13 +120,16 @@ Values eye(const Arguments& a) {
 
 Values scalar_to_tensor(const Arguments& a) { return {a.in_result_type("x")}; }
 
-Values tuple_to_tensor(const Arguments& a) {
+Values vector_of(const Arguments& a, const Items& numbers) {
   Values parts;
-  for (const Item& number : a["x"].list()) {
+  for (const Item& number : numbers) {
     parts.push_back(reshape(cast(to_tensor(a.builder(), number, a.result_dtype()), a.result_dtype()), {1}));
   }
   return {parts.empty() ? a.builder().constant(Tensor(a.result_dtype(), {0})) : concat(parts, 0)};
 }
+
+Values tuple_to_tensor(const Arguments& a) { return vector_of(a, a["x"].list()); }
+Values tensor_shape(const Arguments& a) { return vector_of(a, Item::of(a.first().shape()).list()); }
 
 void add_reshapes(Rules& rules) {
   const auto free = [](Rule rule) { return sharing(Shares::kIfOnlyRead, std::move(rule)); };
@@ -169,6 +172,7 @@ void add_arrays(Rules& rules) {
   rules.add({"ZerosLike", "ZerosLikeExt"}, filling_like(0));
   rules.add({"OnesLike", "OnesLikeExt"}, filling_like(1));
   rules.add({"Eye"}, {"BroadcastTo", {"n", "m", "dtype"}, eye});
+  rules.add({"TensorShape"}, {"Identity", {"x", "dtype"}, tensor_shape});
   rules.add({"ScalarToTensor"}, {"Identity", {"x", "dtype"}, scalar_to_tensor});
   rules.add({"TupleToTensor", "tuple_to_array"}, {"Identity", {"x", "dtype"}, tuple_to_tensor});
 }

@@ -1,6 +1,7 @@
 // One of MindSpore's nodes, whether it comes from a running job or from a file.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct Result {
   std::optional<DType> dtype = {};
   /// With -1 for an unknown extent. Empty if even the rank is unknown.
   std::optional<Ints> shape = {};
+  /// The type of a plain number, in whose place MindSpore would take a scalar tensor's memory.
+  std::optional<DType> number_type = {};
 };
 
 struct Call {
@@ -24,6 +27,8 @@ struct Call {
   /// The primitive's, the node's, and the labels.
   NamedItems attributes;
   std::vector<Result> results;
+  /// By the place of an argument that is a tensor: what it will most likely hold.
+  std::map<size_t, Tensor> expected = {};
 };
 
 /// The attribute of a primitive that writes to memory. It is false in a call that has no monad. MindSpore's gradients

@@ -1,10 +1,11 @@
-// Convolutions, pooling, padding and resizing.
+// Convolutions, pooling and resizing.
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "dialects/mindspore/rules.h"
 #include "expanders/formula.h"
+#include "expanders/indexing.h"
 
 namespace gkfuse::mindspore {
 namespace {
@@ -77,14 +78,14 @@ Values max_pool_with_argmax(const Arguments& a) {
 
 /// Each gradient goes to the place in its channel that the forward pass noted.
 Values to_argmax(const Arguments& a) {
-  const Values operands = a.tensors(3);
+  const Value image = a["x"].tensor();
   const auto by_channel = [](Value x) {
     const Shape shape = x.shape();
-    if (shape.size() < 3) throw BadInput("expected an image, found {}", to_string(shape));
+    if (shape.size() < 4) throw BadInput("expected a batch of images, found {}", to_string(shape));
     return reshape(x, {shape[0], shape[1], element_count({shape.begin() + 2, shape.end()})});
   };
-  const Values flat = {by_channel(operands[0]), by_channel(a["argmax"].tensor()), by_channel(a["dy"].tensor())};
-  return {reshape(a.apply("GatherDGradV2", flat, {{"dim", {Extent(2)}}})[0], operands[0].shape())};
+  const Values flat = {by_channel(image), by_channel(a["argmax"].tensor()), by_channel(a["dy"].tensor())};
+  return {reshape(a.apply("GatherDGradV2", flat, {{"dim", {Extent(2)}}})[0], image.shape())};
 }
 
 /// Its `pad` repeats its `pad_list`.
@@ -99,8 +100,33 @@ Values average_3d_gradient(const Arguments& a) {
   return a.apply("AvgPool3DGrad", {a["dy"].tensor()}, settings);
 }
 
-Values adaptive_average_gradient(const Arguments& a) {
-  return a.apply("AdaptiveAvgPool2DGrad", {a.first()}, {{"shape", asked_shape(a, "shape")}});
+Rule adaptive_average_gradient(const char* op) {
+  return on_floats({op, {"dy", "shape"}, [=](const Arguments& a) {
+                      return a.apply(op, {a.first()}, {{"shape", asked_shape(a, "shape")}});
+                    }});
+}
+
+/// On the CPU a NaN is skipped, unless it comes first in its window.
+Values adaptive_max_pool(const Arguments& a) {
+  const Value x = a.first();
+  if (!a.is_on_cpu() || x.rank() < 3) return a.apply("AdaptiveMaxPool2D", {x});
+  const Value lowest = a.builder().constant(x.dtype(), -INFINITY);
+  const Values found = a.apply("AdaptiveMaxPool2D", {select(unary(Op::kIsNan, x), lowest, x)});
+  const Shape shape = x.shape();
+  const Shape channel(shape.end() - 2, shape.end());
+  // Where all elements are equal, each window's first one wins.
+  const Value corners = a.apply("AdaptiveMaxPool2D", {broadcast_to(lowest, joined({{1}, channel}))})[1];
+  const Value flat = reshape(x, joined({{shape.begin(), shape.end() - 2}, {element_count(channel)}}));
+  const Value first = reshape(a.builder().emit(Op::kGather, {flat, corners}, {attr::kAxis(-1)}), found[0].shape());
+  const Value stays = unary(Op::kIsNan, first);
+  return {select(stays, first, found[0]), select(stays, corners, found[1])};
+}
+
+const char* adaptive_max_gradient_policy(const Call& call) {
+  const Shape pooled = shape_at(call, 0);
+  const bool is_few =
+      pooled.size() > 2 && has_few_in_each_line({1}, {element_count({pooled.end() - 2, pooled.end()})}, 0);
+  return is_few ? nullptr : kScattersFaster;
 }
 
 void add_windows(Rules& rules) {
@@ -122,9 +148,12 @@ void add_windows(Rules& rules) {
   rules.add({"AvgPoolGrad"}, with_parameters(windowed("AvgPoolGrad", 3),
                                              {"x", "y", "dy", "kernel_size", "strides", "pad_mode", "format"}));
   rules.add({"AvgPool3DGrad"}, on_floats({"AvgPool3DGrad", {"shape", "dy"}, average_3d_gradient}));
-  rules.add_alike({"AdaptiveAvgPool2D"}, on_floats);
-  rules.add({"AdaptiveAvgPool2DGrad"},
-            on_floats({"AdaptiveAvgPool2DGrad", {"dy", "shape"}, adaptive_average_gradient}));
+  rules.add_alike({"AdaptiveAvgPool2D", "AdaptiveAvgPool3D"}, on_floats);
+  rules.add({"AdaptiveAvgPool2DGrad"}, adaptive_average_gradient("AdaptiveAvgPool2DGrad"));
+  rules.add({"AdaptiveAvgPool3DGrad"}, adaptive_average_gradient("AdaptiveAvgPool3DGrad"));
+  rules.add({"AdaptiveMaxPool2D"}, on_floats({"AdaptiveMaxPool2D", {"x", "output_size"}, adaptive_max_pool}));
+  rules.add({"AdaptiveMaxPool2DGrad"},
+            {"AdaptiveMaxPool2D", {"dy", "x", "argmax"}, to_argmax, adaptive_max_gradient_policy});
 }
 
 /// Only for scales that give the new size exactly, since its places follow the scales and not the sizes.
@@ -148,11 +177,9 @@ Rule upsampling(const char* op, std::vector<std::string> parameters) {
 
 void add_images(Rules& rules) {
   add_windows(rules);
-  rules.add_alike({"Pad", "DepthToSpace", "SpaceToDepth"});
-  rules.add({"PadV3", "ConstantPadND"}, of_operands("PadV3", {"x", "paddings", "value"}, {"x", "value"}));
-  rules.add_alike(
-      {"PadV3Grad", "ResizeNearestNeighborV2", "ResizeNearestNeighborV2Grad", "ResizeBilinearV2", "ResizeBilinearGrad"},
-      on_floats);
+  rules.add_alike({"DepthToSpace", "SpaceToDepth"});
+  rules.add_alike({"ResizeNearestNeighborV2", "ResizeNearestNeighborV2Grad", "ResizeBilinearV2", "ResizeBilinearGrad"},
+                  on_floats);
   rules.add({"UpsampleNearest2D"}, upsampling("ResizeNearestNeighborV2", {"x", "output_size", "scales"}));
   rules.add({"UpsampleNearest2DGrad"},
             upsampling("ResizeNearestNeighborV2Grad", {"dy", "input_size", "output_size", "scales"}));

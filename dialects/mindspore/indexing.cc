@@ -1,9 +1,11 @@
 // Operators that find indices or follow them.
+#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "dialects/mindspore/rules.h"
 #include "expanders/formula.h"
+#include "expanders/indexing.h"
 
 namespace gkfuse::mindspore {
 namespace {
@@ -34,6 +36,32 @@ Values scatter_add(const Arguments& a) {
   const Value x = a.first();
   return {x +
           a.apply("ScatterNd", {a["indices"].tensor(), a["updates"].tensor()}, {{"shape", Item::of(x.shape())}})[0]};
+}
+
+Values scatter_elements(const Arguments& a) {
+  const Value index = a["index"].tensor();
+  const Value updates =
+      a["updates"].is_number() ? broadcast_to(a.in_result_type("updates"), index.shape()) : a["updates"].tensor();
+  const Item reduce = a.named("reduce");
+  if (reduce.is_none() || reduce == Item{std::string("none")})
+    return a.apply("ScatterElements", {a.first(), index, updates});
+  if (reduce != Item{std::string("add")} || !is_float(a.first().dtype()))
+    throw Unsupported("it only replaces elements, or adds floats");
+  return {a.first() + a.apply("GatherDGradV2", {a.first(), index, updates})[0]};
+}
+
+Rule scattering(const std::vector<std::string>& parameters) {
+  const auto place_of = [&](std::string_view name) -> size_t {
+    return std::ranges::find(parameters, name) - parameters.begin();
+  };
+  const Policy policy = [index = place_of("index"), dim = place_of("dim")](const Call& call) {
+    const Shape shape = shape_at(call, 0);
+    const bool is_few = dim < call.arguments.size() &&
+                        has_few_in_each_line(shape, shape_at(call, index),
+                                             normalize_axis(call.arguments[dim].extent().value(), shape.size()));
+    return is_few ? nullptr : kScattersFaster;
+  };
+  return {"ScatterElements", parameters, scatter_elements, policy};
 }
 
 /// The place and the value of the maximum or the minimum along an axis. On the CPU each NaN is skipped, unless it
@@ -93,7 +121,8 @@ void add_indexing(Rules& rules) {
   rules.add({"GatherDGradV2"}, of_operands("GatherDGradV2", {"x", "dim", "index", "dy"}, {"x", "index", "dy"}));
   add_extremes(rules, /*is_greatest=*/true, {"Argmax", "ArgMaxExt", "ArgMaxWithValue", "MaxDim"});
   add_extremes(rules, /*is_greatest=*/false, {"Argmin", "ArgMinExt", "ArgMinWithValue", "MinDim"});
-  rules.add({"TopK"}, kept(like("TopK"), "MindSpore's sort has an order of its own for equal elements"));
+  rules.add({"Scatter", "ScatterValue"}, scattering({"x", "dim", "index", "updates", "reduce"}));
+  rules.add({"TensorScatterElements"}, scattering({"x", "index", "updates", "dim", "reduce"}));
 }
 
 }  // namespace gkfuse::mindspore

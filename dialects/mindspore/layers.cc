@@ -117,6 +117,8 @@ void add_products(Rules& rules) {
   rules.add({"MatMul", "BatchMatMul", "BatchMatMulExt"},
             on_floats({"BatchMatMul", {"a", "b", "transpose_a", "transpose_b"}, batched_product}));
   rules.add({"MatMulExt"}, on_floats({"BatchMatMul", {"a", "b"}, any_product}));
+  rules.add({"Baddbmm"},
+            on_floats(of_operands("Baddbmm", {"x", "a", "b", "beta", "alpha"}, {"x", "a", "b", "beta", "alpha"})));
   rules.add({"Dense"}, on_floats({"Dense", {"x", "weight", "bias"}, dense}));
   rules.add({"LSTM"}, kept({"LSTM", {"x", "h", "c", "weights", "num_layers", "bidirectional"}, lstm}, kOwnKernel));
 }

@@ -1,6 +1,4 @@
 // Losses and their gradients.
-#include <cmath>
-
 #include "dialects/mindspore/rules.h"
 #include "expanders/formula.h"
 
@@ -28,12 +26,8 @@ Rule logistic_loss(const char* op, size_t operands) {
 /// On the CPU, a probability outside [0, 1] is an error.
 Values binary_cross_entropy(const Arguments& a) {
   Values operands = a.tensors(3);
-  if (a.is_on_cpu()) {
-    Value& x = operands[0];
-    const Value is_outside = reduce(Op::kReduceAny, either(x > 1, x < 0), axis_range(0, x.rank()));
-    const Value flag = checked({kChecksIndices(true)}, cast(is_outside, DType::kInt32), 0, 1);
-    x = select(equal(flag, 0), x, a.builder().constant(x.dtype(), NAN));
-  }
+  Value& x = operands[0];
+  if (a.is_on_cpu()) x = unless(either(x > 1, x < 0), x);
   return a.apply("BinaryCrossEntropy", operands);
 }
 

@@ -1,6 +1,7 @@
 #include "dialects/mindspore/rules.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "expanders/formula.h"
 #include "expanders/operators.h"
@@ -27,12 +28,17 @@ const Rule* Rules::find(std::string_view name) const {
 const Rules& all_rules() {
   static const Rules rules = [] {
     Rules all;
-    for (const auto family :
-         {add_arithmetic, add_arrays, add_images, add_indexing, add_layers, add_losses, add_updates})
+    for (const auto family : {add_arithmetic, add_arrays, add_images, add_indexing, add_layers, add_losses, add_pads,
+                              add_sorts, add_updates})
       family(all);
     return all;
   }();
   return rules;
+}
+
+Shape shape_at(const Call& call, size_t place) {
+  if (place >= call.arguments.size()) throw BadInput("it has too few arguments");
+  return call.arguments[place].tensor().shape();
 }
 
 Rule like(const std::shared_ptr<const OpDef>& op) {
@@ -99,6 +105,12 @@ Rule of_operands(const std::string& op, std::vector<std::string> parameters, con
 Rule gradient(Rule rule) {
   std::vector<std::string> operands = rule.parameters;
   return on_floats(of_one_shape(std::move(rule), std::move(operands)));
+}
+
+Value unless(Value is_refused, Value x) {
+  const Value any = reshape(reduce(Op::kReduceAny, is_refused, axis_range(0, is_refused.rank())), {});
+  const Value flag = checked({kChecksIndices(true)}, cast(any, DType::kInt32), 0, 1);
+  return select(equal(flag, 0), x, x.builder().constant(x.dtype(), NAN));
 }
 
 Item asked_shape(const Arguments& a, std::string_view name, int open) {

@@ -11,10 +11,14 @@
 
 namespace gkfuse::mindspore {
 
-/// Why a running MindSpore should keep a call, or null if gkfuse is to take it.
+/// Why a running MindSpore should keep a call, or null if gkfuse is to take it. It may throw a Refusal.
 using Policy = std::function<const char*(const Call& call)>;
 
 inline constexpr const char* kOwnKernel = "gkfuse leaves it to MindSpore's own kernel";
+inline constexpr const char* kScattersFaster = "MindSpore scatters that many elements faster";
+
+/// Of a call whose argument at `place` is a tensor. Throws a Refusal.
+Shape shape_at(const Call& call, size_t place);
 
 /// Whether the results lie in the first operand's memory.
 enum class Shares : uint8_t {
@@ -74,12 +78,17 @@ Rule gradient(Rule rule);
 /// extents.
 Item asked_shape(const Arguments& a, std::string_view name, int open = 0);
 
+/// `x` itself, once a check has failed the run if any element of `is_refused` holds.
+Value unless(Value is_refused, Value x);
+
 void add_arithmetic(Rules& rules);
 void add_arrays(Rules& rules);
 void add_images(Rules& rules);
 void add_indexing(Rules& rules);
 void add_layers(Rules& rules);
 void add_losses(Rules& rules);
+void add_pads(Rules& rules);
+void add_sorts(Rules& rules);
 /// After the others, of which it makes the forms that work in place.
 void add_updates(Rules& rules);
 

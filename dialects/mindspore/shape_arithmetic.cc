@@ -47,14 +47,6 @@ Item range_of(const Ints& bounds) {
   return Item::of(numbers);
 }
 
-Shape shape_of(const Item& tensor, const ImperativeGraph& graph) {
-  if (tensor == unknown_item() || graph.has_open_rank(tensor.tensor().id()))
-    throw Unsupported("gkfuse does not take its element type or its unknown rank");
-  Shape shape(tensor.tensor().rank());
-  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = graph.extent_of(tensor.tensor().id(), axis);
-  return shape;
-}
-
 Item concat_offsets(const Items& parts, int64_t axis, const ImperativeGraph& graph) {
   Items offsets;
   Extent start = 0;
@@ -69,6 +61,14 @@ Item concat_offsets(const Items& parts, int64_t axis, const ImperativeGraph& gra
 }
 
 }  // namespace
+
+Shape shape_of(const Item& tensor, const ImperativeGraph& graph) {
+  if (tensor == unknown_item() || graph.has_open_rank(tensor.tensor().id()))
+    throw Unsupported("gkfuse does not take its element type or its unknown rank");
+  Shape shape(tensor.tensor().rank());
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = graph.extent_of(tensor.tensor().id(), axis);
+  return shape;
+}
 
 std::vector<Shape> gradient_axes(const Shape& a, const Shape& b) {
   const size_t rank = broadcast(a, b).size();

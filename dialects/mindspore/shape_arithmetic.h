@@ -8,6 +8,9 @@
 
 namespace gkfuse::mindspore {
 
+/// With a reference for each dynamic extent. Throws a Refusal.
+Shape shape_of(const Item& tensor, const ImperativeGraph& graph);
+
 /// The axes over which the gradient of each of two operands is summed, where they broadcast.
 std::vector<Shape> gradient_axes(const Shape& a, const Shape& b);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dialects/mindspore/attributes.h"
+#include "dialects/mindspore/conditions.h"
 #include "dialects/mindspore/shape_arithmetic.h"
 #include "ir/spelling.h"
 
@@ -25,7 +26,7 @@ Call each_leaf(Call call, const Change& change) {
   return call;
 }
 
-/// Fills in the operands that `emit` takes: the call's tensors, and those whose extents it mentions.
+/// Gives the statement its `emit`, and its operands: the call's tensors, and those whose extents it mentions.
 void bind(const Call& call, const Rule& rule, Statement& statement) {
   std::vector<ValueId>& operands = statement.operands;
   std::map<ValueId, size_t> places;
@@ -50,6 +51,29 @@ void bind(const Call& call, const Rule& rule, Statement& statement) {
     });
     return rule.emit(Arguments(present, rule.parameters, builder, device));
   };
+}
+
+/// Lets a region compute what a call was folded to, if that is only numbers.
+void bind_numbers(const Call& call, const Items& numbers, Statement& statement) {
+  const auto is_number = [](const Result& result) { return result.number_type.has_value(); };
+  if (!std::ranges::all_of(call.results, is_number) || !std::ranges::all_of(numbers, is_countable)) return;
+  const auto emit = [results = call.results](const Arguments& a) {
+    Values scalars;
+    for (const Item& number : a.as_given())
+      scalars.push_back(to_scalar(a.builder(), number, *results[scalars.size()].number_type));
+    return scalars;
+  };
+  bind({call.source, numbers}, {.emit = emit}, statement);
+  if (statement.operands.empty()) statement.emit = {};
+}
+
+/// Whether a later statement writes to the memory of a statement's result.
+bool is_written_since(const ImperativeGraph& graph, NodeId id) {
+  const auto is_result = [&](ValueId target) { return graph.skeleton().producer(graph.owner(target)) == id; };
+  for (NodeId later = id + 1; later < graph.skeleton().nodes().size(); ++later) {
+    if (std::ranges::any_of(graph.statement(later).written, is_result)) return true;
+  }
+  return false;
 }
 
 bool is_neutral(const Item& item, const Judgement& judgement) {
@@ -78,11 +102,11 @@ NodeId Translator::add(Call call) {
     rule->emit = rule->without_effect;
   }
   Statement statement{.source = call.source, .unread = named};
-  if (rule && rule->keeps && origin_ == Origin::kJob) {
-    if (const char* reason = rule->keeps(call)) statement.reason = reason;
-  }
   NodeId id = 0;
   try {
+    if (rule && rule->keeps && origin_ == Origin::kJob) {
+      if (const char* reason = rule->keeps(call)) statement.reason = reason;
+    }
     if (const std::optional<NodeId> folded = add_folded(call, named)) return *folded;
     const OpDef* opaque = table_.find(call.source.op);
     if (!rule && origin_ == Origin::kFile) opaque = &table_.at(call.source.op);
@@ -120,7 +144,9 @@ void Translator::finish() {
     if (origin_ == Origin::kFile) throw Unsupported("{}", reason);
     graph_.leave_all_to_host(reason);
   }
-  for (const Port& output : skeleton.outputs()) reshapes_.erase(output.value);
+  for (const Port& output : skeleton.outputs()) {
+    if (reshapes_.erase(output.value) != 0) graph_.declare_copying(*skeleton.producer(output.value));
+  }
   for (const auto& [result, base] : std::exchange(reshapes_, {})) graph_.declare_sharing(result, Sharing::kView, base);
 }
 
@@ -177,13 +203,15 @@ Item Translator::with_folded_results(const Item& item, std::vector<ValueId>& nam
 std::optional<NodeId> Translator::add_folded(const Call& call, const std::vector<ValueId>& named) {
   const auto is_tensor = [](const Result& result) { return result.dtype.has_value(); };
   if (origin_ == Origin::kFile || std::ranges::any_of(call.results, is_tensor)) return std::nullopt;
-  const std::optional<Item> known = fold(call, graph_);
+  std::optional<Item> known = defer_condition(call);
+  if (!known) known = fold(call, graph_);
   if (!known) return std::nullopt;
   const bool is_tuple = known->as<Items>() != nullptr && known->list().size() == call.results.size();
   const Items results = is_tuple ? known->list() : Items{*known};
   if (results.size() != call.results.size()) return std::nullopt;
-  const NodeId id =
-      graph_.add_declared({.source = call.source, .unread = named, .is_folded = true}, declared_types(call));
+  Statement statement{.source = call.source, .unread = named, .is_folded = true};
+  bind_numbers(call, results, statement);
+  const NodeId id = graph_.add_declared(std::move(statement), declared_types(call));
   for (size_t i = 0; i < results.size(); ++i) folded_[graph_.skeleton().nodes()[id].results[i]] = results[i];
   return id;
 }
@@ -199,9 +227,10 @@ NodeId Translator::add_translated(const Call& call, const Rule& rule, Statement 
   if (plain.arguments.size() > rule.parameters.size()) {
     throw Unsupported("it has {} arguments, and gkfuse knows {}", plain.arguments.size(), rule.parameters.size());
   }
+  look_into_tensors(plain, rule);
   bind(plain, rule, statement);
   statement.only_reshapes = rule.shares == Shares::kIfOnlyRead;
-  std::erase_if(statement.unread, [&](ValueId value) { return graph_.value(value).type() != token_type(); });
+  std::erase_if(statement.unread, [&](ValueId value) { return std::ranges::count(statement.operands, value) != 0; });
 
   std::vector<TensorType> declared;
   for (const Result& result : call.results) {
@@ -213,6 +242,21 @@ NodeId Translator::add_translated(const Call& call, const Rule& rule, Statement 
     declared.push_back(graph_.type_for(*result.dtype, *result.shape));
   }
   return graph_.add(std::move(statement), declared);
+}
+
+/// Tells the call what its tensors are expected to hold. A `shape` that is another tensor's becomes a list of extents.
+void Translator::look_into_tensors(Call& call, const Rule& rule) const {
+  for (size_t place = 0; place < call.arguments.size(); ++place) {
+    Item& argument = call.arguments[place];
+    if (argument.as<Value>() == nullptr || argument == unknown_item()) continue;
+    const ValueId tensor = argument.tensor().id();
+    if (const std::optional<Tensor>& content = graph_.variable(tensor).expected) call.expected.emplace(place, *content);
+    const std::optional<NodeId> producer = graph_.skeleton().producer(tensor);
+    if (!producer || rule.parameters[place] != "shape") continue;
+    const Statement& maker = graph_.statement(*producer);
+    if (maker.source.op == "TensorShape" && maker.emit && !is_written_since(graph_, *producer))
+      argument = Item::of(shape_of({graph_.value(maker.operands[0])}, graph_));
+  }
 }
 
 /// Those that the rule can read. Throws Unsupported for another that could change the result.

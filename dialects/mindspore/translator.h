@@ -33,6 +33,7 @@ class Translator {
   NodeId add_translated(const Call& call, const Rule& rule, Statement statement);
   std::optional<Rule> rule_for(const std::string& op) const;
   Item with_folded_results(const Item& item, std::vector<ValueId>& named) const;
+  void look_into_tensors(Call& call, const Rule& rule) const;
   NamedItems understood_attributes(const Call& call, const Rule& rule) const;
   std::vector<TensorType> declared_types(const Call& call);
 

@@ -40,6 +40,20 @@ Rule departing(const std::string& op, size_t operands, const NamedItems& on_cpu)
   return rule;
 }
 
+/// The CPU's kernel refuses settings that are out of range.
+Values ada_factor(const Arguments& a) {
+  Values operands = a.tensors(12);
+  const auto setting = [&](std::string_view name) { return a[name].tensor(); };
+  const auto is_no_share = [](Value beta) { return either(beta<0, beta> 1); };
+  if (setting("var").dtype() != DType::kFloat32)
+    throw Unsupported("MindSpore rounds its state in the middle of a step");
+  const Value is_refused = either(either(setting("epsilon") < 0, setting("clip_threshold") <= 0),
+                                  either(is_no_share(setting("beta1")), is_no_share(setting("beta2"))));
+  // Every update reads the first epsilon, and so waits for the check.
+  if (a.is_on_cpu()) operands[0] = unless(is_refused, operands[0]);
+  return a.apply("FusedAdaFactor", operands);
+}
+
 void add_in_place_forms(Rules& rules) {
   const auto add = [&](std::initializer_list<const char*> names, const char* pure) {
     rules.add(names, in_place(*rules.find(pure)));
@@ -85,11 +99,12 @@ void add_updates(Rules& rules) {
                                           "mean_square", "moment", "stat", "grad"});
   };
   rules.add_alike({"Adam", "AdamWeightDecay", "ApplyAdaMax", "ApplyAdamWithAmsgradV2", "ApplyAdadelta",
-                   "ApplyCenteredRMSProp", "ApplyProximalAdagrad", "ApplyGradientDescent", "SGD"},
+                   "ApplyAdagradV2", "ApplyCenteredRMSProp", "ApplyProximalAdagrad", "ApplyGradientDescent", "SGD"},
                   optimizer);
   rules.add({"ApplyAdagrad"}, optimizer(departing("ApplyAdagrad", 4, {{"update_slots", {true}}, {"epsilon", {1e-8}}})));
   rules.add({"ApplyFtrl"}, optimizer(departing("ApplyFtrl", 8, {{"signed_l1", {false}}})));
   rules.add({"ApplyRMSProp"}, optimizer(departing("ApplyRMSProp", 8, {{"epsilon_under_root", {false}}})));
+  rules.add({"FusedAdaFactor"}, {"FusedAdaFactor", like("FusedAdaFactor").parameters, ada_factor});
   rules.add({"ApplyMomentum"},
             of_one_shape({"ApplyMomentum",
                           {"var", "accum", "lr", "grad", "momentum", "use_nesterov", "use_locking", "gradient_scale"},

@@ -35,6 +35,7 @@ Item to_item(const ImperativeGraph& graph, const gkfuse_item& given, int depth =
 }
 
 constexpr std::array<int64_t, 1> kUnknownRank = {-2};
+constexpr std::array<int64_t, 1> kPlainNumber = {-3};
 
 mindspore::Call to_call(const ImperativeGraph& graph, const gkfuse_call& given) {
   mindspore::Call call{{not_null(given.op, "op"), std::to_string(graph.skeleton().nodes().size())}};
@@ -45,8 +46,8 @@ mindspore::Call to_call(const ImperativeGraph& graph, const gkfuse_call& given) 
     const std::span<const int64_t> shape = array_at(type.shape, type.rank, "shape");
     mindspore::Result& result = call.results.emplace_back();
     if (type.dtype == nullptr) continue;
-    result.dtype = parse_dtype(type.dtype);
-    if (!std::ranges::equal(shape, kUnknownRank)) result.shape = Ints(shape.begin(), shape.end());
+    (std::ranges::equal(shape, kPlainNumber) ? result.number_type : result.dtype) = parse_dtype(type.dtype);
+    if (result.dtype && !std::ranges::equal(shape, kUnknownRank)) result.shape = Ints(shape.begin(), shape.end());
   }
   return call;
 }

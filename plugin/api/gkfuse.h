@@ -172,8 +172,8 @@ typedef struct gkfuse_call {
 } gkfuse_call;
 
 /* As gkfuse_add_node, for a node in its host's own terms, with all the attributes that it has. The one dialect is
- * "mindspore". A node that gkfuse does not understand in full stays with the host. A result whose rank
- * the host does not know has the shape [-2]. */
+ * "mindspore". A node that gkfuse does not understand in full stays with the host. A result whose rank the host does
+ * not know has the shape [-2]. A plain number has the shape [-3], if a region may give it as a scalar. */
 gkfuse_node gkfuse_add_call(gkfuse_graph* graph, const char* dialect, const gkfuse_call* call, gkfuse_value* results);
 /* 1 if gkfuse knows what the node does, and so what it writes to, and 0 if it must be told. */
 int gkfuse_node_is_understood(const gkfuse_graph* graph, gkfuse_node node);
@@ -265,8 +265,9 @@ int64_t gkfuse_region_workspace(const gkfuse_region* region, int thread_count);
 
 /* Runs the kernels, on the calling thread alone if `threads` is NULL. Results do not depend on the number of threads.
  * Subnormals are kept unless the calling thread flushes them. Outputs and the workspace overlap nothing. If an updated
- * input overlaps another, the nodes run one by one, slowly, with a warning. An empty tensor may be NULL. After
- * GKFUSE_BAD_INDEX the outputs hold nothing of use, and no update that depends on the index has been made. */
+ * input is also given as one that is only read, kernels are compiled for that. If it overlaps another in any other way,
+ * the nodes run one by one, slowly, with a warning. An empty tensor may be NULL. After GKFUSE_BAD_INDEX the outputs
+ * hold nothing of use, and no update that depends on the index has been made. */
 int gkfuse_region_run(const gkfuse_region* region, void* const* inputs, void* const* outputs, void* workspace,
                       const gkfuse_threads* threads);
 /* The same for inputs that need not be dense. Each has its strides in bytes, or NULL if it is dense. */

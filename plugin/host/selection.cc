@@ -35,13 +35,13 @@ Reasons reasons_to_keep(const ImperativeGraph& graph, const HostOptions& options
     const Statement& statement = graph.statement(id);
     if (!statement.reason.empty()) {
       reasons[id] = statement.reason;
-    } else if (!statement.emit) {
+    } else if (!statement.emit || (statement.is_folded && !graph.is_returned(id))) {
       continue;
     } else if (options.disabled_operators.contains(statement.source.op) ||
                (statement.has_composites && options.disabled_passes.contains("expand"))) {
       reasons[id] = "an option leaves it out";
     } else if (std::ranges::any_of(statement.operands, is_empty) ||
-               std::ranges::any_of(skeleton.nodes()[id].results, is_empty)) {
+               (!statement.is_folded && std::ranges::any_of(skeleton.nodes()[id].results, is_empty))) {
       reasons[id] = "it has an empty tensor, or a value that is no tensor";
     }
   }
@@ -78,7 +78,9 @@ Selection::Selection(const ImperativeGraph& graph, Reasons reasons)
     return is_written_by_us[graph.owner(value)] && anchor_of(value) != graph.owner(value);
   };
   for (NodeId id = 0; id < count; ++id) {
-    if (is_taken(id) && std::ranges::any_of(graph.statement(id).operands, may_be_stale)) reasons_[id] = kHiddenView;
+    const Statement& statement = graph.statement(id);
+    if (is_taken(id) && !statement.is_folded && std::ranges::any_of(statement.operands, may_be_stale))
+      reasons_[id] = kHiddenView;
   }
   for (const Order& order : graph.orders()) is_awaited_[order.first] = true;
 }
@@ -89,7 +91,8 @@ bool Selection::is_repeated(NodeId id) const {
     return is_written(view) || is_returned_[view] || !skeleton().producer(graph_.owner(view));
   };
   const Statement& statement = graph_.statement(id);
-  return statement.is_folded || (is_free_reshape(id) && statement.operands.size() == 1) ||
+  if (statement.is_folded) return !statement.emit || !graph_.is_returned(id);
+  return (is_free_reshape(id) && statement.operands.size() == 1) ||
          (makes_views(graph_, id) && std::ranges::any_of(skeleton().nodes()[id].results, is_live));
 }
 

@@ -30,7 +30,8 @@ class Selection {
   const std::vector<Hazard>& hazards() const { return hazards_; }
 
   bool is_taken(NodeId id) const { return !reasons_.contains(id) && !skeleton().nodes()[id].is(Op::kConstant); }
-  /// Whether a region that needs its results repeats it: a live view, a plain reshape, or arithmetic on shapes.
+  /// Whether a region that needs its results repeats it: a live view, a plain reshape, or arithmetic on shapes,
+  /// unless the graph returns a number of that, which a region then gives.
   bool is_repeated(NodeId id) const;
   /// Whether it is a reshape that the host may run at any time.
   bool is_free_reshape(NodeId id) const;

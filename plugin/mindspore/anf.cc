@@ -9,6 +9,7 @@ namespace gkfuse::adapter {
 using namespace mindspore;
 
 constexpr int64_t kUnknownRank = -2;
+constexpr int64_t kPlainNumber = -3;
 
 const char* name_of(TypeId type) {
   static const std::map<TypeId, const char*> names = {
@@ -19,6 +20,10 @@ const char* name_of(TypeId type) {
       {kNumberTypeFloat64, "float64"}};
   const auto found = names.find(type);
   return found != names.end() ? found->second : nullptr;
+}
+
+FuncGraphManagerPtr manager_of(const FuncGraphPtr& graph) {
+  return graph->manager() != nullptr ? graph->manager() : Manage(graph);
 }
 
 std::string op_of(const AnfNodePtr& node) {
@@ -54,6 +59,11 @@ Type result_type_of(const AbstractBasePtr& abstract) {
   const auto tensor = dyn_cast<abstract::AbstractTensor>(abstract);
   if (tensor == nullptr || !tensor->GetShape()->IsDimUnknown()) return type_of(abstract);
   return {name_of(tensor->element()->GetType()->type_id()), {kUnknownRank}};
+}
+
+Type number_type_of(const AbstractBasePtr& abstract) {
+  const TypeId type = abstract->GetType()->type_id();
+  return type == kNumberTypeInt64 || type == kNumberTypeBool ? Type{name_of(type), {kPlainNumber}} : Type{};
 }
 
 bool is_reference(const AnfNodePtr& node) {

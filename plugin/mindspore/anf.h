@@ -25,6 +25,9 @@ struct Type {
   gkfuse_type view() const { return {dtype, shape.data(), shape.size()}; }
 };
 
+/// The graph's own, or else one that serves for as long as it is held.
+mindspore::FuncGraphManagerPtr manager_of(const mindspore::FuncGraphPtr& graph);
+
 /// The primitive's name; "Call" for a call of a graph, and empty for a parameter or a constant.
 std::string op_of(const AnfNodePtr& node);
 /// Without the primitive. A callee that is computed comes first.
@@ -38,6 +41,8 @@ std::vector<AbstractBasePtr> items_of(const AbstractBasePtr& abstract);
 Type type_of(const AbstractBasePtr& abstract);
 /// A tensor of unknown rank keeps its element type, as gkfuse_add_call takes it.
 Type result_type_of(const AbstractBasePtr& abstract);
+/// For a plain integer or truth, as gkfuse_add_call takes it.
+Type number_type_of(const AbstractBasePtr& abstract);
 /// Null for a type that gkfuse lacks.
 const char* name_of(mindspore::TypeId type);
 

@@ -33,9 +33,16 @@ int checked(int status) {
   return status;
 }
 
+/// Whether it is one number, or as few integers as the paddings of a tensor are.
+bool is_setting(const tensor::Tensor& tensor) {
+  constexpr size_t kMostPaddings = 16;
+  const bool has_integers = tensor.data_type() == kNumberTypeInt64 || tensor.data_type() == kNumberTypeInt32;
+  return tensor.DataSize() >= 1 && tensor.DataSize() <= (has_integers ? kMostPaddings : 1);
+}
+
 /// MindSpore deletes a weight's `contiguous()` later on, which changes the order of its readers.
 void drop_contiguous_weights(const KernelGraphPtr& graph) {
-  const FuncGraphManagerPtr manager = graph->manager() != nullptr ? graph->manager() : Manage(graph);
+  const FuncGraphManagerPtr manager = manager_of(graph);
   for (const AnfNodePtr& node : TopoSort(graph->get_return())) {
     if (op_of(node) != "Contiguous") continue;
     const AnfNodePtr loaded = node->cast<CNodePtr>()->input(1);
@@ -58,7 +65,7 @@ AnfNodePtrList in_running_order(const KernelGraphPtr& graph) {
     seen.insert(fresh.begin(), fresh.end());
     sorted.insert(sorted.end(), fresh.begin(), fresh.end());
   };
-  const FuncGraphManagerPtr manager = graph->manager() != nullptr ? graph->manager() : Manage(graph);
+  const FuncGraphManagerPtr manager = manager_of(graph);
   for (const AnfNodePtr& root : roots) {
     // An operator such as `mul_` becomes several kernels later on, and the plain readers of its target overtake it.
     const AnfNodePtr target = works_in_place(root) ? root->cast<CNodePtr>()->input(1) : nullptr;
@@ -71,9 +78,27 @@ AnfNodePtrList in_running_order(const KernelGraphPtr& graph) {
   return sorted;
 }
 
+/// A tuple of numbers is one block of memory, so a region can stand for its items, but not for the whole.
+bool is_only_read_by_item(const CNodePtr& node, FuncGraphManager& manager) {
+  const auto takes_item = [](const std::pair<AnfNodePtr, int>& use) {
+    return op_of(use.first) == "TupleGetItem" && use.first->cast<CNodePtr>()->input(2)->isa<ValueNode>();
+  };
+  const AnfNodeIndexSet& uses = manager.node_users()[node];
+  return !is_tuple(node->abstract()) || std::all_of(uses.begin(), uses.end(), takes_item);
+}
+
+std::vector<Type> result_types_of(const CNodePtr& node, FuncGraphManager& manager) {
+  std::vector<Type> types;
+  for (const AbstractBasePtr& result : items_of(node->abstract())) {
+    const bool is_number = dyn_cast<abstract::AbstractScalar>(result) != nullptr && is_only_read_by_item(node, manager);
+    types.push_back(is_number ? number_type_of(result) : result_type_of(result));
+  }
+  return types;
+}
+
 class Importer {
  public:
-  explicit Importer(gkfuse_graph* graph) : graph_(graph) {}
+  Importer(gkfuse_graph* graph, FuncGraphManagerPtr manager) : graph_(graph), manager_(std::move(manager)) {}
 
   Imported import(const KernelGraphPtr& source) {
     for (const AnfNodePtr& node : in_running_order(source)) {
@@ -100,7 +125,7 @@ class Importer {
     const auto parameter = node->cast<ParameterPtr>();
     const gkfuse_value id =
         checked(gkfuse_add_input(graph_, parameter != nullptr ? parameter->name().c_str() : "constant", type.view()));
-    if (tensor != nullptr && type.dtype != nullptr && tensor->DataSize() == 1 && tensor->storage_info() == nullptr) {
+    if (tensor != nullptr && type.dtype != nullptr && is_setting(*tensor) && tensor->storage_info() == nullptr) {
       gkfuse_declare_expected(graph_, id, tensor->cpu()->data_c());
     }
     imported_.outlets[id] = {node};
@@ -150,8 +175,7 @@ class Importer {
     for (const AnfNodePtr& input : inputs) {
       if (!is_monad(input)) items.push_back(argument_of(meaning_of(input), store));
     }
-    std::vector<Type> types;
-    for (const AbstractBasePtr& result : items_of(node->abstract())) types.push_back(result_type_of(result));
+    const std::vector<Type> types = result_types_of(node, *manager_);
     std::vector<gkfuse_type> views(types.size());
     std::transform(types.begin(), types.end(), views.begin(), std::mem_fn(&Type::view));
     const std::string op = op_of(node);
@@ -208,6 +232,7 @@ class Importer {
   }
 
   gkfuse_graph* graph_;
+  FuncGraphManagerPtr manager_;
   std::map<AnfNodePtr, Meaning> meanings_;
   std::map<gkfuse_node, std::set<gkfuse_node>> waits_;
   std::optional<gkfuse_node> last_collective_;
@@ -216,6 +241,8 @@ class Importer {
 
 }  // namespace
 
-Imported import_graph(const KernelGraphPtr& source, gkfuse_graph* graph) { return Importer(graph).import(source); }
+Imported import_graph(const KernelGraphPtr& source, gkfuse_graph* graph) {
+  return Importer(graph, manager_of(source)).import(source);
+}
 
 }  // namespace gkfuse::adapter

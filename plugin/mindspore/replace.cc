@@ -92,7 +92,7 @@ class Replacer {
     }
 
     // The manager tracks only the nodes that the graph reaches, so the edges of new ones are set behind its back.
-    const FuncGraphManagerPtr manager = target_->manager() != nullptr ? target_->manager() : Manage(target_);
+    const FuncGraphManagerPtr manager = manager_of(target_);
     FuncGraphTransaction change = manager->Transact();
     for (const auto& [node, index, input] : edges) {
       if (manager->all_nodes().contains(node)) {

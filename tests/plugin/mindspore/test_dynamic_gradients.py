@@ -87,3 +87,15 @@ def test_a_batch_and_a_length_that_are_flattened_together_fuse():
 def test_joined_and_gathered_rows_fuse_with_their_gradients(formula):
     outcome = gradients_at(formula, [(None, 4)] * 2, [[(5, 4), (2, 4)], [(1, 4), (3, 4)]])
     assert not {op: reason for op, reason in outcome.left_out.items() if "only changes a shape" not in reason}
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "x[:, :3] * self.w[: x.shape[0]] + y.sum()",
+        "ops.adaptive_avg_pool2d(ops.matmul(x[:, :, None] * y[:, None], self.w)[:, None], (3, 2))",
+    ],
+)
+def test_slices_and_pools_of_a_dynamic_length_fuse_with_their_gradients(formula):
+    outcome = gradients_at(formula, [(None, 4)] * 2, [[(rows, 4)] * 2 for rows in (3, 4, 2)])
+    assert not {op: reason for op, reason in outcome.left_out.items() if "only changes a shape" not in reason}

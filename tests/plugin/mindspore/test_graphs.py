@@ -154,8 +154,7 @@ def test_an_index_out_of_range_is_the_hosts_error():
         lookup(ms.Tensor(X), ms.Tensor([6, 2])).asnumpy()
 
 
-@pytest.mark.parametrize("rest", ["return b * x", "ops.assign_add(b, x * x); return a + x"])
-def test_two_parameters_may_share_memory(rest):
+def with_shared_parameters(rest):
     source = f"""
     @ms.jit
     def step(a, b, x):
@@ -168,7 +167,57 @@ def test_two_parameters_may_share_memory(rest):
         assert a.data_ptr() == b.data_ptr()
         return step(a, b, x), step(a, b, x), a, b
     """
-    assert "'a' is updated and shares memory with 'b'" in same_results(source).left_out["AssignAdd"]
+    return same_results(source)
+
+
+@pytest.mark.parametrize("rest", ["return b * x", "c = b * x; ops.assign(a, c + b); return c - b"])
+def test_a_parameter_that_is_updated_may_be_read_under_another_name(rest):
+    assert not with_shared_parameters(rest).left_out
+
+
+def test_two_parameters_that_are_updated_may_share_memory():
+    outcome = with_shared_parameters("ops.assign_add(b, x * x); return a + x")
+    assert "'a' is updated and shares memory with 'b'" in outcome.left_out["AssignAdd"]
+
+
+def across_graphs(body, **options):
+    """A branch on a dynamic length cuts the method into several graphs. It runs on 6, 2 and 5 rows."""
+    lines = "".join(f"        {line.strip()}\n" for line in body.split(";"))
+    source = f"""{WEIGHTS}    @ms.jit
+    def construct(self, x, y):
+{lines}
+def run(*rows):
+    net = Base()
+    net.set_inputs(*[ms.Tensor(shape=[None, 20], dtype=ms.float32)] * 2)
+    return [net(x, y) for x, y in zip(rows, (rows[0], rows[1], rows[1]))], net.w
+"""
+    whole = np.rint(4 * X)
+    return same_results(source, whole, whole[:2], whole[:5], **options)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["x.shape != y.shape", "x.shape[0] - 5 < 0", "not x.shape[0] * 2 >= y.shape[0] + 6", "x.shape[0] % 2 == 0"],
+)
+def test_a_region_gives_the_condition_of_a_branch_and_the_lengths_behind_it(condition):
+    body = f"n = x.shape[0]; z = x * 2; z = z + 1 if {condition} else z * z; return z.sum(0) * n"
+    assert not [op for op in across_graphs(body).left_out if op.startswith(("Scalar", "Shape", "Bool", "tuple"))]
+
+
+def test_a_reshape_that_is_returned_is_a_copy_which_a_region_makes():
+    outcome = across_graphs("z = x * 2; return z, z.reshape(-1, 5), y.reshape(-1)")
+    assert not outcome.left_out
+
+
+def test_a_weight_may_be_loaded_in_one_graph_and_updated_in_the_next():
+    body = "w = self.w; z = ops.matmul(x, w.T); z = z + 1 if x.shape[0] > 4 else -z;"
+    outcome = across_graphs(body + "ops.assign(self.w, ops.matmul(z, w).sum(0).clamp(-2, 2) + w); return z")
+    assert "Assign" in outcome.fused - set(outcome.left_out)
+
+
+def test_graphs_that_return_shapes_can_be_dumped(tmp_path):
+    across_graphs("z = x * 2 if x.shape[0] > 4 else x + 1; return z, x.shape", dump_dir=tmp_path)
+    assert len(list(tmp_path.glob("*.before.gkf"))) == len(list(tmp_path.glob("*.after.gkf"))) > 1
 
 
 def test_an_input_may_be_a_view_of_an_updated_weight():
@@ -294,6 +343,14 @@ def test_dynamic_shapes_one_of_which_turns_out_to_be_1():
         return [net(x[:m].copy(), y[:n].copy(), y[0].copy()) for m, n in ((6, 6), (3, 3), (1, 4), (5, 1))]
     """
     assert same_results(source).left_out.keys().isdisjoint({"Add", "Mul"})
+
+
+def test_shapes_that_do_not_fit_are_a_value_error_that_names_them():
+    gkfuse.mindspore.enable()
+    net = load("class Net(nn.Cell):\n    @ms.jit\n    def construct(self, x, y):\n        return x * y + 1").Net()
+    net.set_inputs(*[ms.Tensor(shape=[None, 20], dtype=ms.float32)] * 2)
+    with pytest.raises(ValueError, match=r"gkfuse: .* \[6,20\] and \[4,20\] do not broadcast"):
+        net(ms.Tensor(X), ms.Tensor(Y[:4])).asnumpy()
 
 
 def test_any_number_of_batch_sizes_and_lengths_share_their_kernels(tmp_path):

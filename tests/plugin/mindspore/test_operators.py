@@ -6,7 +6,7 @@ from pathlib import Path
 import mindspore as ms
 import numpy as np
 import pytest
-from host import both_ways, load
+from host import arrays_of, both_ways, load
 
 import gkfuse.mindspore
 
@@ -89,7 +89,7 @@ EXACT = {
     **each("Tril Triu", "ops.@(2)(y)"),
     "ReverseV2": "ops.ReverseV2((0, -1))(t)",
     "Pad": "ops.Pad(((1, 0), (2, 3)))(y)",
-    "PadV3": "ops.pad(t, (1, 0, -2, 3), value=2.5), ops.pad(t, (1, 1), 'reflect'), ops.pad(t, (3, 0), 'replicate')",
+    "PadV3": "ops.pad(t, (1, 0, -2, 3), value=2.5), ops.pad(t, (1, 1), 'reflect'), ops.pad(t, (3, -1), 'replicate')",
     "ConstantPadND": "mint.nn.functional.pad(y, (1, 2), value=2.5)",
     "SliceGrad": "G.SliceGrad()(y[:3, :4], x, (1, 2), (3, 4))",
     "DepthToSpace": "ops.DepthToSpace(2)(t.reshape(1, 4, 9, 18))",
@@ -105,6 +105,12 @@ EXACT = {
     "EmbeddingLookup": "ops.EmbeddingLookup()(x, ms.Tensor([1, 19, 20, 5]), 2)",
     "ResizeNearestNeighborV2": "ops.interpolate(y[None, None], size=(36, 7))",
     "UpsampleNearest2D": "mint.nn.functional.interpolate(y[None, None], scale_factor=2.0)",
+    "MirrorPad": "nn.ReflectionPad2d((1, 2, 17, 0))(y), ops.MirrorPad('SYMMETRIC')(y, ms.Tensor([[0, 18], [3, 1]]))",
+    "Scatter": "x.scatter(1, ms.Tensor([[3, -1], [0, 0]] * 9), y[:, -2:])",
+    "ScatterValue": "mint.scatter(y, 0, ms.Tensor([[3, -1, 0] * 6]), 2.5)",
+    "NanToNum": "ops.nan_to_num(y), ops.nan_to_num(y, 1.5, 7.0, -0.0)",
+    "BitwiseAndTensor": "A.BitwiseAndTensor()(x > 0, y > 0)",
+    **each("BitwiseAnd BitwiseOr", "ops.@()(x > 0, y > 0)"),
 }
 
 # These may round in another way, but must agree on NaN and infinities.
@@ -136,8 +142,8 @@ ROUNDED = {
     "BiasAdd": "ops.BiasAdd()(t, y[0])",
     "BiasAddGrad": "G.BiasAddGrad()(t)",
     "LayerNorm": "ops.LayerNorm(-1, -1, 1e-3)(t, t[3, 4], t[5, 6])",
-    **each("Tan Expm1 Erfc Atan Asin Sinh Cosh Elu CeLU SeLU SoftShrink", "ops.@()(y)"),
-    **each("Atan2 SquaredDifference", "ops.@()(x, y)"),
+    **each("Tan Expm1 Erfc Atan Asin ACos Sinh Cosh Elu CeLU SeLU SoftShrink", "ops.@()(y)"),
+    **each("Atan2 SquaredDifference Xlogy", "ops.@()(x, y)"),
     **each("AtanGrad EluGrad HShrinkGrad", "A.@()(x, y)"),
     **each("Addcmul Addcdiv", "ops.@()(x, y, y.T[::-1], ms.Tensor([0.5]))"),
     **each("CumSum CumProd", "ops.@()(y, 1), ops.@(True, True)(x, 0)"),
@@ -152,6 +158,12 @@ ROUNDED = {
     "TensorScatterAdd": "ops.TensorScatterAdd()(x, ms.Tensor([[3], [0], [3]]), y[:3])",
     "UnsortedSegmentSum": "ops.UnsortedSegmentSum()(y[:4], ms.Tensor([3, -1, 3, 0]), 5)",
     "GatherDGradV2": "G.GatherDGradV2()(x, 1, ms.Tensor([[3, -1], [3, 3]]), y[:2, 4:6])",
+    "Baddbmm": "A.Baddbmm()(x, t, t.swapaxes(1, 2), 0.5, 2), A.Baddbmm()(y[0], t, t.swapaxes(1, 2), 0, 1)",
+    "TensorScatterElements": "ops.tensor_scatter_elements(x, ms.Tensor([[3, -1], [0, 0]] * 9), y[:, -2:], 1, 'add')",
+    "MirrorPadGrad": "G.MirrorPadGrad('SYMMETRIC')(y, ms.Tensor([[0, 9], [6, 5]]))",
+    "AdaptiveAvgPool2D": "ops.adaptive_avg_pool2d(y[None], (4, 7)), ops.adaptive_avg_pool2d(x[None, None], (25, 9))",
+    "AdaptiveAvgPool3D": "ops.adaptive_avg_pool3d(t[None], (5, 6, 1))",
+    "AdaptiveMaxPool2D": "ops.adaptive_max_pool2d((x * y)[None, None], (4, 7), True)",
     "MaxPool": "ops.MaxPool((2, 1), (2, 1))(y[None, None])",
     "MaxPoolWithArgmaxV2": "ops.MaxPoolWithArgmaxV2(2, 2)((x * y)[None, None])",
 }
@@ -175,7 +187,9 @@ FINITE = {
     "LayerNormGrad": "ms.grad(norm, (0, 1, 2))(x * y / 1000 + y / 10, y[0] / 100, y[1], x / 100)",
     **each("HShrink FastGeLU", "ops.@()(y)"),
     "Mish": "ops.Mish()(y / 5)",
-    "AsinGrad": "A.AsinGrad()(y / 101, x)",
+    **each("AsinGrad ACosGrad", "A.@()(y / 101, x)"),
+    "Sort": "ops.sort(x * y), ops.sort(x.abs() + y, 0, True), ops.sort(t.int(), 1), ops.sort(t.half(), 2)",
+    "TopK": "ops.topk(y.abs(), 8), ops.topk(x * y, 15)",
     "FastGeLUGrad": "A.FastGeLUGrad()(x / 100, y)",
     "PReLUGrad": "A.PReLUGrad()(x / 100, y, x[:, 0])",
     "ReduceStd": "A.ReduceStd(1)(x + y), A.ReduceStd((0, 1), False, True)(t)",
@@ -266,6 +280,8 @@ UPDATES = {
     "ApplyRMSProp": "ops.ApplyRMSProp()(self.w, self.m, self.v, 0.01, g, 0.9, 0.5, 1e-10)",
     "ApplyCenteredRMSProp": "ops.ApplyCenteredRMSProp()(self.w, self.m, self.v, self.u, g, 0.01, 0.9, 0.5, 1e-3)",
     "ApplyAdagrad": "ops.ApplyAdagrad(False)(self.w, self.m, 0.01, g * 1e-5)",
+    "ApplyAdagradV2": "ops.ApplyAdagradV2(1e-3)(self.w, self.m, 0.01, g), "
+    "ops.ApplyAdagradV2(0.0, False)(self.v, self.u, 0.01, g)",
     "ApplyProximalAdagrad": "ops.ApplyProximalAdagrad()(self.w, self.m, 0.1, 0.2, 0.3, g)",
     "ApplyAdadelta": "ops.ApplyAdadelta()(self.w, self.m, self.v, 0.1, 0.9, 1e-3, g)",
     "ApplyFtrl": "ops.ApplyFtrl()(self.w, self.m, self.v, g, 0.1, 0.2, 0.3, -0.5)",
@@ -307,7 +323,16 @@ LAYERS = {
     "AvgPool AvgPoolGrad": "ops.AvgPool(3, 2, 'same')(x)",
     "AvgPool3D AvgPool3DGrad": "ops.avg_pool2d(x, 3, 2, 1)",
     "AdaptiveAvgPool2D AdaptiveAvgPool2DGrad": "ops.adaptive_avg_pool2d(x, (3, 2))",
-    "PadV3Grad": "ops.pad(x, (2, 1, 0, 3), 'reflect')",
+    "AdaptiveAvgPool2DGrad": "ops.adaptive_avg_pool2d(x, (4, 11))",
+    "AdaptiveAvgPool3DGrad": "ops.adaptive_avg_pool3d(x, (3, 4, 2))",
+    "AdaptiveMaxPool2DGrad": "ops.adaptive_max_pool2d(x, (2, 2)) + ops.adaptive_max_pool2d(x, 1)",
+    "MirrorPad MirrorPadGrad": "nn.ReflectionPad2d((2, 1, 8, 7))(x)",
+    "PadV3": "ops.pad(x, (1, -2, -1, 3), value=0.5)",
+    "Sort TopK": "ops.sort(x, 2)[0] * x",
+    "Scatter ScatterValue": "x.scatter(1, (x[:, :2] * 2).long(), x[:, 2:] * 2)",
+    "Baddbmm": "mint.baddbmm(w[:, 0, :1, :1], x[0], x[1].swapaxes(1, 2), beta=0.5, alpha=2)",
+    "Xlogy NanToNum": "ops.nan_to_num(ops.xlogy(x, x * x + 1))",
+    "PadV3Grad": "ops.pad(x, (2, 1, -1, 3), 'reflect')",
     "ResizeNearestNeighborV2Grad": "ops.interpolate(x, size=(12, 20))",
     "ResizeBilinearGrad": "ops.interpolate(x, size=(12, 20), mode='bilinear')",
     "UpsampleNearest2DGrad": "mint.nn.functional.interpolate(x, scale_factor=2.0)",
@@ -357,6 +382,110 @@ def test_what_mindspore_refuses_stays_an_error(code):
         assert ("gkfuse" in str(raised.value)) == (switch is gkfuse.mindspore.enable)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    ["", "beta1=0.0, weight_decay=0.1", "learning_rate=0.1, relative_step=False, scale_parameter=False"],
+)
+@pytest.mark.parametrize("oddity", [0.0, np.inf, np.nan])
+def test_ada_factor_leaves_the_same_weights_and_state(settings, oddity):
+    source = f"""
+    def run(*gradients):
+        weights = [ms.Parameter(g.asnumpy().clip(-1, 1) + 2, str(i)) for i, g in enumerate(gradients)]
+        optimizer = nn.AdaFactor(weights, {settings})
+
+        @ms.jit
+        def step(*gs):
+            return optimizer(gs)
+
+        step(*(ops.ones_like(g) for g in gradients)), step(*gradients)
+        return list(optimizer.get_parameters())
+    """
+    gradients = [np.random.default_rng(0).normal(size=shape).astype("f") for shape in ((9,), (5, 9), (2, 3, 4))]
+    gradients[1][2] = gradients[0][2] = oddity
+    outcome = both_ways(source, *gradients)
+    assert "FusedAdaFactor" in outcome.fused - set(outcome.left_out)
+    for expected, found in zip(outcome.expected, outcome.found, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("ops.topk(x, 2)", "order of its own"),
+        ("ops.sort(x.reshape(-1))", "faster"),
+        ("ops.topk(x.T, 300)", "faster"),
+        ("x.scatter(1, x.long(), -x)", "faster"),
+    ],
+)
+def test_an_operator_stays_where_mindspore_is_faster_or_has_its_own_order(code, reason):
+    outcome = both_ways(f"@ms.jit\ndef run(x):\n    return {code}", np.ones((500, 8), "f"))
+    assert any(reason in found for found in outcome.left_out.values())
+    np.testing.assert_array_equal(outcome.found, outcome.expected)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "ops.MirrorPad('REFLECT')(x, widths)",
+        "G.MirrorPadGrad('SYMMETRIC')(x, widths)",
+        "ops.PadV3()(x, widths, ms.Tensor(0.5))",
+    ],
+)
+def test_captured_paddings_may_move_to_the_other_end(code):
+    shape = (2, 2) if "Mirror" in code else (4,)
+    source = f"""
+    widths = ms.Tensor(np.reshape([1, 2, 3, 0], {shape}))
+
+    @ms.jit
+    def step(x):
+        return {code}
+
+    def run(x):
+        first = step(x).copy()
+        widths.copy_(ms.Tensor(np.reshape([3, 0, 1, 2], {shape})))
+        return first, step(x)
+    """
+    outcome = both_ways(source, np.arange(72, dtype="f").reshape(8, 9))
+    assert not outcome.left_out
+    assert not np.array_equal(*outcome.expected)
+    np.testing.assert_array_equal(outcome.found, outcome.expected)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "ops.sort(x, 2)",
+        "nn.ReflectionPad2d(1)(x)",
+        "ops.adaptive_avg_pool2d(x, (2, 3))",
+        "ops.adaptive_max_pool2d(x, (2, 3), True)",
+        "mint.scatter(x, 3, x[..., :2].long(), 2.5)",
+        "ops.nan_to_num(ops.xlogy(x, ops.acos(x)))",
+        "A.Baddbmm()(x[:, 0, :, :1], x[:, 0], x[:, 1].swapaxes(1, 2), 2, 3)",
+    ],
+)
+def test_a_dynamic_batch_may_turn_out_to_be_empty(code):
+    """MindSpore's own kernels divide by zero for some of these, so they only say what the other axes are."""
+    source = f"""
+    class Net(nn.Cell):
+        @ms.jit
+        def construct(self, x):
+            return {code}
+
+    def run(*batches):
+        net = Net()
+        net.set_inputs(ms.Tensor(shape=[None, 2, 5, 4], dtype=ms.float32))
+        return [net(x) for x in batches]
+    """
+    x = np.random.default_rng(0).integers(0, 9, (3, 2, 5, 4)).astype("f") / 8
+    outcome = both_ways(source, x)
+    assert not outcome.left_out
+    gkfuse.mindspore.enable(check=True)
+    empties = arrays_of(load(source).run(ms.Tensor(x[:0])))
+    for expected, found, empty in zip(outcome.expected, outcome.found, empties, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=2e-5, atol=1e-5)
+        assert (empty.dtype, empty.shape) == (expected.dtype, expected[:0].shape)
+
+
 @pytest.mark.parametrize("is_training", [True, False])
 def test_batch_norm_with_its_gradient_and_its_moving_statistics(is_training):
     source = f"""
@@ -375,12 +504,32 @@ def test_batch_norm_with_its_gradient_and_its_moving_statistics(is_training):
         np.testing.assert_allclose(found, expected, rtol=2e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("mode", ["REFLECT", "SYMMETRIC"])
+def test_a_mirror_may_have_a_dynamic_length(mode):
+    source = f"""
+    class Net(nn.Cell):
+        @ms.jit
+        def construct(self, x):
+            return ops.MirrorPad("{mode}")(x, ms.Tensor([[2, 1], [0, 3]]))
+
+    def run(*images):
+        net = Net()
+        net.set_inputs(ms.Tensor(shape=[None, None], dtype=ms.float32))
+        return [net(x) for x in images]
+    """
+    image = np.arange(35, dtype="f").reshape(5, 7)
+    outcome = both_ways(source, image, image[:3, :4])
+    assert not outcome.left_out
+    for expected, found in zip(outcome.expected, outcome.found, strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)
+
+
 def test_fills_that_only_a_dynamic_graph_keeps():
     source = """
     class Net(nn.Cell):
         @ms.jit
         def construct(self, x):
-            return ops.OnesLike()(x), ops.ZerosLike()(x)
+            return ops.OnesLike()(x), ops.ZerosLike()(x), ops.TensorShape()(x) * ops.ones_like(x)
 
     def run(x):
         net = Net()
@@ -388,7 +537,7 @@ def test_fills_that_only_a_dynamic_graph_keeps():
         return net(x)
     """
     outcome = both_ways(source, np.array(SPECIALS, np.float32))
-    assert {"OnesLike", "ZerosLike"} <= outcome.fused
+    assert {"OnesLike", "ZerosLike", "TensorShape"} <= outcome.fused
     np.testing.assert_array_equal(outcome.found, outcome.expected)
 
 
@@ -397,14 +546,25 @@ ONLY_IN_FILES = """TensorAdd GatherV2 StackExt View TensorMove Clone Zeros Ones 
 InplaceSubExt InplaceSubScalar InplaceClampScalar InplaceClampTensor InplaceMaskedFillScalar InplaceMaskedFillTensor
 InplaceReLU InplaceSiLU InplaceSigmoid InplaceTanh InplaceExp InplaceLog InplaceFloor InplaceSign InplaceFillScalar
 InplaceFillTensor InplaceZero InplaceDivMod InplaceDivMods InplaceFloorDivide InplaceFloorDivides
-InplaceRemainderTensorTensor InplaceRemainderTensorScalar tuple_to_array FloorDivScalar Roll Conv2DTranspose"""
+InplaceRemainderTensorTensor InplaceRemainderTensorScalar tuple_to_array FloorDivScalar Roll Conv2DTranspose
+AcosExt AsinExt AtanExt BitwiseOrTensor"""
 
 
 def test_every_rule_that_the_plugin_follows_is_tested_here():
     source = "".join(file.read_text() for file in (Path(__file__).parents[3] / "dialects/mindspore").glob("*.cc"))
     lists = re.findall(r'\badd(?:_alike)?\(\{("[^}]*)\}(?!,\s*kept)', source)
     taken = set(re.findall(r'"(\w+)"', " ".join(lists)))
-    tested = {*EXACT, *ROUNDED, *FINITE, *UPDATES, "BatchNorm", "BatchNormGrad", "OnesLike", "ZerosLike"}
-    tested |= set(" ".join(LAYERS).split())
+    tested = {
+        *EXACT,
+        *ROUNDED,
+        *FINITE,
+        *UPDATES,
+        "BatchNorm",
+        "BatchNormGrad",
+        "FusedAdaFactor",
+        "OnesLike",
+        "ZerosLike",
+    }
+    tested |= {"TensorShape", *" ".join(LAYERS).split()}
     assert len(taken) > 100
     assert taken - tested == set(ONLY_IN_FILES.split())
