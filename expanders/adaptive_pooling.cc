@@ -177,7 +177,7 @@ std::vector<OpDef> adaptive_pooling_ops() {
        .operands = {"x"},
        .attrs = {kOutputSize.required()},
        .formula = formula(average_pool<2>),
-       .note = "On Ascend, the adaptive pools and their gradients take only sizes that divide the image's."},
+       .note = "On Ascend, the adaptive averages and their gradients take only sizes that divide the image's."},
       {.name = "AdaptiveAvgPool3D",
        .operands = {"x"},
        .attrs = {kOutputSize.required()},

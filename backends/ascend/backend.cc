@@ -21,7 +21,7 @@ class NpuBackend : public Backend {
     static const std::set<std::string_view> lacking = {
         // The vector unit has no instruction for these, and no int64 or complex numbers.
         "ACos", "CReal", "CImag", "Complex", "FloorDiv", "FloorDivide", "FloorMod", "Remainder", "Iota", "ElementCount",
-        "Shape", "Size", "CumSum", "CumProd",
+        "Shape", "Size", "CumSum", "CumProd", "AdaptiveMaxPool2D",
         // Its kernels cannot follow an index.
         "ArgMaxWithValue", "ArgMinWithValue", "AssignRows", "GatherNd", "ScatterNd", "ScatterElements",
         "ResizeBilinearV2", "ResizeBilinearGrad", "ResizeNearestNeighborV2", "ResizeNearestNeighborV2Grad",

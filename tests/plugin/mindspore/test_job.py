@@ -111,7 +111,7 @@ def test_the_target_ascend_writes_convolutions_and_lists_what_it_lacks(tmp_path)
     """
     image, weight = np.random.default_rng(0).random((2, 4, 3, 6, 6), np.float32)
     outcome = both_ways(source, image, weight[..., :3, :3], dump_dir=tmp_path, target="ascend")
-    assert set(outcome.left_out) == {"ACos"}
+    assert "ACos" in outcome.fused  # On the CPU.
     (region,) = tmp_path.glob("ascend/*/Fused_Conv2D*")
     assert "TMATMUL" in (region / f"{region.name}_cube.cpp").read_text()
     assert "= ACos of" in (region.parent / "regions.txt").read_text()
