@@ -234,6 +234,7 @@ def modules(*, shares_if_in_doubt=True):
             conv2d=lambda image, filters, groups: _copying(_convolve)(image, filters, groups),
             MaxPool=lambda _: _copying(lambda image: _pairs(image).max(-1)),
             flip=_copying(np.flip),
+            cummax=_copying(lambda x, axis: [np.maximum.accumulate(x, axis)]),
             sort=_copying(lambda x, axis: [np.sort(x, axis), np.argsort(x, axis)]),
         ),
     }

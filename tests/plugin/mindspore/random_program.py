@@ -250,13 +250,14 @@ class _Writer:
     def foreign_operator(self, x):
         """One that gkfuse leaves to MindSpore."""
         if self.rank(x):
-            self.define(f"ops.sort({x}, {self.axis(x)})[0]", x)
+            self.define(f"ops.cummax({x}, {self.axis(x)})[0]", x)
 
     def along_an_axis(self, x):
         if self.rank(x):
             axis = self.axis(x)
             formulas = [f"ops.cumsum({x}, {axis})", f"ops.flip({x}, ({axis},))", f"ops.max({x}, {axis})[0]"]
             formulas += [f"ops.gather({x}, ms.Tensor([0, -1, 0]), {axis})", f"ops.pad({x}, (1, 2), value=0.5)"]
+            formulas += [f"ops.sort({x}, {axis})[0]"]
             self.define(self.pick(*formulas), x)
 
     def window(self, x):
