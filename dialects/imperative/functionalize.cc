@@ -74,20 +74,12 @@ class Functionalizer {
     return !source_.statement(id).emit && !source_.statement(id).is_folded && !skeleton_.nodes()[id].is(Op::kConstant);
   }
 
-  /// As the host declared it, but with one symbol for the extents that the whole graph ties.
-  TensorType stated_type(ValueId value) const {
-    TensorType type{skeleton_.type(value).dtype, source_.variable(value).declared};
-    for (size_t axis = 0; axis < type.shape.size(); ++axis) {
-      if (const Extent& tied = skeleton_.type(value).shape[axis]; tied.as_symbol()) type.shape[axis] = tied;
-    }
-    return type;
-  }
-
   void add_input(size_t index) {
     const Port& input = skeleton_.inputs()[index];
     const Variable& variable = source_.variable(input.value);
-    TensorType type = stated_type(input.value);
+    TensorType type{skeleton_.type(input.value).dtype, variable.declared};
     for (size_t axis = 0; axis < type.shape.size(); ++axis) {
+      if (const Extent& tied = skeleton_.type(input.value).shape[axis]; tied.as_symbol()) type.shape[axis] = tied;
       if (!assumptions_.shapes.empty() && assumptions_.shapes[index][axis] != -1)
         type.shape[axis] = assumptions_.shapes[index][axis];
     }
@@ -179,7 +171,9 @@ class Functionalizer {
         operands.push_back(traces_[earlier]);
     }
     std::vector<TensorType> types;
-    for (const ValueId result : skeleton_.nodes()[id].results) types.push_back(stated_type(result));
+    for (const ValueId result : skeleton_.nodes()[id].results) {
+      types.push_back({skeleton_.type(result).dtype, source_.variable(result).declared});
+    }
     const OpDef* named = builtin_operators().find(statement.source.op);
     const OpDef& op = named != nullptr && named->kind == OpKind::kOpaque ? *named : builtin_operators().at("Opaque");
     builder_.set_source(statement.source);

@@ -43,7 +43,7 @@ Rule departing(const std::string& op, size_t operands, const NamedItems& on_cpu)
 /// The CPU's kernel refuses settings that are out of range.
 Values ada_factor(const Arguments& a) {
   Values operands = a.tensors(12);
-  const auto setting = [&](std::string_view name) { return a[name].tensor(); };
+  const auto setting = [&](std::string_view name) { return to_tensor(a.builder(), a[name], DType::kFloat32); };
   const auto is_no_share = [](Value beta) { return either(beta<0, beta> 1); };
   if (setting("var").dtype() != DType::kFloat32)
     throw Unsupported("MindSpore rounds its state in the middle of a step");

@@ -408,6 +408,20 @@ def test_ada_factor_leaves_the_same_weights_and_state(settings, oddity):
         np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
+def test_ada_factor_refuses_a_setting_that_is_out_of_range():
+    source = """
+    @ms.jit
+    def run(beta, grad, *state):
+        return ops.FusedAdaFactor()(ms.Tensor([1e-3, 1e-3]), 1.0, 0.9, beta, 0.0, 0.1, grad, *state)
+    """
+    for switch in (gkfuse.mindspore.enable, gkfuse.mindspore.disable):
+        switch()
+        state = [ms.Parameter(np.ones(3, "f"), name) for name in "wmrcv"]
+        with pytest.raises(RuntimeError, match="gkfuse" if switch is gkfuse.mindspore.enable else "beta2t"):
+            arrays_of(load(source).run(ms.Tensor(1.5), ms.Tensor(np.ones(3, "f")), *state))
+        assert (state[0].asnumpy() == 1).all()
+
+
 @pytest.mark.parametrize(
     ("code", "reason"),
     [
