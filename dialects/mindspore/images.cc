@@ -17,6 +17,19 @@ NamedItems window_settings(const Arguments& a) {
   return mode == "same" || mode == "valid" ? NamedItems{{"pad_list", {}}} : NamedItems{};
 }
 
+/// On Zen 3, gkfuse takes 2 to 7 times as long if an image's size is dynamic, except in a dense convolution of one row.
+Rule on_images(Rule rule) {
+  rule = on_floats(std::move(rule));
+  return kept(rule, [for_integers = rule.keeps](const Call& call) -> const char* {
+    const Shape image = shape_at(call, 0);
+    const auto is_dynamic = [](const Extent& extent) { return !extent.is_static(); };
+    if (image.empty() || std::none_of(image.begin() + 1, image.end(), is_dynamic)) return for_integers(call);
+    const bool is_one_dense_row = call.source.op == "Conv2D" && image.size() == 4 && image[2] == 1 &&
+                                  shape_at(call, 1).size() == 4 && shape_at(call, 1)[1] == image[1];
+    return is_one_dense_row ? for_integers(call) : "MindSpore is faster on an image of a dynamic size";
+  });
+}
+
 /// `size` names the argument that is the shape of the result, in which only the batch may be dynamic.
 Rule windowed(const std::string& op, size_t operands, const std::string& size = "") {
   Rule rule = like(op);
@@ -27,7 +40,7 @@ Rule windowed(const std::string& op, size_t operands, const std::string& size = 
       settings[size] = Item::of(declared);
     return a.apply(op, a.tensors(operands), settings);
   };
-  return on_floats(std::move(rule));
+  return on_images(std::move(rule));
 }
 
 Rule with_parameters(Rule rule, std::vector<std::string> parameters) {
@@ -140,8 +153,8 @@ void add_windows(Rules& rules) {
   for (const char* op : {"MaxPoolGrad", "MaxPool3DGrad"}) rules.add({op}, max_pool_gradient(op));
   rules.add({"MaxPool3DWithArgmax"}, windowed("MaxPool3DWithArgmax", 1));
   rules.add({"MaxPool3DGradWithArgmax"}, on_floats({"MaxPool3DWithArgmax", {"x", "dy", "argmax"}, to_argmax}));
-  rules.add({"AvgPool3D"}, on_floats({"AvgPool3D", {"x", "pad"}, average_3d}));
-  rules.add({"MaxPoolWithArgmaxV2"}, on_floats({"MaxPoolWithArgmaxV2", {"x"}, max_pool_with_argmax}));
+  rules.add({"AvgPool3D"}, on_images({"AvgPool3D", {"x", "pad"}, average_3d}));
+  rules.add({"MaxPoolWithArgmaxV2"}, on_images({"MaxPoolWithArgmaxV2", {"x"}, max_pool_with_argmax}));
   rules.add({"MaxPoolGradWithArgmaxV2"}, on_floats({"MaxPoolWithArgmaxV2", {"x", "dy", "argmax"}, to_argmax}));
   rules.add({"AvgPool"},
             with_parameters(windowed("AvgPool", 1), {"x", "kernel_size", "strides", "pad_mode", "format"}));

@@ -19,7 +19,7 @@ Graph with_extents_of(const Graph& graph, const Bindings& extents) {
     node.attrs.substitute(extents);
     if (node.kernel) {
       Kernel kernel = *node.kernel;
-      kernel.body.substitute(extents);
+      kernel.body = with_extents_of(kernel.body, extents);
       node.kernel = std::make_shared<const Kernel>(std::move(kernel));
     }
     std::vector<TensorType> types;

@@ -99,3 +99,18 @@ def test_joined_and_gathered_rows_fuse_with_their_gradients(formula):
 def test_slices_and_pools_of_a_dynamic_length_fuse_with_their_gradients(formula):
     outcome = gradients_at(formula, [(None, 4)] * 2, [[(rows, 4)] * 2 for rows in (3, 4, 2)])
     assert not {op: reason for op, reason in outcome.left_out.items() if "only changes a shape" not in reason}
+
+
+@pytest.mark.parametrize(("groups", "is_fused"), [(1, True), (4, False)])
+def test_a_convolution_along_a_dynamic_length_fuses_where_that_is_no_slower(groups, is_fused):
+    source = f"""
+    def run(*signals):
+        net = nn.SequentialCell(nn.Conv1d(4, 8, 3, group={groups}, weight_init="ones"), nn.ReLU())
+        net.set_inputs(ms.Tensor(shape=[2, 4, None], dtype=ms.float32))
+        return [net.compile_and_run(signal) for signal in signals]
+    """
+    signals = [np.random.default_rng(0).integers(-9, 9, (2, 4, length)).astype(np.float32) for length in (50, 1, 17)]
+    outcome = both_ways(source, *signals)
+    assert ("Conv2D" in outcome.fused) == is_fused
+    for expected, found in zip(outcome.expected, outcome.found, strict=True):
+        np.testing.assert_array_equal(found, expected)
