@@ -113,12 +113,15 @@ Value flat_places(const Attributes& attrs, Value x, Value indices) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (axis == along) continue;
     const Extent length = indices.shape()[axis];
+    Value own = places_along(x.builder(), indices.shape(), axis);
     if (!length.is_static() && !shape[axis].is_static()) {
       require_shape(indices, resized(indices, axis, shape[axis]), "index");
+    } else if (!length.is_static() || !shape[axis].is_static()) {
+      own = checked({kChecksIndices(true)}, own, 0, shape[axis]);
     } else if (length.value() > shape[axis].value()) {
       throw BadInput("the index is longer than x on axis {}", axis);
     }
-    place = place + cast(places_along(x.builder(), indices.shape(), axis), DType::kInt64) * stride(axis);
+    place = place + cast(own, DType::kInt64) * stride(axis);
   }
   return select(both(index >= 0, index < count_like(index, shape[along])), place, count_like(index, -1));
 }

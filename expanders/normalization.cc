@@ -170,7 +170,9 @@ Values batch_norm_training(const Attributes& attrs, Value x, Value scale, Value 
   const Value count = channels.count_of(x);
   const double weight = attrs[kMomentum];
   Values results = batch_norm(attrs, x, scale, bias, center, variance);
-  const auto blend = [&](Value old, Value now) { return old * (1 - weight) + reshape(now, old.shape()) * weight; };
+  const auto blend = [&](Value old, Value now) {
+    return select(count > 0, old * (1 - weight) + reshape(now, old.shape()) * weight, old);
+  };
   results.insert(results.end(),
                  {blend(moving_center, center), blend(moving_variance, variance * (count / (count - 1)))});
   return results;
@@ -245,7 +247,7 @@ std::vector<OpDef> normalization_ops() {
        .updates = {{.result = 5, .operand = 3}, {.result = 6, .operand = 4}},
        .formula = formula(batch_norm_training),
        .note = "Gives y, then the batch's mean and biased variance twice. `momentum` weighs the batch, whose variance "
-               "is blended in without its bias."},
+               "is blended in without its bias. An empty batch leaves the moving statistics as they are."},
       {.name = "BatchNormGrad",
        .operands = {"dy", "x", "scale", "mean", "variance"},
        .attrs = {kIsTraining.or_else(false), kEpsilon.or_else(1e-5), kFormat.or_else("NCHW")},

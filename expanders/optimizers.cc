@@ -133,7 +133,10 @@ Values ada_factor(const Attributes& attrs, Value epsilons, Value clip, Value bet
   }
   const Value direction = grad / norm;
   Value step = direction * (lr / maximum(root_mean_square(direction) / clip, 1));
-  if (attrs[kHasMomentum]) m = reshape(step = blend(m, step, beta1), m.shape());
+  if (attrs[kHasMomentum]) {
+    step = blend(m, step, beta1);
+    m = reshape(step, m.shape());
+  }
   return {var - (attrs[kDecaysWeight] ? step + var * decay * lr : step), m, rows, columns, v};
 }
 

@@ -153,7 +153,7 @@ std::vector<OpDef> padding_ops() {
        .formula = pad_v3,
        .widens = false,
        .note = "The two ends of each axis, from the last axis back. The other modes are reflect, symmetric, edge and "
-               "circular. A negative padding crops, except in the last."},
+               "circular. A negative padding crops, except in circular mode."},
       {.name = "PadV3Grad",
        .operands = {"dy"},
        .attrs = {kPaddings.required(), kMode.or_else("reflect"), kPaddingsContiguous.or_else(true)},

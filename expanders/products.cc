@@ -54,7 +54,7 @@ std::vector<OpDef> product_ops() {
       {.name = "Baddbmm",
        .operands = {"x", "a", "b", "beta", "alpha"},
        .formula = formula(add_batched_product),
-       .note = "`beta * x + alpha * (a @ b)`. A factor of 0 hides no NaN."},
+       .note = "`beta * x + alpha * (a @ b)`. A NaN in x reaches the result even if beta is 0."},
   };
 }
 

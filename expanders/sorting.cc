@@ -1,9 +1,8 @@
 // Sorting by counting: an element's rank is the number of those that come before it. Every pair is compared, in vectors
 // and without a branch, which beats a merge sort on a short axis and loses on a long one.
-#include <cmath>
-
 #include "expanders/composites.h"
 #include "expanders/formula.h"
+#include "ir/reduction.h"
 
 namespace gkfuse {
 namespace {
@@ -31,7 +30,8 @@ Values sort(const Attributes& attrs, Value x) {
   const Value is_before = select(other(places) < own(places), !precedes(own(x), other(x)), precedes(other(x), own(x)));
   const Value ranks = over_others(Op::kReduceSum, cast(is_before, DType::kInt32));
   const Value comes_here = equal(other(ranks), own(places));
-  return {over_others(Op::kReduceMax, select(comes_here, other(x), x.builder().constant(x.dtype(), -INFINITY))),
+  const Value least = x.builder().constant(Tensor(identity_of(Op::kMaximum, x.dtype())));
+  return {over_others(Op::kReduceMax, select(comes_here, other(x), least)),
           over_others(Op::kReduceMax, keep_where(comes_here, other(places)))};
 }
 

@@ -69,7 +69,8 @@ Shape Window::positions(const Shape& image) const {
   for (size_t axis = 0; axis < rank(); ++axis) {
     const Extent room = image[axis + 2] + head[axis] + tail[axis] - reach(axis);
     if (room.is_negative_number())
-      throw BadInput("a window of {} does not fit the image {}", to_string(taps()), to_string(image));
+      throw BadInput("a window that spans {} does not fit axis {} of the image {}", reach(axis), axis + 2,
+                     to_string(image));
     counts.push_back(ceil_div(positive_part(room + 1), stride[axis]));
   }
   return counts;

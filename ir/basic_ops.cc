@@ -422,7 +422,8 @@ std::vector<OpDef> make_definitions() {
   std::vector<AttrDef> placing = reduction_attrs();
   placing.push_back(attr::kDstType.or_else(DType::kInt64));
   add(Op::kReduceArgMax, "ReduceArgMax", x, place_of_extreme, placing).note =
-      "The place of the first NaN, or else of the first maximum, counted through the reduced axes.";
+      "The place of the first NaN, or else of the first maximum, counted through the reduced axes. Of no elements, it "
+      "is the greatest integer.";
   add(Op::kReduceArgMin, "ReduceArgMin", x, place_of_extreme, placing);
   const std::vector<AttrDef> scanning = {attr::kAxis.or_else(0), attr::kExclusive.or_else(false),
                                          attr::kReverse.or_else(false)};

@@ -103,8 +103,11 @@ std::vector<std::string> Graph::symbols() const {
 void Graph::substitute(const Bindings& bindings) {
   for (ValueInfo& value : values_) value.type.shape = gkfuse::substitute(std::move(value.type.shape), bindings);
   for (Node& node : nodes_) {
-    ensure(!node.kernel, "symbols are replaced before fusion");
     node.attrs.substitute(bindings);
+    if (!node.kernel) continue;
+    Kernel kernel = *node.kernel;
+    kernel.body.substitute(bindings);
+    node.kernel = std::make_shared<const Kernel>(std::move(kernel));
   }
 }
 

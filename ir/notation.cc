@@ -1,8 +1,9 @@
 #include "ir/notation.h"
-#include "ir/reduction.h"
 
 #include <algorithm>
 #include <numeric>
+
+#include "ir/reduction.h"
 
 namespace gkfuse {
 

@@ -1,7 +1,7 @@
 #include "ir/reduction.h"
 
-#include <array>
 #include <cmath>
+#include <map>
 
 namespace gkfuse {
 
@@ -39,9 +39,11 @@ DType place_type(const Extent& count) {
 
 Op combiner_of(Op reduction) {
   using enum Op;
-  constexpr std::array kCombiners = {kAdd, kMul,     kMaximum, kMinimum, kLogicalAnd, kLogicalOr,
-                                     kAdd, kMaximum, kMinimum, kAdd,     kMul};
-  return kCombiners.at(static_cast<size_t>(reduction) - static_cast<size_t>(kReduceSum));
+  static const std::map<Op, Op> combiners = {
+      {kReduceSum, kAdd},        {kReduceProd, kMul},      {kReduceMax, kMaximum},  {kReduceMin, kMinimum},
+      {kReduceAll, kLogicalAnd}, {kReduceAny, kLogicalOr}, {kReduceVariance, kAdd}, {kReduceArgMax, kMaximum},
+      {kReduceArgMin, kMinimum}, {kCumSum, kAdd},          {kCumProd, kMul}};
+  return combiners.at(reduction);
 }
 
 Scalar identity_of(Op combiner, DType dtype) {

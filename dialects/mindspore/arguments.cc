@@ -108,7 +108,10 @@ Ints Arguments::usual_integers(std::string_view name) const {
   require_indices(item.tensor());
   const Node* constant = builder_.graph().defined_by(item.tensor().id(), Op::kConstant);
   const auto expected = call_.expected.find(std::ranges::find(parameters_, name) - parameters_.begin());
-  if (constant == nullptr && expected == call_.expected.end())
+  // MindSpore infers a dynamic result anew at each run, from what the tensor holds then.
+  const std::optional<Shape> inferred = result_shape();
+  const bool is_inferred_once = inferred && std::ranges::count(*inferred, Extent(-1)) == 0;
+  if (constant == nullptr && (expected == call_.expected.end() || !is_inferred_once))
     throw Unsupported("its argument '{}' is not known until it runs", name);
   const Tensor& content = constant != nullptr ? constant->attrs[attr::kValue] : expected->second;
   Ints integers(content.size());

@@ -26,7 +26,7 @@ class Arguments {
   /// An enumeration's number as its name, which is in lower case unless it is a format.
   Item named(std::string_view name) const;
   bool is_known(std::string_view name) const;
-  /// The integers that a tensor of any rank holds, or else held when MindSpore inferred the result from it.
+  /// The integers that a tensor of any rank holds, or else held when MindSpore fixed the result's shape by it.
   Ints usual_integers(std::string_view name) const;
   int64_t integer(std::string_view name) const { return (*this)[name].extent().value(); }
   /// Counted from the start.

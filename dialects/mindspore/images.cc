@@ -139,7 +139,7 @@ const char* adaptive_max_gradient_policy(const Call& call) {
   const Shape pooled = shape_at(call, 0);
   const bool is_few =
       pooled.size() > 2 && has_few_in_each_line({1}, {element_count({pooled.end() - 2, pooled.end()})}, 0);
-  return is_few ? nullptr : kScattersFaster;
+  return is_few ? nullptr : "MindSpore scatters that many elements faster";
 }
 
 void add_windows(Rules& rules) {

@@ -6,6 +6,7 @@
 #include "dialects/mindspore/rules.h"
 #include "expanders/formula.h"
 #include "expanders/indexing.h"
+#include "expanders/operators.h"
 
 namespace gkfuse::mindspore {
 namespace {
@@ -32,10 +33,18 @@ Values scatter_nd(const Arguments& a) {
   return a.apply("ScatterNd", a.tensors(2), {{"shape", asked_shape(a, "shape")}});
 }
 
+/// `x` plus what `scatter` makes of the updates, rounded once. Subtracting the opposite keeps a -0 that nothing names.
+Values plus_scattered(Value x, Value updates, const std::function<Value(Value)>& scatter) {
+  if (!is_float(x.dtype())) return {x + scatter(updates)};
+  const DType wide = widened(x.dtype());
+  return {cast(cast(x, wide) - scatter(-cast(updates, wide)), x.dtype())};
+}
+
 Values scatter_add(const Arguments& a) {
-  const Value x = a.first();
-  return {x +
-          a.apply("ScatterNd", {a["indices"].tensor(), a["updates"].tensor()}, {{"shape", Item::of(x.shape())}})[0]};
+  return plus_scattered(a.first(), a["updates"].tensor(), [&](Value updates) {
+    return a.builder().emit(builtin_operators().at("ScatterNd"), {a["indices"].tensor(), updates},
+                            {attr::kShape(a.first().shape())})[0];
+  });
 }
 
 Values scatter_elements(const Arguments& a) {
@@ -47,7 +56,10 @@ Values scatter_elements(const Arguments& a) {
     return a.apply("ScatterElements", {a.first(), index, updates});
   if (reduce != Item{std::string("add")} || !is_float(a.first().dtype()))
     throw Unsupported("it only replaces elements, or adds floats");
-  return {a.first() + a.apply("GatherDGradV2", {a.first(), index, updates})[0]};
+  return plus_scattered(a.first(), updates, [&](Value addends) {
+    return a.builder().emit(builtin_operators().at("GatherDGradV2"), {cast(a.first(), addends.dtype()), index, addends},
+                            {{"dim", a.integer("dim")}})[0];
+  });
 }
 
 Rule scattering(const std::vector<std::string>& parameters) {
@@ -59,7 +71,7 @@ Rule scattering(const std::vector<std::string>& parameters) {
     const bool is_few = dim < call.arguments.size() &&
                         has_few_in_each_line(shape, shape_at(call, index),
                                              normalize_axis(call.arguments[dim].extent().value(), shape.size()));
-    return is_few ? nullptr : kScattersFaster;
+    return is_few ? nullptr : "MindSpore scatters faster, unless each line of the tensor has up to 4 indices";
   };
   return {"ScatterElements", parameters, scatter_elements, policy};
 }

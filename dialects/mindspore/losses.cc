@@ -27,7 +27,7 @@ Rule logistic_loss(const char* op, size_t operands) {
 Values binary_cross_entropy(const Arguments& a) {
   Values operands = a.tensors(3);
   Value& x = operands[0];
-  if (a.is_on_cpu()) x = unless(either(x > 1, x < 0), x);
+  if (a.is_on_cpu()) x = failing_if(either(x > 1, x < 0), x);
   return a.apply("BinaryCrossEntropy", operands);
 }
 

@@ -1,6 +1,7 @@
-// Padding. Some primitives take the widths as a tensor, which the program may have captured. MindSpore fixes the
-// result's shape by what that holds at first, but reads at each run how the padding is shared between the two ends. So
-// where the tensor is no constant, or a mirror has a dynamic length, the elements are gathered by indices.
+// Padding. Some primitives take the widths as a tensor, which the program may have captured. For a static operand,
+// MindSpore fixes the result's shape by what that holds at first, but reads at each run how the padding is shared
+// between the two ends. So where the tensor is no constant, or a mirror has a dynamic length, the elements are gathered
+// by indices.
 #include <algorithm>
 
 #include "dialects/mindspore/rules.h"
@@ -15,16 +16,27 @@ struct Margin {
   size_t axis;
   /// Of both ends together.
   int64_t width;
-  /// A scalar: the width before the first element.
+  /// Scalars: the widths before the first element, and after the last.
   Value head;
+  Value tail;
 };
 
 /// Of the pair at `place` among the paddings.
 Margin margin_of(const Arguments& a, size_t place, size_t axis) {
   const Ints usual = a.usual_integers("paddings");
   const Value all = reshape(a["paddings"].tensor(), {std::ssize(usual)});
-  const Value head = reshape(part_along(all, 0, static_cast<int64_t>(2 * place), 1), {});
-  return {axis, usual[2 * place] + usual[2 * place + 1], cast(head, DType::kInt64)};
+  const auto width_at = [&](size_t index) {
+    return cast(reshape(part_along(all, 0, static_cast<int64_t>(index), 1), {}), DType::kInt64);
+  };
+  return {axis, usual[2 * place] + usual[2 * place + 1], width_at(2 * place), width_at(2 * place + 1)};
+}
+
+/// Fails the run unless a mirror of `room` elements can fill either end.
+Margin fitting(Margin margin, const Extent& room) {
+  const Value most = count_like(margin.head, room);
+  const auto is_amiss = [&](Value width) { return either(width < 0, binary(Op::kGreater, width, most)); };
+  margin.head = failing_if(either(is_amiss(margin.head), is_amiss(margin.tail)), margin.head);
+  return margin;
 }
 
 Value numbers_below(Value beside, const Extent& count) {
@@ -83,7 +95,10 @@ Values mirror(const Arguments& a, bool is_gradient) {
     return a.apply(is_gradient ? "PadV3Grad" : "PadV3", {a.first()}, {{"paddings", Item::of(from_last_axis)}});
 
   Value x = is_gradient ? cast(a.first(), widened(a.first().dtype())) : a.first();
-  for (const size_t axis : padded) x = (is_gradient ? folded_back : mirrored)(x, margin_of(a, axis, axis), skipped);
+  for (const size_t axis : padded) {
+    const Margin margin = margin_of(a, axis, axis);
+    x = is_gradient ? folded_back(x, margin, skipped) : mirrored(x, fitting(margin, shape[axis] - skipped), skipped);
+  }
   return a.apply("Identity", {cast(x, a.first().dtype())});
 }
 

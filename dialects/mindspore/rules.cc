@@ -107,7 +107,7 @@ Rule gradient(Rule rule) {
   return on_floats(of_one_shape(std::move(rule), std::move(operands)));
 }
 
-Value unless(Value is_refused, Value x) {
+Value failing_if(Value is_refused, Value x) {
   const Value any = reshape(reduce(Op::kReduceAny, is_refused, axis_range(0, is_refused.rank())), {});
   const Value flag = checked({kChecksIndices(true)}, cast(any, DType::kInt32), 0, 1);
   return select(equal(flag, 0), x, x.builder().constant(x.dtype(), NAN));

@@ -15,7 +15,6 @@ namespace gkfuse::mindspore {
 using Policy = std::function<const char*(const Call& call)>;
 
 inline constexpr const char* kOwnKernel = "gkfuse leaves it to MindSpore's own kernel";
-inline constexpr const char* kScattersFaster = "MindSpore scatters that many elements faster";
 
 /// Of a call whose argument at `place` is a tensor. Throws a Refusal.
 Shape shape_at(const Call& call, size_t place);
@@ -79,7 +78,7 @@ Rule gradient(Rule rule);
 Item asked_shape(const Arguments& a, std::string_view name, int open = 0);
 
 /// `x` itself, once a check has failed the run if any element of `is_refused` holds.
-Value unless(Value is_refused, Value x);
+Value failing_if(Value is_refused, Value x);
 
 void add_arithmetic(Rules& rules);
 void add_arrays(Rules& rules);

@@ -40,8 +40,9 @@ const char* top_k_policy(const Call& call) {
 }
 
 Values top_k(const Arguments& a) {
-  const Value x = a.first();
+  Value x = a.first();
   const Extent count = Item::of(a.usual_integers("k")).extent();
+  if (!a.is_known("k")) x = failing_if(!equal(a["k"].tensor(), count.value()), x);
   if (x.rank() == 0 || !sorts_whole_rows(x.shape().back(), count.value(), a["sorted"]))
     return a.apply("TopK", {x}, {{"k", {count}}});
   Values sorted = a.apply("Sort", {x}, {{"descending", {true}}});

@@ -44,13 +44,13 @@ Rule departing(const std::string& op, size_t operands, const NamedItems& on_cpu)
 Values ada_factor(const Arguments& a) {
   Values operands = a.tensors(12);
   const auto setting = [&](std::string_view name) { return to_tensor(a.builder(), a[name], DType::kFloat32); };
-  const auto is_no_share = [](Value beta) { return either(beta<0, beta> 1); };
+  const auto is_no_share = [](Value beta) { return either((beta < 0), (beta > 1)); };
   if (setting("var").dtype() != DType::kFloat32)
     throw Unsupported("MindSpore rounds its state in the middle of a step");
   const Value is_refused = either(either(setting("epsilon") < 0, setting("clip_threshold") <= 0),
                                   either(is_no_share(setting("beta1")), is_no_share(setting("beta2"))));
   // Every update reads the first epsilon, and so waits for the check.
-  if (a.is_on_cpu()) operands[0] = unless(is_refused, operands[0]);
+  if (a.is_on_cpu()) operands[0] = failing_if(is_refused, operands[0]);
   return a.apply("FusedAdaFactor", operands);
 }
 

@@ -34,8 +34,8 @@ Item to_item(const ImperativeGraph& graph, const gkfuse_item& given, int depth =
   throw BadInput("an item has the kind {}", static_cast<int>(given.kind));
 }
 
-constexpr std::array<int64_t, 1> kUnknownRank = {-2};
-constexpr std::array<int64_t, 1> kPlainNumber = {-3};
+constexpr std::array<int64_t, 1> kUnknownRank = {GKFUSE_UNKNOWN_RANK};
+constexpr std::array<int64_t, 1> kPlainNumber = {GKFUSE_PLAIN_NUMBER};
 
 mindspore::Call to_call(const ImperativeGraph& graph, const gkfuse_call& given) {
   mindspore::Call call{{not_null(given.op, "op"), std::to_string(graph.skeleton().nodes().size())}};

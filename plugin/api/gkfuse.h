@@ -171,9 +171,12 @@ typedef struct gkfuse_call {
   size_t result_count;
 } gkfuse_call;
 
+enum { GKFUSE_UNKNOWN_RANK = -2, GKFUSE_PLAIN_NUMBER = -3 };
+
 /* As gkfuse_add_node, for a node in its host's own terms, with all the attributes that it has. The one dialect is
  * "mindspore". A node that gkfuse does not understand in full stays with the host. A result whose rank the host does
- * not know has the shape [-2]. A plain number has the shape [-3], if a region may give it as a scalar. */
+ * not know has the shape [GKFUSE_UNKNOWN_RANK]. A plain number has the shape [GKFUSE_PLAIN_NUMBER], if a region may
+ * give it as a scalar. */
 gkfuse_node gkfuse_add_call(gkfuse_graph* graph, const char* dialect, const gkfuse_call* call, gkfuse_value* results);
 /* 1 if gkfuse knows what the node does, and so what it writes to, and 0 if it must be told. */
 int gkfuse_node_is_understood(const gkfuse_graph* graph, gkfuse_node node);

@@ -9,27 +9,6 @@ namespace gkfuse {
 namespace {
 
 /// A region has symbols of its own, which become the host's where the inputs show how.
-Graph with_extents_of(const Graph& graph, const Bindings& extents) {
-  Graph renamed;
-  const auto type_of = [&](ValueId value) {
-    return TensorType{graph.type(value).dtype, substitute(graph.type(value).shape, extents)};
-  };
-  for (const Port& input : graph.inputs()) renamed.add_input(input.name, type_of(input.value));
-  for (Node node : graph.nodes()) {
-    node.attrs.substitute(extents);
-    if (node.kernel) {
-      Kernel kernel = *node.kernel;
-      kernel.body = with_extents_of(kernel.body, extents);
-      node.kernel = std::make_shared<const Kernel>(std::move(kernel));
-    }
-    std::vector<TensorType> types;
-    std::ranges::transform(node.results, std::back_inserter(types), type_of);
-    renamed.add_node(std::move(node), std::move(types));
-  }
-  for (const Port& output : graph.outputs()) renamed.add_output(output.name, output.value);
-  return renamed;
-}
-
 Values repeat(Graph fused, Builder& builder, const Values& inputs) {
   Bindings extents;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -39,8 +18,7 @@ Values repeat(Graph fused, Builder& builder, const Values& inputs) {
         extents.emplace(*symbol, inputs[i].shape()[axis]);
     }
   }
-  const std::vector<Cut> cuts = fused.cuts;
-  fused = with_extents_of(fused, extents);
+  fused.substitute(extents);
   Values mapped(fused.value_count());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Shape& needed = fused.type(fused.inputs()[i].value).shape;
@@ -54,7 +32,7 @@ Values repeat(Graph fused, Builder& builder, const Values& inputs) {
     for (const ValueId operand : node.operands) operands.push_back(mapped[operand]);
     std::ranges::copy(builder.copy(fused, node, operands), mapped.begin() + node.result());
   }
-  for (const Cut& cut : cuts) builder.add_cut({mapped[cut.value].id(), first + cut.consumer, cut.reason});
+  for (const Cut& cut : fused.cuts) builder.add_cut({mapped[cut.value].id(), first + cut.consumer, cut.reason});
   Values outputs;
   for (const Port& output : fused.outputs()) outputs.push_back(mapped[output.value]);
   // A statement needs a result, also if it only updates.

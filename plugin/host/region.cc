@@ -45,8 +45,8 @@ void HostRegion::run(const SizedProgram& program, std::span<const HostTensor> po
   const auto overlap = updates ? find_overlap(ports.first(is_updated_.size()), is_updated_) : std::nullopt;
   const Twins twins = overlap ? find_twins(ports.first(is_updated_.size())) : Twins{};
   const auto run_somehow = [&] {
-    overlap&& twins.empty() ? run_stepwise(input_shapes_of(program), ports, *overlap, environment)
-                            : run_fused(program, ports, twins, environment);
+    if (overlap && twins.empty()) return run_stepwise(input_shapes_of(program), ports, *overlap, environment);
+    run_fused(program, ports, twins, environment);
   };
   const bool checks = options_.check > 0 && runs_++ % options_.check == 0;
   if (!checks && options_.capture_dir.empty()) return run_somehow();

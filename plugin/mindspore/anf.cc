@@ -8,9 +8,6 @@ namespace gkfuse::adapter {
 
 using namespace mindspore;
 
-constexpr int64_t kUnknownRank = -2;
-constexpr int64_t kPlainNumber = -3;
-
 const char* name_of(TypeId type) {
   static const std::map<TypeId, const char*> names = {
       {kNumberTypeBool, "bool"},       {kNumberTypeInt8, "int8"},         {kNumberTypeInt16, "int16"},
@@ -58,12 +55,12 @@ Type type_of(const AbstractBasePtr& abstract) {
 Type result_type_of(const AbstractBasePtr& abstract) {
   const auto tensor = dyn_cast<abstract::AbstractTensor>(abstract);
   if (tensor == nullptr || !tensor->GetShape()->IsDimUnknown()) return type_of(abstract);
-  return {name_of(tensor->element()->GetType()->type_id()), {kUnknownRank}};
+  return {name_of(tensor->element()->GetType()->type_id()), {GKFUSE_UNKNOWN_RANK}};
 }
 
 Type number_type_of(const AbstractBasePtr& abstract) {
   const TypeId type = abstract->GetType()->type_id();
-  return type == kNumberTypeInt64 || type == kNumberTypeBool ? Type{name_of(type), {kPlainNumber}} : Type{};
+  return type == kNumberTypeInt64 || type == kNumberTypeBool ? Type{name_of(type), {GKFUSE_PLAIN_NUMBER}} : Type{};
 }
 
 bool is_reference(const AnfNodePtr& node) {

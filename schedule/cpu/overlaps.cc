@@ -1,7 +1,8 @@
 #include "schedule/cpu/overlaps.h"
-#include "schedule/cpu/tiling.h"
 
 #include <algorithm>
+
+#include "schedule/cpu/tiling.h"
 
 namespace gkfuse {
 namespace {

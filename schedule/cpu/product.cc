@@ -271,7 +271,7 @@ std::variant<Schedule, Reason> fastest_product(const Problem& problem, const Ter
     const double each = plan.cycles() / static_cast<double>(sides.products.size());
     if (each < best.first) best = {each, plan.schedule()};
   }
-  // The operand that they share is best read in place, so there is no copy to save.
+  // Several products gain only by one copy of their common operand, and the best way makes none.
   if (!is_complete(*best.second.matmul())) return Reason::kMatmulStandsAlone;
   return best.second;
 }

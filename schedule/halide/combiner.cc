@@ -1,6 +1,7 @@
 #include "schedule/halide/combiner.h"
 
 #include <bit>
+
 #include "ir/reduction.h"
 #include "schedule/halide/arithmetic.h"
 #include "schedule/halide/conversion.h"
@@ -80,7 +81,9 @@ Carried Combiner::folded(Scope& scope, const Carried& values, const Lanes& lanes
 }
 
 bool goes_in_order(const LoopSpace& space, const Term& reduction) {
-  return std::has_single_bit(reduction.reduced) && space.terms[reduction.operands.back()].kind != Term::Kind::kLoad;
+  // Places that are loaded are those of partial results, which may come in any order.
+  const bool merges_parts = space.terms[reduction.operands.back()].kind == Term::Kind::kLoad;
+  return std::has_single_bit(reduction.reduced) && !merges_parts;
 }
 
 Carried carried_by(Scope& scope, const Term& reduction, AxisSet axes) {

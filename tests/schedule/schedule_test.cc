@@ -1,4 +1,5 @@
 #include <bit>
+
 #include "backends/cpu/codegen.h"
 #include "schedule/cpu/nests.h"
 #include "schedule/cpu/streaming.h"
@@ -179,9 +180,12 @@ MatmulSchedule product_schedule(const std::string& op, const Shape& a, const Sha
 TEST(Schedule, AFewRowsReadALargeWeightInPlaceFromEitherLayout) {
   using enum MatmulSchedule::Source;
   EXPECT_EQ(product_schedule("MatMul", {4, 1024}, {1024, 4096}).right, kInPlace);
-  const MatmulSchedule swapped = product_schedule("MatMul", {4, 1024}, {4096, 1024}, {{"transpose_b", true}});
+  const MatmulSchedule swapped = product_schedule("MatMul", {8, 1024}, {4096, 1024}, {{"transpose_b", true}});
   EXPECT_EQ(swapped.left, kInPlace);
   EXPECT_EQ(swapped.tile_columns, kPlainMachine.lanes());
+  TestGraph g;
+  const Values dots = g.op("MatMul", {g.in({4, 1024}), g.in({4096, 1024})}, {{"transpose_b", true}});
+  EXPECT_EQ(nests_of(g.with_outputs(dots))[0].schedule.matmul(), nullptr) << "dot products pack nothing";
   EXPECT_EQ(product_schedule("MatMul", {512, 1024}, {1024, 4096}).right, kPacked);
 }
 

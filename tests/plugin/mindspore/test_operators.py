@@ -466,10 +466,89 @@ def test_captured_paddings_may_move_to_the_other_end(code):
 
 
 @pytest.mark.parametrize(
+    ("code", "widths", "changed"),
+    [
+        ("ops.MirrorPad('REFLECT')(x * 2, widths)", [[1, 1], [0, 0]], "0, 0"),
+        ("ops.PadV3()(x * 2, widths, 9.0)", [0, 0, 1, 1], "2"),
+    ],
+)
+def test_a_captured_padding_may_change_the_shape_of_a_dynamic_result(code, widths, changed):
+    source = f"""
+    widths = ms.Tensor({widths})
+
+    @ms.jit
+    @ms.enable_dynamic(x=ms.Tensor(shape=[None, 3], dtype=ms.float32))
+    def step(x):
+        return {code}
+
+    def run(x):
+        first = step(x).copy()
+        widths[{changed}] = 2
+        return first, step(x)
+    """
+    outcome = both_ways(source, np.arange(12, dtype="f").reshape(4, 3))
+    assert outcome.expected[0].shape != outcome.expected[1].shape
+    np.testing.assert_equal(outcome.found, outcome.expected)
+
+
+@pytest.mark.parametrize(
+    ("code", "before", "after"),
+    [
+        ("ops.MirrorPad('REFLECT')(x * 2, setting)", [[0, 0], [2, 2]], [[0, 0], [4, 0]]),
+        ("ops.TopK()(x * 2, setting)[0]", [3], [2]),
+    ],
+)
+def test_a_captured_setting_that_becomes_invalid_stays_an_error(code, before, after):
+    for switch in (gkfuse.mindspore.enable, gkfuse.mindspore.disable):
+        switch()
+        module = load(f"setting = ms.Tensor({before})\n@ms.jit\ndef run(x):\n    return {code}")
+        x = ms.Tensor([[1.0, 2.0, 3.0]])
+        module.run(x).asnumpy()
+        module.setting.copy_(ms.Tensor(after))
+        with pytest.raises((RuntimeError, ValueError)):
+            module.run(x).asnumpy()
+
+
+@pytest.mark.parametrize(
+    "code", ["ops.tensor_scatter_elements(x, i, updates, 0, 'add')", "ops.TensorScatterAdd()(x, i[:, None], updates)"]
+)
+def test_a_scatter_adds_halves_in_float32_and_keeps_what_it_does_not_name(code):
+    source = f"@ms.jit\ndef run(x, i, updates):\n    return {code}"
+    outcome = both_ways(source, np.float16([-60000, -0.0]), np.int32([0, 0]), np.float16([40000, 40000]))
+    assert outcome.fused
+    assert outcome.found[0].tobytes() == np.float16([20000, -0.0]).tobytes()
+
+
+def test_an_empty_batch_leaves_the_moving_statistics_alone():
+    source = """
+    norm = nn.BatchNorm1d(3).set_train()
+    norm.set_inputs(ms.Tensor(shape=[None, 3], dtype=ms.float32))
+    """
+    gkfuse.mindspore.enable(check=True)
+    module = load(source)
+    for rows in (4, 0, 4):
+        module.norm.compile_and_run(ms.Tensor(np.ones((rows, 3), "f"))).asnumpy()
+    np.testing.assert_allclose(module.norm.moving_mean.asnumpy(), 0.19, rtol=1e-6)
+    np.testing.assert_allclose(module.norm.moving_variance.asnumpy(), 0.81, rtol=1e-6)
+
+
+def test_the_gradient_of_a_scatter_with_static_indices_and_a_dynamic_tensor(tmp_path):
+    source = """
+    @ms.jit
+    @ms.enable_dynamic(x=ms.Tensor(shape=[None, None], dtype=ms.float32))
+    def run(x, i):
+        return ms.grad(lambda x: ops.sin(ops.scatter(x, 1, i, x[:, :3] * 2)).sum())(x)
+    """
+    x = np.arange(10, dtype="f").reshape(2, 5)
+    outcome = both_ways(source, x, np.int64([[0, 1, 2], [4, 1, 3]]), dump_dir=tmp_path)
+    np.testing.assert_allclose(outcome.found, outcome.expected, rtol=1e-5)
+    assert list(tmp_path.glob("*.after.gkf"))
+
+
+@pytest.mark.parametrize(
     "code",
     [
         "ops.sort(x, 2)",
-        "nn.ReflectionPad2d(1)(x)",
         "ops.adaptive_avg_pool2d(x, (2, 3))",
         "ops.adaptive_max_pool2d(x, (2, 3), True)",
         "mint.scatter(x, 3, x[..., :2].long(), 2.5)",
