@@ -24,7 +24,7 @@ run: build
 	@echo "The fused graph is drawn in $(CURDIR)/build/example.svg"
 	.venv/bin/python examples/train.py
 
-test: build
+test: build build/pto
 	$(CMAKE) --build build --parallel $(JOBS)
 	$(CTEST) --test-dir build
 
@@ -32,17 +32,18 @@ lint: build
 	$(CMAKE) --build build --parallel $(JOBS)
 	tools/lint.sh
 
-soak: build
+soak: build build/pto
 	$(CMAKE) --build build --parallel $(JOBS) --target gkfuse_tests
 	GKFUSE_TEST_SEEDS=20000 $(SOAK) --tests-regex 'RandomGraph.*Cpu'
-	GKFUSE_TEST_SEEDS=5000 $(SOAK) --tests-regex 'RandomGraph' --exclude-regex Cpu
+	GKFUSE_TEST_SEEDS=5000 $(SOAK) --tests-regex 'RandomGraph' --exclude-regex 'Cpu|Templates'
+	GKFUSE_TEST_SEEDS=500 $(SOAK) --tests-regex 'RandomGraph.*Templates'
 	GKFUSE_TEST_SEEDS=20000 $(SOAK) --tests-regex Python.Random.Graphs --verbose
 	GKFUSE_TEST_SEEDS=2000 $(SOAK) --tests-regex Python.Random.Programs --verbose
 
 sanitize: export LD_LIBRARY_PATH = $(shell clang -print-runtime-dir)
 sanitize: export LSAN_OPTIONS := suppressions="$(CURDIR)/tests/sanitizers/leaks.txt":print_suppressions=0
 # Python has to start with the sanitizers' library, and neither it nor MindSpore frees all at exit.
-sanitize: .venv/.ready
+sanitize: .venv/.ready build/pto
 	$(CMAKE) --preset sanitize
 	$(CMAKE) --build build/sanitize --parallel $(JOBS)
 	$(CTEST) --test-dir build/sanitize --timeout 7200 --exclude-regex ^Python
@@ -79,6 +80,13 @@ build/peers/bin/python: tools/requirements-bench.txt
 # Its other dependencies serve data sets and pretrained weights, which the benchmark does without.
 build/mindcv: .venv/.ready
 	.venv/bin/pip install --quiet --no-deps --upgrade --target $@ mindcv==0.3.0 pyyaml tqdm
+
+# The wheel exists only for ARM, which does not matter to headers.
+build/pto: tools/requirements-pto.txt .venv/.ready
+	rm -rf $@ $@.partial
+	.venv/bin/pip install --quiet --no-deps --no-compile --only-binary :all: --platform manylinux2014_aarch64 \
+	  --python-version 3.11 --target $@.partial --requirement $<
+	mv $@.partial/tilelang/3rdparty/pto-isa $@ && rm -rf $@.partial && touch $@
 
 .venv/.ready: tools/setup.sh tools/requirements.txt
 	tools/setup.sh

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "/(plugin/api|fuzz)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(plugin/api|fuzz|device)/[^/]*$")
 add_executable(gkfuse_tests ${sources})
 target_link_libraries(gkfuse_tests PRIVATE gkfuse_tools GTest::gmock GTest::gtest_main)
 # Tests take longer to optimise than to run.
@@ -23,6 +23,11 @@ foreach(fuzzer readers api)
   target_link_libraries(fuzz_${fuzzer} PRIVATE gkfuse_fuzz_${fuzzer} -fsanitize=fuzzer -static-libsan)
 endforeach()
 target_sources(fuzz_api PRIVATE $<TARGET_OBJECTS:gkfuse_api>)
+
+add_subdirectory(device)
+add_dependencies(gkfuse_tests gkfuse_device)
+set_source_files_properties(support/ascend.cc PROPERTIES
+  COMPILE_DEFINITIONS GKFUSE_MAKE_TEST="${CMAKE_CURRENT_BINARY_DIR}/device/make-test")
 
 function(add_pytest name path)
   add_test(NAME ${name} COMMAND ${GKFUSE_PYTHON} -m pytest -q tests/${path} ${ARGN}

@@ -263,7 +263,7 @@ AICORE inline int64_t most(int64_t a, int64_t b) { return a < b ? b : a; }
     pto::cpu_sim::ScopedExecutionContext context(core, 0); \
     kernel(__VA_ARGS__);                                   \
   }
-#else
+#elif !defined(GKFUSE_LAUNCH)
 #define GKFUSE_LAUNCH(kernel, cores, stream, ...) kernel<<<cores, nullptr, stream>>>(__VA_ARGS__)
 #endif
 #endif

@@ -99,6 +99,13 @@ TEST_P(RandomGraph, IsRightOnTheAscendSimulator) {
   for (const uint64_t seed : seeds(120)) expect_right(seed, random_case(seed, Repertoire::kNpu), on_npu);
 }
 
+TEST_P(RandomGraph, PassesItsSelfTestOnHuaweisTemplates) {
+  for (const uint64_t seed : seeds(8)) {
+    const Case given = random_case(seed, Repertoire::kNpu);
+    EXPECT_TRUE(ascend::passes_on_templates(given.graph, given.inputs)) << "seed " << seed;
+  }
+}
+
 TEST_P(RandomGraph, ReloadsUnchangedBeforeAndAfterFusion) {
   const TemporaryFolder folder;
   for (const uint64_t seed : seeds(200)) {

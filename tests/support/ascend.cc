@@ -1,8 +1,11 @@
 #include "tests/support/ascend.h"
 
+#include "backends/backend.h"
+#include "formats/files.h"
 #include "ir/printer.h"
 #include "ir/reference/comparison.h"
 #include "plugin/pipeline.h"
+#include "runtime/specialize.h"
 #include "schedule/ascend/target.h"
 
 namespace gkfuse::ascend {
@@ -27,6 +30,19 @@ testing::AssertionResult simulates_right(const Graph& graph, const NamedTensors&
   if (program.simulate(inputs, 2) != results)
     return testing::AssertionFailure() << "the order of the pipes changes a result";
   return testing::AssertionSuccess();
+}
+
+testing::AssertionResult passes_on_templates(const Graph& graph, const NamedTensors& inputs) {
+  const auto make_test = [&] {
+    const Graph sized = specialize(reference_form(graph), bind_symbols(graph, shapes_of(graph, inputs)));
+    return SelfTest{inputs, interpret(sized, inputs)};
+  };
+  const TemporaryFolder folder;
+  for (const auto& [path, content] : make_backend("ascend")->export_files(fused_for_npu(graph), "g", make_test))
+    write_file(folder / path, content);
+  const std::string command = fmt::format("'{0}' '{1}' > '{1}/log' 2>&1", GKFUSE_MAKE_TEST, folder.path().string());
+  if (std::system(command.c_str()) == 0) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << read_file(folder / "log").substr(0, 2000) << to_string(fused_for_npu(graph));
 }
 
 }  // namespace gkfuse::ascend

@@ -15,4 +15,10 @@ inline testing::AssertionResult simulates_right(const Graph& graph) {
   return simulates_right(graph, inputs_for(graph));
 }
 
+/// Exports the graph, compiles that with Huawei's device templates, and runs its self-test on the stand-ins.
+testing::AssertionResult passes_on_templates(const Graph& graph, const NamedTensors& inputs);
+inline testing::AssertionResult passes_on_templates(const Graph& graph) {
+  return passes_on_templates(graph, inputs_for(graph));
+}
+
 }  // namespace gkfuse::ascend

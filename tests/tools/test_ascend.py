@@ -1,20 +1,18 @@
 """The commands with --target ascend."""
 
 import json
-import os
 import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from program import ROOT, X, doubling, gkfuse, run
+from program import PROGRAM, ROOT, X, doubling, gkfuse, run
 
 from kernel_json import KernelWriter, literal
 
 ASCEND = ("--target", "ascend")
-PTO_INCLUDE = os.environ.get("PTO_INCLUDE")
-needs_pto = pytest.mark.skipif(not PTO_INCLUDE, reason="PTO_INCLUDE names no folder with Huawei's PTO headers")
+MAKE_TEST = Path(PROGRAM).parents[1] / "tests/device/make-test"
 
 
 def test_run_says_that_it_simulates():
@@ -57,27 +55,6 @@ def test_names_stay_text_in_the_source():
         subprocess.run(["g++", "-fsyntax-only", "-x", "c++", f"out/{file}"], check=True)
 
 
-def test_ragged_products_are_packed_as_the_cube_unit_expects():
-    """No simulator has the fractals' layout, so only the text can show this."""
-    gkfuse("compile", doubling(shape=[200, 200], op="MatMul"), "-o", "out", *ASCEND)
-    source = Path("out/g_cube.cpp").read_text()
-    assert all(f"Tile{kind}Compact<" in source for kind in ("Left", "Right", "Acc"))
-    assert source.index("SetKAligned(true)") < source.index("TMOV(")
-
-
-@pytest.mark.parametrize("op", ["Add", "MatMul"])
-def test_kernels_compile_for_the_host_and_reset_the_core(op):
-    """In the device compiler's pass for the host, PTO defines its qualifiers and nothing else that kernels use."""
-    gkfuse("compile", doubling(shape=[64, 64], op=op), "-o", "out", *ASCEND)
-    (source,) = [file.read_text() for file in Path("out").glob("g_*.cpp")]
-    assert re.search(r"set_atomic_none\(\);\s*set_mask_norm\(\);", source.partition("TLOAD")[0])
-    assert ("set_vector_mask(-1, -1)" in source) == (op == "Add")
-    Path("pto").mkdir()
-    Path("pto/pto-inst.hpp").write_text("#define AICORE\n#define __global__\n#define __gm__\n")
-    Path("host.cpp").write_text(re.sub("<<<.*>>>", "", source))
-    subprocess.run(["g++", "-fsyntax-only", "-I.", "host.cpp"], check=True)
-
-
 def inequalities(g):
     i, j = g.input("i", [7, 33], "int32"), g.input("j", [7, 33], "int32")
     truths = [g.op("Greater", [i, j]), g.op("NotEqual", [i, j]), g.op("IsNan", [g.input("x", [7, 33])])]
@@ -109,23 +86,41 @@ def update_and_column_sums(g):
     return [g.op("ReduceSum", [x], shape=[45], axis=[0])]
 
 
-def simulate(make_graph):
+def float32_dense(g):
+    return [g.op("MatMul", [g.input("a", [200, 200]), g.input("b", [200, 200])])]
+
+
+def self_test(make_graph, file="g.h", old="", new=""):
+    """On Huawei's device templates, after one change to a generated file."""
     g = KernelWriter("g")
     gkfuse("compile", g.write(Path("g.json"), make_graph(g)), "-o", "out", *ASCEND)
-    return subprocess.run(["make", "-sC", "out", "simulate"], capture_output=True, text=True)
+    source = Path("out", file)
+    source.write_text(re.sub(old, new, source.read_text()))
+    done = subprocess.run([MAKE_TEST, "out"], capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
 
 
-@needs_pto
-@pytest.mark.parametrize("make_graph", [ragged_softmax, transposed_dense, update_and_column_sums])
-def test_the_source_passes_its_self_test_on_huaweis_simulator(make_graph):
-    done = simulate(make_graph)
-    assert done.stdout.startswith("passed: 0 of"), done.stdout + done.stderr
+@pytest.mark.parametrize(
+    "make_graph", [ragged_softmax, transposed_dense, update_and_column_sums, inequalities, float32_dense]
+)
+def test_the_source_passes_its_self_test_on_huaweis_templates(make_graph):
+    status, output = self_test(make_graph)
+    assert (status, output[:12]) == (0, "passed: 0 of"), output
 
 
-@needs_pto
-def test_the_self_test_finds_a_wrong_result():
-    simulate(ragged_softmax)
-    data = Path("out/data/tensor0.bin")
-    data.write_bytes(bytes(data.stat().st_size))
-    done = subprocess.run(["./self-test-simulated"], cwd="out", capture_output=True, text=True)
-    assert (done.returncode, "FAILED" in done.stdout) == (1, True)
+@pytest.mark.parametrize(
+    ("make_graph", "file", "old", "new", "complaint"),
+    [
+        (ragged_softmax, "g_vector.cpp", r"\w+_flag\(PIPE_(V, PIPE_MTE3|MTE3, PIPE_V).*", "", "MTE3 races with V"),
+        (ragged_softmax, "g_vector.cpp", r"pipe_barrier.*", "", "V races with V"),
+        (ragged_softmax, "g_vector.cpp", r"set_atomic_none.*", "", "still atomic"),
+        (ragged_softmax, "g_vector.cpp", r"TASSIGN\(t0, ", "TASSIGN(t0, 4 + ", "not aligned"),
+        (ragged_softmax, "g_vector.cpp", r"TEXP\(", "TLOG(", "FAILED"),
+        (ragged_softmax, "g_vector.cpp", r"#if defined\(__CCE_AICORE__\).*", "#if 1", "error"),
+        (float32_dense, "g_cube.cpp", r"TileAccCompact", "TileAcc", "FAILED"),
+    ],
+)
+def test_the_templates_show_a_planted_fault(make_graph, file, old, new, complaint):
+    status, output = self_test(make_graph, file, old, new)
+    assert status != 0
+    assert complaint in output
