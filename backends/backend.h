@@ -25,13 +25,15 @@ struct BackendOptions {
   bool allows_fallback = true;
 };
 
+/// Sees each kernel with numbers for its symbols, what it got and what it gave.
+using KernelWatcher = std::function<void(const Graph& body, const NamedTensors& inputs, const NamedTensors& results)>;
+
 struct RunSettings {
   Workers& workers;
   bool flushes_subnormals = false;
   /// Orders whatever a simulator runs side by side, and must change no result.
   uint64_t seed = 0;
-  /// Sees each kernel with numbers for its symbols, what it got and what it gave, if the target can show that.
-  std::function<void(const Graph& body, const NamedTensors& inputs, const NamedTensors& results)> on_kernel = {};
+  KernelWatcher on_kernel = {};
 };
 
 struct SelfTest {
@@ -49,7 +51,6 @@ class Backend {
   virtual Device device() const = 0;
   /// Its results come from a simulator, and its times from a model.
   virtual bool is_simulated() const = 0;
-  virtual bool takes_dynamic_extents() const = 0;
   /// False if it lacks the operator whatever the types are.
   virtual bool takes(const OpDef& op) const = 0;
 

@@ -187,8 +187,8 @@ Values sparse_ftrl(const Attributes& attrs, Value var, Value accum, Value linear
   const Attributes segments = {attr::kNumSegments(std::exchange(rows[0], indices.shape()[0]).value())};
   require_shape(grad, rows, "grad");
   Builder& builder = var.builder();
-  const Value ones = filled(builder, Scalar::of(DType::kInt64, 1), joined({indices.shape(), Shape(var.rank() - 1, 1)}));
-  const Value is_named = builder.emit(Op::kSegmentSum, {ones, indices}, segments) > 0;
+  const Value ones = filled(builder, Scalar::of(DType::kInt32, 1), joined({indices.shape(), Shape(var.rank() - 1, 1)}));
+  const Value is_named = !equal(builder.emit(Op::kSegmentSum, {ones, indices}, segments), 0);
   const Value g = builder.emit(Op::kSegmentSum, {grad, indices}, segments);
 
   const auto setting = [&](const Attr<double>& key) { return builder.constant(var.dtype(), attrs[key]); };

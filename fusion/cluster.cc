@@ -143,9 +143,13 @@ class Clusterer {
   }
 
   bool is_flat(const Node& node) const {
-    return is_elementwise(*node.op->basic) && std::ranges::all_of(node.operands, [&](ValueId operand) {
-             return graph_.scalar(operand) || graph_.type(operand).shape == graph_.type(node.result()).shape;
-           });
+    const TensorType& result = graph_.type(node.result());
+    const auto is_alike = [&](ValueId operand) {
+      const TensorType& type = graph_.type(operand);
+      return target_.chains_freely(type.dtype) && (graph_.scalar(operand) || type.shape == result.shape);
+    };
+    return is_elementwise(*node.op->basic) && target_.chains_freely(result.dtype) &&
+           std::ranges::all_of(node.operands, is_alike);
   }
 
   /// A reshape needs no kernel, unless its result must outlast its operand's memory.

@@ -28,6 +28,23 @@ Products products_among(const Graph& graph, const std::vector<NodeId>& nodes) {
   return found;
 }
 
+/// Attention with one head has no batch to tell it from a dense layer. It is a product and a softmax whose result only
+/// another product reads, and this gives that reader.
+std::vector<ClusterId> values_of_one_head(const Graph& graph, const ClusterGraph& clusters, ClusterId group) {
+  const std::vector<NodeId>& members = clusters.members(group);
+  const auto count = [&](const std::vector<NodeId>& nodes, Op op) {
+    return std::ranges::count_if(nodes, [&](NodeId id) { return graph.nodes()[id].is(op); });
+  };
+  std::set<ClusterId> readers;
+  for (const NodeId id : members) {
+    for (const NodeId reader : clusters.users(graph.nodes()[id].result())) readers.insert(clusters.cluster_of(reader));
+  }
+  readers.erase(group);
+  const bool is_attention = count(members, Op::kContract) == 1 && count(members, Op::kExp) == 1 &&
+                            readers.size() == 1 && count(clusters.members(*readers.begin()), Op::kContract) == 1;
+  return is_attention ? std::vector{*readers.begin()} : std::vector<ClusterId>{};
+}
+
 }  // namespace
 
 bool normalises_rows(const Graph& graph, const std::vector<NodeId>& nodes) {
@@ -47,7 +64,7 @@ bool normalises_rows(const Graph& graph, const std::vector<NodeId>& nodes) {
 std::vector<ClusterId> stage_partners(const Graph& graph, const ClusterGraph& clusters, ClusterId group) {
   const std::vector<NodeId>& members = clusters.members(group);
   const Products own = products_among(graph, members);
-  if (own == Products::kWithWeight) return {};
+  if (own == Products::kWithWeight) return values_of_one_head(graph, clusters, group);
   std::vector<ClusterId> partners;
   const auto propose = [&](NodeId node, bool is_producer) {
     const ClusterId other = clusters.cluster_of(node);

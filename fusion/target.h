@@ -26,6 +26,10 @@ class Target {
   virtual bool shares_launches() const { return true; }
   /// Whether a conversion between layouts costs more than an index, so that operators should work on blocks.
   virtual bool keeps_blocks() const { return false; }
+  /// Whether it multiplies half precision faster, so that fast math should keep the roundings around a product.
+  virtual bool multiplies_halves() const { return false; }
+  /// Whether elementwise operators on this type and on tensors of one size always make one kernel, and gain by it.
+  virtual bool chains_freely(DType /*dtype*/) const { return true; }
   /// Whether it runs the operator by itself, and generates no code for it.
   virtual bool has_library_kernel(const Node& node) const { return node.op->kind == OpKind::kLibrary; }
 
@@ -34,7 +38,7 @@ class Target {
   /// Throws Unsupported, naming the operator, if there is one that it cannot run.
   virtual void admit(const Graph& /*basic*/) const {}
   /// The cost of the loop space as one kernel, or why it cannot be one. Of what it has admitted, it never refuses a
-  /// single operator, nor elementwise ones of one size.
+  /// single operator, nor a chain that it `chains_freely`.
   virtual std::variant<Estimate, Reason> estimate(const LoopSpace& space) const = 0;
 
   /// The same for a kernel of several stages, in the best of the ways in which those can share their rows.

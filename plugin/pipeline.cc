@@ -103,7 +103,7 @@ Graph optimize(Graph graph, const Target& target, const PipelineOptions& options
   if (has_recompute_marks(graph)) run("duplicate", duplicate_marked);
   if (target.keeps_blocks() && has_blocked_values(graph)) run("layouts", assign_layouts);
   run("expand", expand, !is_plain(graph));
-  if (options.fast_math) run("relax", relax);
+  if (options.fast_math) run("relax", [&](const Graph& basic) { return relax(basic, target.multiplies_halves()); });
   if (std::optional<Graph> legal = target.legalize(graph)) run("legalize", [&](const Graph&) { return *legal; });
   run("simplify", simplify);
   // After `simplify`, which moves reads past updates and would remove the copies.
@@ -115,10 +115,10 @@ Graph optimize(Graph graph, const Target& target, const PipelineOptions& options
   return fused;
 }
 
-Graph reference_form(const Graph& graph, bool fast_math) {
+Graph reference_form(const Graph& graph, bool fast_math, bool multiplies_halves) {
   Graph basic = expand(inline_kernels(graph));
   require_expanded(basic);
-  return fast_math ? relax(basic) : basic;
+  return fast_math ? relax(basic, multiplies_halves) : basic;
 }
 
 }  // namespace gkfuse

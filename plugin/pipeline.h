@@ -28,6 +28,6 @@ Graph optimize(Graph graph, const Target& target, const PipelineOptions& options
 /// The graph in basic operators and with nothing changed but what fast math does, as the interpreter takes it. Throws
 /// Unsupported if it holds an operator that has no formula. It comes before `specialize`, since a formula may take a
 /// short cut for an extent that it knows to be 1.
-Graph reference_form(const Graph& graph, bool fast_math = false);
+Graph reference_form(const Graph& graph, bool fast_math = false, bool multiplies_halves = false);
 
 }  // namespace gkfuse

@@ -14,19 +14,12 @@ class NpuBackend : public Backend {
   const Target& target() const override { return target_; }
   Device device() const override { return Device::kAscend; }
   bool is_simulated() const override { return true; }
-  bool takes_dynamic_extents() const override { return false; }
 
   bool takes(const OpDef& op) const override {
     // clang-format off
     static const std::set<std::string_view> lacking = {
-        // The vector unit has no instruction for these, and no int64 or complex numbers.
-        "ACos", "CReal", "CImag", "Complex", "FloorDiv", "FloorDivide", "FloorMod", "Remainder", "Iota", "ElementCount",
-        "Shape", "Size", "CumSum", "CumProd", "AdaptiveMaxPool2D",
-        // Its kernels cannot follow an index.
-        "ArgMaxWithValue", "ArgMinWithValue", "AssignRows", "GatherNd", "ScatterNd", "ScatterElements",
-        "ResizeBilinearV2", "ResizeBilinearGrad", "ResizeNearestNeighborV2", "ResizeNearestNeighborV2Grad",
-        "Gather", "GatherD", "GatherDGradV2", "GatherOrZero", "LastPlaces", "ProdForceSeA",
-        "SegmentSumOrSkip", "SparseApplyFtrl", "TensorScatterUpdate", "UnsortedSegmentSum",
+        // The vector unit has no complex numbers.
+        "CReal", "CImag", "Complex",
         // Only a library on the CPU factorises.
         "Cholesky", "CholeskyFactor", "CholeskyTrsm", "CusCholeskyTrsm"};
     // clang-format on
@@ -35,7 +28,7 @@ class NpuBackend : public Backend {
   }
 
   NamedTensors run(Graph fused, const NamedTensors& inputs, const RunSettings& settings) const override {
-    return NpuProgram(std::move(fused)).simulate(inputs, settings.seed);
+    return NpuProgram(std::move(fused)).simulate(inputs, settings.seed, settings.on_kernel);
   }
 
   Files export_files(Graph fused, const std::string& name, const std::function<SelfTest()>& make_test) const override {

@@ -35,12 +35,10 @@ struct Fault : std::runtime_error {
 
 class Checker {
  public:
-  explicit Checker(const Nest& nest) : nest_(nest), tasks_(nest.task_count()), is_stored_(nest.buffers.size()) {
-    for (const Step& step : nest.steps) {
-      for (const Instruction& instruction : step) {
-        if (instruction.opcode == Opcode::kStore) is_stored_[instruction.global.buffer] = true;
-      }
-    }
+  Checker(const Nest& nest, const Sizing& sizing) : nest_(nest), sizing_(sizing), is_stored_(nest.buffers.size()) {
+    nest.for_each_instruction([&](const Instruction& instruction) {
+      if (instruction.opcode == Opcode::kStore) is_stored_[instruction.global.buffer] = true;
+    });
   }
 
   void follow(const Event& event) {
@@ -111,7 +109,7 @@ class Checker {
   }
 
   void follow_instruction(const Event& event) {
-    if (const std::string_view rule = broken_rule(nest_, event); !rule.empty()) fail(event, rule);
+    if (const std::string_view rule = broken_rule(nest_, sizing_, event); !rule.empty()) fail(event, rule);
     std::vector<Access> accesses;
     const auto add = [&](const Patch& patch, bool writes) {
       accesses.emplace_back(patch.tile->memory(), patch.address, patch.address + patch.tile->bytes(), now_.pipe,
@@ -120,10 +118,13 @@ class Checker {
     for (const Patch& operand : event.operands) add(operand, false);
     if (event.result) add(*event.result, true);
     if (event.scratch) add(*event.scratch, true);
-    for (const Access& access : accesses) require_no_race(event, access);
+    // The pieces of one load lie apart.
+    if (!event.result || event.result->is_at_corner()) {
+      for (const Access& access : accesses) require_no_race(event, access);
+    }
     for (const Access& access : accesses) latest_[access] = now_.number;
 
-    if (event.task < kCheckedTurns || event.task >= tasks_ - kCheckedTurns) follow_bytes(event);
+    if (event.task < kCheckedTurns || event.task >= sizing_.tasks - kCheckedTurns) follow_bytes(event);
     if (is_copy(event.instruction()->opcode)) record_copy(event);
   }
 
@@ -136,9 +137,8 @@ class Checker {
 
   void require_no_race(const Event& event, const Access& access) const {
     const auto& [memory, begin, end, pipe, writes] = access;
-    const bool follows_in_order =
-        event.accumulates && memory == Memory::kL0C &&
-        ceil_div(event.result->rows, kFractal) * ceil_div(event.result->columns, kFractal) >= kLeastOrderedFractals;
+    // A product that could overtake the last one comes with a barrier of its own.
+    const bool follows_in_order = event.accumulates && memory == Memory::kL0C;
     for (const auto& [earlier, number] : latest_) {
       const auto& [other_memory, other_begin, other_end, other_pipe, wrote] = earlier;
       if (other_memory != memory || other_end <= begin || end <= other_begin || (!writes && !wrote)) continue;
@@ -158,7 +158,7 @@ class Checker {
   void spoil(const Patch& patch) { std::fill_n(owners_at(patch, patch.address), patch.tile->bytes(), 0); }
 
   void write(const Patch& patch) {
-    spoil(patch);
+    if (patch.is_at_corner()) spoil(patch);
     for (int64_t row = 0; row < patch.rows; ++row)
       std::fill_n(owners_at(patch, patch.row_address(row)), patch.row_bytes(), patch.id + 1);
   }
@@ -175,8 +175,9 @@ class Checker {
     const GlobalIndex& global = event.instruction()->global;
     if (!is_stored_[global.buffer]) return;
     const Patch& patch = event.copied();
+    // Lookups count as 0, so rows that they choose all meet.
     for (int64_t row = 0; row < patch.rows; ++row) {
-      const int64_t begin = event.global_offset + row * global.stride(patch.tile->form.rows);
+      const int64_t begin = event.global_offset + row * event.row_stride;
       runs_.push_back({global.buffer, begin, begin + patch.columns, copies_.size()});
     }
     copies_.push_back({!event.result, event.task, now_, known_[now_.pipe]});
@@ -191,7 +192,7 @@ class Checker {
   }
 
   const Nest& nest_;
-  const int64_t tasks_;
+  const Sizing& sizing_;
   std::vector<bool> is_stored_;
   Moment now_;
   Clock issued_{};
@@ -204,14 +205,65 @@ class Checker {
   std::vector<Run> runs_;
 };
 
+/// In a relay, the two vector cores have rows of their own, so only the cube core can race with either.
+void check_group(const Launch& launch) {
+  struct Use {
+    size_t core;
+    int64_t leg;
+    bool writes;
+  };
+  // By buffer, and by slot or else by block.
+  std::map<std::pair<BufferId, int64_t>, std::vector<Use>> uses;
+  const auto follow = [&](const Leg& leg, const Stamp& known) {
+    const Nest& nest = launch.routines[leg.routine].nest;
+    const std::set<BufferId> written = buffers_written_by(nest);
+    for (const BufferId buffer : buffers_used_by(nest)) {
+      const Use use{leg.core, known.legs[leg.core], written.contains(buffer)};
+      std::vector<Use>& earlier =
+          uses[{buffer, nest.buffers[buffer].is_local ? leg.turn % launch.relay->slots : leg.turn}];
+      for (const Use& other : earlier) {
+        const bool conflicts = (other.core == 0) != (use.core == 0) && (other.writes || use.writes);
+        if (conflicts && known.legs[other.core] <= other.leg)
+          throw Fault("a cube core and a vector core race for global memory");
+      }
+      earlier.push_back(use);
+    }
+    return 0.0;
+  };
+  follow_group(
+      launch, 2 * launch.relay->slots + 1, [] { return 0; }, follow);
+}
+
+/// For a relay: its first block and its last.
+std::vector<Sizing> sizings_of(const Launch& launch, size_t routine, const Bindings& symbols, int64_t groups) {
+  const Nest& nest = launch.routines[routine].nest;
+  if (!launch.relay) return {{nest, symbols, nest.cores_in(groups)}};
+  const int64_t last = launch.relay->block_count(symbols, groups) - 1;
+  const size_t core = nest.is_cube ? 0 : 1;
+  return {sizing_of(launch, symbols, groups, 0, {core, routine, 0}),
+          sizing_of(launch, symbols, groups, last % groups, {2 * core, routine, last / groups})};
+}
+
 }  // namespace
 
-std::optional<std::string> find_fault(const Launch& launch) try {
-  Checker checker(launch.nest);
-  trace(launch, 0, 1, [&](const Event& event) { checker.follow(event); }, {kCheckedTasks, kCheckedTurns});
+std::optional<std::string> find_fault(const Routine& routine, const Sizing& sizing) try {
+  Checker checker(routine.nest, sizing);
+  trace(routine, sizing, 0, 1, [&](const Event& event) { checker.follow(event); }, {kCheckedTasks, kCheckedTurns});
   checker.finish();
   return std::nullopt;
 } catch (const Fault& fault) {
+  return fault.what();
+}
+
+std::optional<std::string> find_fault(const Launch& launch, const Bindings& symbols, int64_t groups) try {
+  for (size_t routine = 0; routine < launch.routines.size(); ++routine) {
+    for (const Sizing& sizing : sizings_of(launch, routine, symbols, groups)) {
+      if (std::optional<std::string> fault = find_fault(launch.routines[routine], sizing)) return fault;
+    }
+  }
+  if (launch.relay) check_group(launch);
+  return std::nullopt;
+} catch (const std::runtime_error& fault) {
   return fault.what();
 }
 

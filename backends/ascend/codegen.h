@@ -1,7 +1,7 @@
-// From a kernel's body to checked tile IR.
+// From a kernel's body to tile IR.
 #pragma once
 
-#include "backends/ascend/tile_ir.h"
+#include "backends/ascend/launch.h"
 
 namespace gkfuse::ascend {
 
@@ -10,10 +10,9 @@ struct Code {
   std::vector<Buffer> buffers;
   /// Each must finish before the next starts.
   std::vector<Launch> launches;
+  /// The last buffer is the status word, which the kernel sets if an index is out of range.
+  bool checks_indices = false;
 };
-
-/// Lowers, synchronises and checks. A fault is one of ours, and throws std::logic_error.
-Launch launch_of(Nest nest);
 
 /// Throws Unsupported, with the reason, for what the NPU cannot do.
 Code generate(const Graph& body);

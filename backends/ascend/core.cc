@@ -90,15 +90,21 @@ void compute(const Event& event, std::array<Numbers, 3>& operands, Numbers& resu
   Numbers& a = operands[0];
   Numbers& b = operands[1];
   if (takes_scalar(opcode)) b.assign(result.size(), static_cast<double>(instruction.scalar.real()));
+  if (instruction.broadcast != Broadcast::kNone) {
+    const Numbers narrow = std::exchange(b, Numbers(result.size()));
+    const size_t block = narrow.size() / rows;
+    for (size_t i = 0; i < b.size(); ++i)
+      b[i] = narrow[instruction.broadcast == Broadcast::kAlongRows ? i / columns * block + i % columns % block
+                                                                   : i % columns];
+  }
   const auto each = [&](auto element) {
     for (size_t i = 0; i < result.size(); ++i) result[i] = element(i);
   };
   // clang-format off
   switch (opcode) {
-    case kLoad: case kStore: return;
+    case kLoad: case kStore: case kEvaluate: case kMove: return;
     case kMatmul: return multiply_matrices(event.operands[1], a, b, result);
     case kFill: return result.swap(b);
-    case kMove: return result.swap(a);
     case kConvert: return is_float(dtype) ? result.swap(a) : each([&](size_t i) { return to_integer(instruction.mode, dtype, a[i]); });
     case kAdd: case kAddScalar: return each([&](size_t i) { return add(dtype, a[i], b[i]); });
     case kSub: return each([&](size_t i) { return add(dtype, a[i], -b[i]); });
@@ -112,7 +118,7 @@ void compute(const Event& event, std::array<Numbers, 3>& operands, Numbers& resu
     case kLog: return each([&](size_t i) { return std::log(a[i]); });
     case kCompare: return each([&](size_t i) { return compare(instruction.mode, a[i], b[i]); });
     case kSelect: return each([&](size_t i) { return a[i] != 0 ? b[i] : operands[2][i]; });
-    case kRowExpand: return each([&](size_t i) { return a[i / columns]; });
+    case kRowExpand: case kFillBlocks: return each([&](size_t i) { return a[i / columns]; });
     case kColumnExpand: return each([&](size_t i) { return a[i % columns]; });
     case kTranspose: return each([&](size_t i) { return a[i % columns * rows + i / columns]; });
     case kRowSum: case kRowMax: case kRowMin:
@@ -126,7 +132,8 @@ void compute(const Event& event, std::array<Numbers, 3>& operands, Numbers& resu
 
 }  // namespace
 
-Core::Core(const Nest& nest, std::span<std::byte* const> buffers) : nest_(nest), buffers_(buffers) {
+Core::Core(const Nest& nest, const Sizing& sizing, std::span<std::byte* const> buffers)
+    : nest_(nest), sizing_(sizing), scalar_unit_(nest, sizing, buffers), buffers_(buffers) {
   for (const Tile& tile : nest.tiles) {
     std::vector<std::byte>& memory = memories_[static_cast<size_t>(tile.memory())];
     memory.resize(std::max<size_t>(memory.size(), tile.address + tile.slot_bytes + tile.bytes()), kGarbage);
@@ -146,30 +153,59 @@ void Core::read(const Patch& patch, Numbers& numbers) {
 }
 
 void Core::copy(const Event& event) {
-  const GlobalIndex& index = event.instruction()->global;
+  const GlobalIndex& global = event.instruction()->global;
   const Patch& patch = event.copied();
-  const DType dtype = nest_.buffers[index.buffer].dtype;
-  const int64_t size = byte_size(dtype);
+  const Buffer& buffer = nest_.buffers[global.buffer];
+  const int64_t size = byte_size(buffer.dtype);
+  auto first = static_cast<int64_t>(static_cast<uint64_t>(event.global_offset) +
+                                    scalar_unit_.looked_up(global.index, event.starts));
+  if (global.may_stray) first = std::clamp<int64_t>(first, 0, sizing_.number(buffer.size) - event.global_span());
   const int64_t run = patch.tile->is_column_major ? 1 : patch.columns;
   for (int64_t row = 0; row < patch.rows; ++row) {
     for (int64_t column = 0; column < patch.columns; column += run) {
-      const int64_t element = event.global_offset + row * index.stride(patch.tile->form.rows) +
-                              column * index.stride(patch.tile->form.columns);
-      std::byte* global = buffers_[index.buffer] + element * size;
-      std::byte* local = row_of(patch, row) + column * size;
-      if (size == byte_size(patch.tile->dtype)) {
-        std::memcpy(event.result ? local : global, event.result ? global : local, run * size);
-      } else {
-        result_.resize(run);
-        read_elements(patch.tile->dtype, local, result_);
-        write_elements(dtype, result_, global);
+      std::byte* far = buffers_[global.buffer] + (first + row * event.row_stride + column * event.column_stride) * size;
+      std::byte* near = row_of(patch, row) + column * size;
+      if (size == byte_size(patch.tile->dtype) && !event.instruction()->is_atomic && !event.instruction()->rectifies) {
+        std::memcpy(event.result ? near : far, event.result ? far : near, run * size);
+        continue;
       }
+      result_.resize(run);
+      read_elements(patch.tile->dtype, near, result_);
+      if (event.instruction()->is_atomic) {
+        operands_[0].resize(run);
+        read_elements(buffer.dtype, far, operands_[0]);
+        for (int64_t i = 0; i < run; ++i) result_[i] = add(buffer.dtype, operands_[0][i], result_[i]);
+      }
+      for (int64_t i = 0; event.instruction()->rectifies && i < run; ++i) result_[i] = larger(result_[i], 0);
+      write_elements(buffer.dtype, result_, far);
+    }
+  }
+}
+
+void Core::evaluate(const Event& event) {
+  const Patch& patch = *event.result;
+  const auto [rows, columns] = patch.tile->form;
+  const int64_t size = byte_size(patch.tile->dtype);
+  Ints point = event.starts;
+  for (int64_t row = 0; row < patch.rows; ++row) {
+    for (int64_t column = 0; column < patch.columns; ++column) {
+      if (rows != kNoAxis) point[rows] = event.starts[rows] + row;
+      if (columns != kNoAxis) point[columns] = event.starts[columns] + column;
+      const Scalar element = scalar_unit_.evaluate(event.instruction()->term, point);
+      std::memcpy(row_of(patch, row) + column * size, &element.bits, size);
     }
   }
 }
 
 void Core::execute(const Event& event) {
-  if (is_copy(event.instruction()->opcode)) return copy(event);
+  const Opcode opcode = event.instruction()->opcode;
+  if (is_copy(opcode)) return copy(event);
+  if (opcode == Opcode::kEvaluate) return evaluate(event);
+  if (opcode == Opcode::kMove) {
+    for (int64_t row = 0; row < event.result->rows; ++row)
+      std::memcpy(row_of(*event.result, row), row_of(event.operands[0], row), event.result->row_bytes());
+    return;
+  }
   for (size_t i = 0; i < event.operands.size(); ++i) read(event.operands[i], operands_[i]);
   const Patch& result = *event.result;
   result_.assign(result.rows * result.columns, 0);

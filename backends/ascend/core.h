@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "backends/ascend/scalar_unit.h"
 #include "backends/ascend/trace.h"
 
 namespace gkfuse::ascend {
@@ -12,7 +13,7 @@ namespace gkfuse::ascend {
 class Core {
  public:
   /// `buffers` is global memory.
-  Core(const Nest& nest, std::span<std::byte* const> buffers);
+  Core(const Nest& nest, const Sizing& sizing, std::span<std::byte* const> buffers);
 
   void execute(const Event& event);
 
@@ -22,8 +23,11 @@ class Core {
   std::byte* row_of(const Patch& patch, int64_t row);
   void read(const Patch& patch, Numbers& numbers);
   void copy(const Event& event);
+  void evaluate(const Event& event);
 
   const Nest& nest_;
+  const Sizing& sizing_;
+  ScalarUnit scalar_unit_;
   std::span<std::byte* const> buffers_;
   std::array<std::vector<std::byte>, kMemoryCount> memories_;
   std::array<Numbers, 3> operands_;

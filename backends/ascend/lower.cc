@@ -1,5 +1,6 @@
 #include "backends/ascend/lower.h"
 
+#include <fmt/ostream.h>
 #include <algorithm>
 
 #include "ir/errors.h"
@@ -19,18 +20,23 @@ class Lowering {
     }
     if (const auto* loop = statement.as<hl::For>()) return append_loop(*loop, body);
     const std::vector<Expr>& arguments = statement.as<hl::Evaluate>()->value.as<hl::Call>()->args;
-    const Step& step = nest_.steps[formula_of(arguments[0]).number];
-    Window window{.body = {step.begin(), step.end()}};
+    const Step& step = nest_.step(formula_of(arguments[0]).number);
+    Window window;
     for (size_t i = 1; i < arguments.size(); ++i) {
       (i % 2 == 1 ? window.starts : window.counts).push_back(formula_of(hl::substitute_in_all_lets(arguments[i])));
     }
-    if (!step.empty()) body.emplace_back(std::move(window));
+    // The sums in L0C are handed over between the windows of their last product and of their store.
+    const auto store = nest_.is_cube ? std::ranges::find(step, Opcode::kStore, &Instruction::opcode) : step.end();
+    for (Statements part : {Statements(step.begin(), store), Statements(store, step.end())}) {
+      if (!part.empty()) body.emplace_back(Window{window.starts, window.counts, std::move(part)});
+    }
   }
 
  private:
   void append_loop(const hl::For& halide, Statements& body) {
-    Loop loop{hl::as_const_int(halide.extent).value(), {}};
-    if (loop.count == 1 && !counters_.empty()) return append(hl::substitute(halide.name, 0, halide.body), body);
+    if (hl::is_const_one(halide.extent) && !counters_.empty())
+      return append(hl::substitute(halide.name, 0, halide.body), body);
+    Loop loop{formula_of(hl::substitute_in_all_lets(halide.extent)), {}};
     counters_.push_back(halide.name);
     append(halide.body, loop.body);
     counters_.pop_back();
@@ -48,6 +54,10 @@ class Lowering {
     using enum Formula::Kind;
     if (const std::optional<int64_t> number = hl::as_const_int(value)) return {kNumber, *number};
     if (const auto* variable = value.as<hl::Variable>()) {
+      for (const Axis axis : nest_.order) {
+        if (variable->name == extent_name(axis)) return {kExtent, axis};
+        if (variable->name == tile_name(axis)) return {kTile, axis};
+      }
       const auto depth = std::ranges::find(counters_, variable->name) - counters_.begin();
       ensure(depth < std::ssize(counters_), "a tile's bounds depend only on the loops around it");
       return {kCounter, depth};
@@ -58,7 +68,8 @@ class Lowering {
           binary<hl::Max>(value, kMax)}) {
       if (formula) return *formula;
     }
-    throw std::logic_error("Halide gave a tile bounds that are not plain arithmetic");
+    throw std::logic_error(
+        fmt::format("Halide gave a tile the bound {}, which is not plain arithmetic", fmt::streamed(value)));
   }
 
   const Nest& nest_;
@@ -67,10 +78,10 @@ class Lowering {
 
 }  // namespace
 
-Launch lower(Nest nest) {
-  Launch launch{std::move(nest), {}};
-  Lowering(launch.nest).append(scheduled_loops(launch.nest), launch.body);
-  return launch;
+Routine lower(Nest nest) {
+  Routine routine{std::move(nest), {}};
+  Lowering(routine.nest).append(scheduled_loops(routine.nest), routine.body);
+  return routine;
 }
 
 }  // namespace gkfuse::ascend

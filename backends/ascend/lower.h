@@ -6,6 +6,6 @@
 namespace gkfuse::ascend {
 
 /// Halide's loops for the nest's schedule, around its instructions. Nothing orders the pipes yet.
-Launch lower(Nest nest);
+Routine lower(Nest nest);
 
 }  // namespace gkfuse::ascend

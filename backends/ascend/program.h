@@ -2,8 +2,9 @@
 #pragma once
 
 #include "backends/ascend/codegen.h"
+#include "backends/backend.h"
 #include "runtime/locations.h"
-#include "runtime/memory_plan.h"
+#include "runtime/symbolic_plan.h"
 
 namespace gkfuse::ascend {
 
@@ -12,7 +13,8 @@ class NpuProgram {
   struct Call {
     const Kernel* kernel;
     Code code;
-    /// What the code's buffers are.
+    /// What the ports of the kernel's body are, and the code's buffers.
+    std::vector<Location> ports;
     std::vector<Location> buffers;
   };
 
@@ -24,15 +26,26 @@ class NpuProgram {
   const Graph& graph() const { return graph_; }
   const std::vector<Call>& calls() const { return calls_; }
   /// Where the temporaries lie in the workspace.
-  const MemoryPlan& workspace() const { return workspace_; }
+  const SymbolicPlan& workspace() const { return workspace_; }
+  /// Whether the workspace starts with a status word, which an index out of range sets.
+  bool has_status() const { return has_status_; }
+  /// The dynamic extents that must be at least 1 for the kernels to run.
+  const std::vector<Extent>& requirements() const { return requirements_; }
 
-  /// `graph().results()` by name, from the simulator. The seed orders its cores and pipes, and must change no result.
-  NamedTensors simulate(const NamedTensors& inputs, uint64_t seed) const;
+  /// `graph().results()` by name, from the simulator. The seed orders its cores and pipes and picks their number, and
+  /// must change no result. Throws BadIndex, and Unsupported for extents that break a requirement.
+  NamedTensors simulate(const NamedTensors& inputs, uint64_t seed, const KernelWatcher& on_kernel = {}) const;
 
  private:
+  bool takes(const Bindings& symbols) const;
+  /// A fault is one of ours, and throws std::logic_error.
+  void check(const Bindings& symbols, int64_t groups) const;
+
   Graph graph_;
   std::vector<Call> calls_;
-  MemoryPlan workspace_;
+  SymbolicPlan workspace_;
+  bool has_status_ = false;
+  std::vector<Extent> requirements_;
 };
 
 }  // namespace gkfuse::ascend

@@ -1,22 +1,23 @@
-// Tile IR as C++ for Huawei's PTO headers, in their manual mode.
+// A launch as a kernel for Huawei's device compiler, with the function that starts it.
 #pragma once
 
 #include <string>
 
-#include "backends/ascend/tile_ir.h"
+#include "backends/ascend/launch.h"
 
 namespace gkfuse::ascend {
 
-/// What every file of kernels starts with.
-std::string_view pto_prelude();
+/// For which cores a launch is compiled: "vector", "cube", or "mixed" for a relay.
+std::string_view cores_of(const Launch& launch);
 
-/// The buffers that the launch reads or writes, in ascending order.
-std::vector<BufferId> buffers_of(const Launch& launch);
+/// The buffers that the launch reads or writes.
+std::set<BufferId> buffers_of(const Launch& launch);
 
-/// `extern "C" void name(void* ..., uint32_t cores, void* stream)`, with a pointer for each of `buffers_of`.
-std::string launcher_declaration(const Launch& launch, std::string_view name);
+/// `extern "C" void name(void* ..., int64_t ..., uint32_t groups, void* stream)`, with a pointer for each of
+/// `buffers_of` and a number for each of the graph's symbols.
+std::string launcher_declaration(const Launch& launch, std::string_view name, const std::vector<std::string>& symbols);
 
-/// The kernel and its launcher. `name` is an identifier.
-std::string to_pto(const Launch& launch, std::string_view name);
+/// `name` is an identifier.
+std::string to_pto(const Launch& launch, std::string_view name, const std::vector<std::string>& symbols);
 
 }  // namespace gkfuse::ascend

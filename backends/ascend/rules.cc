@@ -13,7 +13,10 @@ std::string_view of_patch(const Patch& patch) {
   if (patch.address < 0 || patch.address + tile.bytes() > memory.bytes)
     return "a tile lies beyond its memory's capacity";
   if (patch.rows < 1 || patch.columns < 1) return "a tile is empty";
-  if (patch.rows > tile.height || patch.row_bytes() > pitch_bytes) return "a tile holds more than it has room for";
+  const int64_t skipped_bytes = patch.first_column * byte_size(tile.dtype);
+  if ((tile.is_column_major ? patch.first_row : patch.first_column) % kFractal != 0) return "a tile is not aligned";
+  if (patch.first_row + patch.rows > tile.height || skipped_bytes + patch.row_bytes() > pitch_bytes)
+    return "a tile holds more than it has room for";
   const bool is_too_long =
       tile.memory() == Memory::kUb ? patch.rows > kMaxRepeats : std::max(patch.rows, patch.columns) > kMaxCubeExtent;
   return is_too_long ? "a tile is too long for one instruction" : "";
@@ -47,12 +50,14 @@ bool has_its_path(Opcode opcode, const Event& event) {
   using enum Memory;
   using Path = std::vector<Memory>;
   if (opcode == Opcode::kMatmul) return path == Path{kL0A, kL0B, kL0C};
-  return path == Path(path.size(), kUb) || (opcode == Opcode::kLoad && path == Path{kL1}) ||
+  return path == Path(path.size(), kUb) ||
+         ((opcode == Opcode::kLoad || opcode == Opcode::kFill) && path == Path{kL1}) ||
          (opcode == Opcode::kStore && path == Path{kL0C}) ||
          (opcode == Opcode::kMove && (path == Path{kL1, kL0A} || path == Path{kL1, kL0B}));
 }
 
-bool has_its_shapes(Opcode opcode, const Event& event) {
+bool has_its_shapes(const Instruction& instruction, const Event& event) {
+  const Opcode opcode = instruction.opcode;
   if (event.operands.empty() || !event.result) return true;
   const Patch& result = *event.result;
   const Patch& last = event.operands.back();
@@ -62,9 +67,15 @@ bool has_its_shapes(Opcode opcode, const Event& event) {
   if (opcode == Opcode::kMatmul) return is(event.operands[0], result.rows, last.rows) && last.columns == result.columns;
   if (opcode == Opcode::kTranspose) return is(last, result.columns, result.rows);
   if (opcode == Opcode::kRowExpand) return is(last, result.rows, 1);
+  if (opcode == Opcode::kFillBlocks) return is(last, 1, result.rows);
   if (opcode == Opcode::kColumnExpand) return is(last, 1, result.columns);
   if (reduces_rows(opcode)) return is(result, last.rows, 1);
   if (opcode >= Opcode::kColumnSum) return is(result, 1, last.columns);
+  if (instruction.broadcast != Broadcast::kNone) {
+    const bool along_rows = instruction.broadcast == Broadcast::kAlongRows;
+    return is(event.operands[0], result.rows, result.columns) &&
+           (along_rows ? last.rows == result.rows && last.row_bytes() == kBlockBytes : is(last, 1, result.columns));
+  }
   return std::ranges::all_of(event.operands,
                              [&](const Patch& operand) { return is(operand, result.rows, result.columns); });
 }
@@ -78,31 +89,31 @@ int64_t scratch_bytes(Opcode opcode, const Event& event) {
   return source.row_bytes() > kRepeatBytes ? source.rows * source.row_bytes() : 0;
 }
 
-std::string_view of_copy(const Nest& nest, const GlobalIndex& global, const Event& event) {
+std::string_view of_copy(const Nest& nest, const Sizing& sizing, const GlobalIndex& global, const Event& event) {
   const Patch& patch = event.copied();
   const Tile& tile = *patch.tile;
   const Buffer& buffer = nest.buffers[global.buffer];
   const bool rounds = tile.memory() == Memory::kL0C && is_half(buffer.dtype);
   if (byte_size(buffer.dtype) != byte_size(tile.dtype) && !rounds) return "a copy changes the type";
-  const Form form = tile.is_column_major ? tile.form.transposed() : tile.form;
-  const int64_t run = tile.is_column_major ? patch.rows : patch.columns;
-  const int64_t runs = tile.is_column_major ? patch.columns : patch.rows;
-  const int64_t pitch = global.stride(form.rows);
-  if ((run > 1 && global.stride(form.columns) != 1) || (runs > 1 && pitch < run))
-    return "a copy's runs do not lie in order";
+  const auto [runs, run] =
+      tile.is_column_major ? std::pair(patch.columns, patch.rows) : std::pair(patch.rows, patch.columns);
+  const auto [pitch, step] = tile.is_column_major ? std::pair(event.column_stride, event.row_stride)
+                                                  : std::pair(event.row_stride, event.column_stride);
+  if ((run > 1 && step != 1) || (runs > 1 && pitch < run)) return "a copy's runs do not lie in order";
   if (tile.memory() == Memory::kL1 && pitch > kMaxCubeStride) return "a copy's runs lie too far apart";
-  const int64_t end = event.global_offset + (runs - 1) * pitch + run;
-  return event.global_offset < 0 || end > buffer.size.value() ? "a copy leaves its buffer's bounds" : "";
+  const int64_t first = global.may_stray ? 0 : event.global_offset;
+  return first < 0 || first + event.global_span() > sizing.number(buffer.size) ? "a copy leaves its buffer's bounds"
+                                                                               : "";
 }
 
 }  // namespace
 
-std::string_view broken_rule(const Nest& nest, const Event& event) {
+std::string_view broken_rule(const Nest& nest, const Sizing& sizing, const Event& event) {
   const Instruction& instruction = *event.instruction();
   const Opcode opcode = instruction.opcode;
   if (!has_its_types(instruction, event)) return "the instruction does not exist for these types";
   if (!has_its_path(opcode, event)) return "there is no such path between memories";
-  if (!has_its_shapes(opcode, event)) return "the tiles' sizes do not match";
+  if (!has_its_shapes(instruction, event)) return "the tiles' sizes do not match";
   if (scratch_bytes(opcode, event) > (event.scratch ? event.scratch->tile->bytes() : 0))
     return "the scratch tile is too small";
 
@@ -116,7 +127,7 @@ std::string_view broken_rule(const Nest& nest, const Event& event) {
   for (const Patch& patch : patches) {
     if (const std::string_view rule = of_patch(patch); !rule.empty()) return rule;
   }
-  return is_copy(opcode) ? of_copy(nest, instruction.global, event) : "";
+  return is_copy(opcode) ? of_copy(nest, sizing, instruction.global, event) : "";
 }
 
 }  // namespace gkfuse::ascend

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "runtime/ports.h"
+#include "runtime/specialize.h"
 
 namespace gkfuse::ascend {
 namespace {
@@ -21,10 +22,11 @@ static std::vector<char> read_file(const char* path) {
 
 // An integer in the order of the elements' values. That of a NaN lies beyond infinity's.
 static int64_t rank_of(const Tensor& tensor, const std::vector<char>& data, size_t index) {
-  uint32_t bits = 0;
+  uint64_t bits = 0;
   std::memcpy(&bits, &data[index * tensor.element_bytes], tensor.element_bytes);
+  if (tensor.element_bytes == 8) return tensor.is_signed ? bits : bits ^ uint64_t{1} << 63;
   const int64_t sign = int64_t{1} << (8 * tensor.element_bytes - 1);
-  if (!tensor.is_signed || bits < sign) return bits;
+  if (!tensor.is_signed || int64_t(bits) < sign) return bits;
   return tensor.infinity != 0 ? sign - bits - 1 : bits - 2 * sign;
 }
 
@@ -57,8 +59,11 @@ int main() {
   }
   void* workspace = nullptr;
   REQUIRE(aclrtMalloc(&workspace, workspace_bytes() + 1, ACL_MEM_MALLOC_HUGE_FIRST));
-  run(pointers.data(), workspace, /*cube_cores=*/20, stream);
+  REQUIRE(run(pointers.data(), workspace, /*cube_cores=*/20, stream));
   REQUIRE(aclrtSynchronizeStream(stream));
+  int32_t bad_index = 0;
+  if (has_status) REQUIRE(aclrtMemcpy(&bad_index, sizeof bad_index, workspace, sizeof bad_index, ACL_MEMCPY_DEVICE_TO_HOST));
+  REQUIRE(bad_index);
 
   size_t wrong = 0, elements = 0;
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -90,8 +95,13 @@ constexpr std::string_view kTable =
 
 #include "{name}.h"
 
-static const auto run = {name}_run;
-static const auto workspace_bytes = {name}_workspace_bytes;
+static const std::vector<int64_t> sizes = {{{numbers}}};
+static const bool has_status = {has_status};
+
+static uint64_t workspace_bytes() {{ return {name}_workspace_bytes({sizes}); }}
+static int run(void* const* tensors, void* workspace, uint32_t cube_cores, void* stream) {{
+  return {name}_run(tensors, {sizes}{comma}workspace, cube_cores, stream);
+}}
 
 struct Tensor {{
   size_t bytes;
@@ -124,6 +134,9 @@ Files export_self_test(const NpuProgram& program, const std::string& name, const
     files[data_file(port_of(graph, result.value), "-high")] = expected.at(result.name).high.chars();
   }
 
+  const Bindings symbols = bind_symbols(graph, shapes_of(graph, inputs));
+  Ints numbers;
+  for (const std::string& symbol : graph.symbols()) numbers.push_back(symbols.at(symbol).value());
   std::string rows;
   for (size_t i = 0; i < types.size(); ++i) {
     const DType dtype = types[i].dtype;
@@ -131,11 +144,16 @@ Files export_self_test(const NpuProgram& program, const std::string& name, const
       const bool exists = files.contains(data_file(i, part)) || (i >= ports && part.empty());
       return exists ? '"' + data_file(i, part) + '"' : "nullptr";
     };
-    rows += fmt::format("    {{{}, {}, {}, {:#x}, {}, {}, {}}},\n", types[i].bytes().value(), byte_size(dtype),
-                        is_float(dtype) || is_signed(dtype), is_float(dtype) ? Scalar::of(dtype, INFINITY).bits : 0,
-                        path(""), path("-low"), path("-high"));
+    rows += fmt::format("    {{{}, {}, {}, {:#x}, {}, {}, {}}},\n", types[i].bytes().value_with(symbols),
+                        byte_size(dtype), is_float(dtype) || is_signed(dtype),
+                        is_float(dtype) ? Scalar::of(dtype, INFINITY).bits : 0, path(""), path("-low"), path("-high"));
   }
-  files["self-test.cpp"] = fmt::format(kTable, fmt::arg("name", name), fmt::arg("rows", rows)).append(kChecks);
+  files["self-test.cpp"] =
+      fmt::format(kTable, fmt::arg("name", name), fmt::arg("rows", rows), fmt::arg("numbers", fmt::join(numbers, ", ")),
+                  fmt::arg("has_status", program.has_status()),
+                  fmt::arg("sizes", numbers.empty() ? "" : "sizes.data()"),
+                  fmt::arg("comma", numbers.empty() ? "" : ", "))
+          .append(kChecks);
   return files;
 }
 

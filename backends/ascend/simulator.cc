@@ -16,8 +16,8 @@ constexpr uint64_t kMaxBurst = 64;
 
 class Pipes {
  public:
-  Pipes(const Nest& nest, std::span<std::byte* const> buffers, std::mt19937_64& random)
-      : core_(nest, buffers), random_(random) {}
+  Pipes(const Nest& nest, const Sizing& sizing, std::span<std::byte* const> buffers, std::mt19937_64& random)
+      : core_(nest, sizing, buffers), random_(random) {}
 
   void issue(const Event& event) {
     queues_[static_cast<size_t>(event.pipe)].push_back(event);
@@ -53,16 +53,37 @@ class Pipes {
   size_t issued_ = 0;
 };
 
+Ints shuffled(int64_t count, std::mt19937_64& random) {
+  Ints numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  std::shuffle(numbers.begin(), numbers.end(), random);
+  return numbers;
+}
+
 }  // namespace
 
-void simulate(const Launch& launch, std::span<std::byte* const> buffers, std::mt19937_64& random) {
-  Ints cores(launch.cores());
-  std::iota(cores.begin(), cores.end(), 0);
-  std::shuffle(cores.begin(), cores.end(), random);
-  for (const int64_t core : cores) {
-    Pipes pipes(launch.nest, buffers, random);
-    trace(launch, core, launch.cores(), [&](const Event& event) { pipes.issue(event); });
+void simulate(const Launch& launch, const Bindings& symbols, int64_t groups, std::span<std::byte* const> buffers,
+              std::mt19937_64& random) {
+  const auto run = [&](const Routine& routine, const Sizing& sizing, int64_t core) {
+    Pipes pipes(routine.nest, sizing, buffers, random);
+    trace(routine, sizing, core, sizing.cores, [&](const Event& event) { pipes.issue(event); });
     pipes.drain();
+  };
+  if (!launch.relay) {
+    for (const Routine& routine : launch.routines) {
+      const Sizing sizing(routine.nest, symbols, routine.nest.cores_in(groups));
+      for (const int64_t core : shuffled(std::min(sizing.cores, sizing.tasks), random)) run(routine, sizing, core);
+    }
+    return;
+  }
+  for (const int64_t group : shuffled(groups, random)) {
+    const auto run_leg = [&](const Leg& leg, const Stamp& /*start*/) {
+      run(launch.routines[leg.routine], sizing_of(launch, symbols, groups, group, leg), 0);
+      return 0.0;
+    };
+    const int64_t blocks = ceil_div(launch.relay->block_count(symbols, groups) - group, groups);
+    follow_group(
+        launch, blocks, [&] { return random() % kCoresInGroup; }, run_leg);
   }
 }
 

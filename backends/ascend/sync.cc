@@ -42,15 +42,19 @@ bool add_handovers(Statements& body, const Nest& nest, Channel channel) {
   ensure(fills.empty() == drains.empty(), "a tile that one pipe fills, another drains");
   if (fills.empty()) return is_used;
   const auto add_flag = [&](ptrdiff_t place, bool is_wait, Pipe from, Pipe to) {
-    Flag& flag = std::get<Flag>(*body.insert(body.begin() + place, Flag{is_wait, from, to}));
-    if (facts.slots > 1) flag.channel = channel;
+    Flag& flag = std::get<Flag>(*body.insert(body.begin() + place, Flag{is_wait, from, to, facts.first_id}));
+    if (slots_of(nest, channel) > 1) flag.channel = channel;
   };
-  if (facts.slots > 1) body.insert(body.begin() + drains.back() + 1, Turn{channel});
+  if (slots_of(nest, channel) > 1) body.insert(body.begin() + drains.back() + 1, Turn{channel});
   add_flag(drains.back() + 1, /*is_wait=*/false, facts.consumer, facts.producer);
   add_flag(drains.front(), /*is_wait=*/true, facts.producer, facts.consumer);
   add_flag(fills.back() + 1, /*is_wait=*/false, facts.producer, facts.consumer);
   add_flag(fills.front(), /*is_wait=*/true, facts.consumer, facts.producer);
   return true;
+}
+
+bool is_vector_barrier(const Statement& statement) {
+  return statement.as<Barrier>() != nullptr && statement.as<Barrier>()->pipe == Pipe::kVector;
 }
 
 /// Follows the vector pipe through the loops, twice through each, with what has been touched since the last barrier.
@@ -62,14 +66,14 @@ class VectorHazards {
   bool find(Statements& body, bool mends) {
     bool found = false;
     for (auto statement = body.begin(); statement != body.end(); ++statement) {
-      if (statement->as<Barrier>() != nullptr) pending_.clear();
+      if (is_vector_barrier(*statement)) pending_.clear();
       // The next step has the other slot, and the one after that waits for the store.
       if (statement->as<Turn>() != nullptr && statement->as<Turn>()->channel == Channel::kStored) {
         std::erase_if(pending_, [](const Access& access) { return access.tile->role == Role::kStored; });
       }
       if (Statements* inner = statement->body()) {
         found = find(*inner, mends) || found;
-        if (statement->as<Loop>() != nullptr && statement->as<Loop>()->count > 1) found = find(*inner, mends) || found;
+        if (statement->as<Loop>() != nullptr) found = find(*inner, mends) || found;
       }
       const auto* instruction = statement->as<Instruction>();
       if (instruction == nullptr || pipe_of(*instruction, nest_.tiles) != Pipe::kVector) continue;
@@ -109,47 +113,40 @@ class VectorHazards {
 };
 
 /// A barrier that was added on a loop's second turn may do the work of one from its first.
-void drop_idle_barriers(Launch& launch, Statements& body) {
+void drop_idle_barriers(Routine& routine, Statements& body) {
   for (size_t i = body.size(); i-- > 0;) {
-    if (Statements* inner = body[i].body()) drop_idle_barriers(launch, *inner);
-    if (body[i].as<Barrier>() == nullptr) continue;
+    if (Statements* inner = body[i].body()) drop_idle_barriers(routine, *inner);
+    if (!is_vector_barrier(body[i])) continue;
     const auto place = body.erase(body.begin() + static_cast<ptrdiff_t>(i));
-    if (VectorHazards(launch.nest).find(launch.body, /*mends=*/false)) body.insert(place, Barrier{Pipe::kVector});
+    if (VectorHazards(routine.nest).find(routine.body, /*mends=*/false)) body.insert(place, Barrier{Pipe::kVector});
   }
 }
 
-/// The tile at the ragged corner is the smallest.
-bool products_may_overtake(const Nest& nest) {
-  const Form form = std::ranges::find(nest.tiles, Role::kProduct, &Tile::role)->form;
-  const auto fractals = [&](Axis axis) { return ceil_div((nest.extents[axis] - 1) % nest.tile[axis] + 1, kFractal); };
-  return nest.tile_count(nest.swept) > 1 && fractals(form.rows) * fractals(form.columns) < kLeastOrderedFractals;
-}
-
-void add_cube_barriers(Statements& body) {
+/// Two atomic stores may add to the same row, and their order decides the rounding.
+void order_atomic_stores(Statements& body) {
   for (auto statement = body.begin(); statement != body.end(); ++statement) {
-    if (Statements* inner = statement->body()) add_cube_barriers(*inner);
+    if (Statements* inner = statement->body()) order_atomic_stores(*inner);
     const auto* instruction = statement->as<Instruction>();
-    if (instruction != nullptr && instruction->opcode == Opcode::kMatmul)
-      statement = body.insert(statement, Barrier{Pipe::kCube}) + 1;
+    if (instruction != nullptr && instruction->is_atomic) statement = body.insert(statement, Barrier{Pipe::kMte3}) + 1;
   }
 }
 
 }  // namespace
 
-Launch synchronized(Launch launch) {
-  Statements& body = launch.body;
+Routine synchronized(Routine routine) {
+  Statements& body = routine.body;
   for (size_t number = 0; number < kChannelCount; ++number) {
     const auto channel = static_cast<Channel>(number);
-    if (!add_handovers(body, launch.nest, channel)) continue;
+    if (!add_handovers(body, routine.nest, channel)) continue;
     const ChannelFacts facts = facts_of(channel);
-    for (int slot = 0; slot < facts.slots; ++slot) {
-      body.insert(body.begin(), Flag{false, facts.consumer, facts.producer, slot});
-      body.emplace_back(Flag{true, facts.consumer, facts.producer, slot});
+    for (int id = facts.first_id; id < facts.first_id + slots_of(routine.nest, channel); ++id) {
+      body.insert(body.begin(), Flag{false, facts.consumer, facts.producer, id});
+      body.emplace_back(Flag{true, facts.consumer, facts.producer, id});
     }
   }
-  if (launch.nest.is_cube && products_may_overtake(launch.nest)) add_cube_barriers(body);
-  if (VectorHazards(launch.nest).find(body, /*mends=*/true)) drop_idle_barriers(launch, body);
-  return launch;
+  order_atomic_stores(body);
+  if (VectorHazards(routine.nest).find(body, /*mends=*/true)) drop_idle_barriers(routine, body);
+  return routine;
 }
 
 }  // namespace gkfuse::ascend

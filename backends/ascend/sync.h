@@ -6,6 +6,6 @@
 namespace gkfuse::ascend {
 
 /// Inserts the flags that hand tiles from pipe to pipe, and the barriers within a pipe. None can be done without.
-Launch synchronized(Launch launch);
+Routine synchronized(Routine routine);
 
 }  // namespace gkfuse::ascend

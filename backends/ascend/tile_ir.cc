@@ -4,10 +4,12 @@
 
 namespace gkfuse::ascend {
 
-int64_t Formula::value(const Ints& counters) const {
-  if (operands.empty()) return kind == Kind::kCounter ? counters[number] : number;
-  const int64_t a = operands[0].value(counters);
-  const int64_t b = operands[1].value(counters);
+int64_t Formula::value(const Ints& counters, const Sizing& sizing) const {
+  if (kind == Kind::kNumber) return number;
+  if (operands.empty())
+    return (kind == Kind::kCounter ? counters : kind == Kind::kExtent ? sizing.extents : sizing.tile)[number];
+  const int64_t a = operands[0].value(counters, sizing);
+  const int64_t b = operands[1].value(counters, sizing);
   // clang-format off
   switch (kind) {
     case Kind::kAdd: return a + b;
@@ -22,12 +24,14 @@ int64_t Formula::value(const Ints& counters) const {
 }
 
 ChannelFacts facts_of(Channel channel) {
-  return std::array<ChannelFacts, kChannelCount>{
-      {{"loaded", Pipe::kMte2, Pipe::kVector, 2},
-       {"stored", Pipe::kVector, Pipe::kMte3, 2},
-       {"staged", Pipe::kMte2, Pipe::kMte1, 2},
-       {"factors", Pipe::kMte1, Pipe::kCube, 2},
-       {"product", Pipe::kCube, Pipe::kFix, 1}}}[static_cast<size_t>(channel)];
+  // PTO's templates use the first flags between the scalar and the vector unit themselves.
+  return std::array<ChannelFacts, kChannelCount>{{{"loaded", Pipe::kMte2, Pipe::kVector},
+                                                  {"evaluated", Pipe::kScalar, Pipe::kVector, 2},
+                                                  {"stored", Pipe::kVector, Pipe::kMte3},
+                                                  {"staged", Pipe::kMte2, Pipe::kMte1},
+                                                  {"bias", Pipe::kMte2, Pipe::kMte1, 2},
+                                                  {"factors", Pipe::kMte1, Pipe::kCube},
+                                                  {"product", Pipe::kCube, Pipe::kFix}}}[static_cast<size_t>(channel)];
 }
 
 std::optional<Channel> channel_of(Role role) {
@@ -35,8 +39,10 @@ std::optional<Channel> channel_of(Role role) {
   switch (role) {
     case Role::kLocal: case Role::kRunning: break;
     case Role::kLoaded: return Channel::kLoaded;
+    case Role::kEvaluated: return Channel::kEvaluated;
     case Role::kStored: return Channel::kStored;
     case Role::kStaged: return Channel::kStaged;
+    case Role::kBias: return Channel::kBias;
     case Role::kLeft: case Role::kRight: return Channel::kFactors;
     case Role::kProduct: return Channel::kProduct;
   }

@@ -5,34 +5,36 @@
 #include <variant>
 #include <vector>
 
-#include "schedule/ascend/nest.h"
+#include "schedule/ascend/sizing.h"
 
 namespace gkfuse::ascend {
 
 /// An integer that depends on the counters of the loops around it.
 struct Formula {
-  enum class Kind : uint8_t { kNumber, kCounter, kAdd, kSub, kMul, kDiv, kMod, kMin, kMax };
+  enum class Kind : uint8_t { kNumber, kCounter, kExtent, kTile, kAdd, kSub, kMul, kDiv, kMod, kMin, kMax };
 
   Kind kind = Kind::kNumber;
-  /// The number, or the depth of the counter's loop.
+  /// The number, the depth of the counter's loop, or the axis.
   int64_t number = 0;
   std::vector<Formula> operands = {};
 
-  int64_t value(const Ints& counters) const;
+  int64_t value(const Ints& counters, const Sizing& sizing) const;
 };
 
 /// Tiles that one pipe fills and another drains. If there are two slots, they take turns.
-enum class Channel : uint8_t { kLoaded, kStored, kStaged, kFactors, kProduct };
-constexpr size_t kChannelCount = 5;
+enum class Channel : uint8_t { kLoaded, kEvaluated, kStored, kStaged, kBias, kFactors, kProduct };
+constexpr size_t kChannelCount = 7;
 
 struct ChannelFacts {
   std::string_view name;
   Pipe producer;
   Pipe consumer;
-  int slots;
+  /// Of its flags.
+  int first_id = 0;
 };
 
 ChannelFacts facts_of(Channel channel);
+inline int slots_of(const Nest& nest, Channel channel) { return channel == Channel::kProduct ? nest.product_slots : 2; }
 std::optional<Channel> channel_of(Role role);
 
 struct Statement;
@@ -40,7 +42,7 @@ using Statements = std::vector<Statement>;
 
 /// The outermost one runs over the tasks, of which each core takes its share.
 struct Loop {
-  int64_t count;
+  Formula count;
   Statements body;
 };
 
@@ -83,13 +85,11 @@ struct Statement : std::variant<Instruction, Loop, Window, Flag, Barrier, Turn> 
   const Statements* body() const { return const_cast<Statement*>(this)->body(); }
 };
 
-struct Launch {
+/// The code of one nest.
+struct Routine {
   /// Its tiles and buffers are those that the instructions name.
   Nest nest;
   Statements body;
-
-  /// No more than there are tasks.
-  int64_t cores() const { return std::min(nest.cores(), nest.task_count()); }
 };
 
 /// Calls `visit` for each statement in `statement`, itself included.

@@ -1,13 +1,14 @@
 // When each instruction of a launch would run, by the pipe model.
 #pragma once
 
-#include "backends/ascend/tile_ir.h"
+#include "backends/ascend/launch.h"
 
 namespace gkfuse::ascend {
 
-/// In cycles from the launch's start, for the first core, which has the most tasks.
+/// In cycles from the launch's start, for the first group of cores, which has the most tasks.
 struct Timeline {
   struct Span {
+    bool is_on_cube;
     Pipe pipe;
     Opcode opcode;
     double start;
@@ -15,12 +16,13 @@ struct Timeline {
   };
 
   std::vector<Span> spans;
-  /// By pipe.
+  /// By pipe, on the kind of core on which it is busier.
   std::array<double, kPipeCount> busy{};
   double cycles = 0;
 };
 
-/// The cores that are busy, on average, get equal shares of global memory's rate, for their loads and stores together.
+/// For a chip with the most cores, and static shapes. The cores of one kind that are busy, on average, get equal shares
+/// of global memory's rate, for their loads and stores together.
 Timeline timeline_of(const Launch& launch);
 
 }  // namespace gkfuse::ascend

@@ -15,7 +15,6 @@ class CpuBackend : public Backend {
   const Target& target() const override { return target_; }
   Device device() const override { return Device::kCpu; }
   bool is_simulated() const override { return false; }
-  bool takes_dynamic_extents() const override { return true; }
   bool takes(const OpDef& /*op*/) const override { return true; }
   NamedTensors run(Graph fused, const NamedTensors& inputs, const RunSettings& settings) const override;
   Files export_files(Graph fused, const std::string& name, const std::function<SelfTest()>& make_test) const override;

@@ -6,12 +6,13 @@
 #include <set>
 
 #include "backends/cpu/symbolic_workspace.h"
+#include "backends/extent_code.h"
 #include "backends/identifier.h"
 #include "formats/files.h"
-#include "ir/builder.h"
 #include "ir/errors.h"
 #include "ir/memory.h"
 #include "runtime/ports.h"
+#include "runtime/symbolic_plan.h"
 
 namespace gkfuse {
 namespace {
@@ -83,16 +84,6 @@ static inline int {name}_run({parameters}{sizes}void* workspace, int threads) {{
 #endif
 )";
 
-/// An expression of C, for Extent::fold.
-struct CExpression {
-  std::string text;
-
-  CExpression operator+(const CExpression& other) const { return {text + " + " + other.text}; }
-  CExpression operator*(const CExpression& other) const {
-    return {text == "1" ? other.text : text + " * " + other.text};
-  }
-};
-
 class HeaderWriter {
  public:
   HeaderWriter(const CpuProgram& program, std::string name)
@@ -145,15 +136,7 @@ class HeaderWriter {
   }
 
   std::string text_of(const Extent& extent) const {
-    const auto number = [](int64_t value) { return CExpression{std::to_string(value)}; };
-    const auto symbol = [&](const std::string& name) { return CExpression{sizes_.at(name)}; };
-    const auto quotient = [](const CExpression& dividend, int64_t divisor) {
-      return CExpression{fmt::format("(({} + {}) / {})", dividend.text, divisor - 1, divisor)};
-    };
-    const auto positive_part = [](const CExpression& x) {
-      return CExpression{fmt::format("({0} > 0 ? {0} : 0)", x.text)};
-    };
-    return extent.fold(number, symbol, quotient, positive_part).text;
+    return c_expression(extent, [&](const std::string& symbol) { return sizes_.at(symbol); });
   }
 
   void add_port(std::string_view kind, const Port& port) {
@@ -200,22 +183,7 @@ class HeaderWriter {
   /// What the verifier would refuse if it knew the extents, empty tensors, and more tasks than a kernel can count.
   std::string write_refusals() const {
     std::set<std::string> conditions;
-    const auto require_positive = [&](const Extent& extent) {
-      if (!extent.is_static()) conditions.insert(fmt::format(" || {} < 1", text_of(extent)));
-    };
-    const Graph basic = inline_kernels(graph_);
-    for (ValueId value = 0; value < basic.value_count(); ++value)
-      std::ranges::for_each(basic.type(value).shape, require_positive);
-    for (const Node& node : basic.nodes()) {
-      const Shape& shape = basic.type(node.result()).shape;
-      for (size_t axis = 0; node.is(Op::kSlice) && axis < shape.size(); ++axis) {
-        const Extent first = node.attrs[attr::kBegin][axis];
-        for (const Extent& index : {first, first + (shape[axis] - 1) * node.attrs[attr::kStrides][axis]}) {
-          require_positive(index + 1);
-          require_positive(basic.type(node.operands[0]).shape[axis] - index);
-        }
-      }
-    }
+    for (const Extent& extent : positive_extents(graph_)) conditions.insert(fmt::format(" || {} < 1", text_of(extent)));
     for (const CpuProgram::Launch& launch : program_.launches()) {
       for (const CpuProgram::Call& call : launch.calls) {
         for (const auto& demand : call.code->plan().demands) {

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/memory.h"
-#include "runtime/memory_plan.h"
+#include "runtime/symbolic_plan.h"
 
 namespace gkfuse {
 namespace {
@@ -31,26 +30,8 @@ Extent scratch_bytes_of(const CpuProgram& program) {
 }  // namespace
 
 SymbolicWorkspace lay_out_workspace(const CpuProgram& program) {
-  std::vector<Lifetime> fixed;
-  for (const auto& [first, last, bytes] : program.temporaries())
-    fixed.push_back({first, last, bytes.is_static() ? bytes.value() : 0});
-  const MemoryPlan plan = plan_memory(fixed);
-  SymbolicWorkspace workspace{.arena_bytes = plan.bytes, .scratch_bytes = scratch_bytes_of(program)};
-  std::vector<std::pair<Temporary, Extent>> slots;
-  for (const Temporary& temporary : program.temporaries()) {
-    Extent& offset = workspace.offsets.emplace_back(plan.offsets[workspace.offsets.size()]);
-    if (temporary.bytes.is_static()) continue;
-    auto slot = std::ranges::find_if(slots, [&](const auto& some) {
-      return some.first.bytes == temporary.bytes && some.first.last < temporary.first;
-    });
-    if (slot == slots.end()) {
-      slot = slots.emplace(slot, temporary, workspace.arena_bytes);
-      workspace.arena_bytes = workspace.arena_bytes + ceil_div(temporary.bytes, kCacheLineBytes) * kCacheLineBytes;
-    }
-    slot->first = temporary;
-    offset = slot->second;
-  }
-  return workspace;
+  SymbolicPlan plan = plan_symbolic_memory(program.temporaries());
+  return {std::move(plan.offsets), std::move(plan.bytes), scratch_bytes_of(program)};
 }
 
 }  // namespace gkfuse

@@ -13,7 +13,6 @@ struct SymbolicWorkspace {
   Extent scratch_bytes;
 };
 
-/// Temporaries of a fixed size share memory by liveness. The dynamic ones follow, in slots that equal sizes share.
 SymbolicWorkspace lay_out_workspace(const CpuProgram& program);
 
 }  // namespace gkfuse

@@ -173,6 +173,7 @@ class SpaceBuilder {
     if (op == Op::kReshape || op == Op::kAssign) return value_at(node.operands.back(), point);
     if (op == Op::kIota) return number(points_[point].flat);
     if (op == Op::kCount) return number(element_count(node.attrs[attr::kShape]));
+    if (op == Op::kCheckedIndex) return checked(node, point);
     if (op == Op::kSegmentSum) return refuse(Reason::kScatterStandsAlone, type.dtype);
     if (is_reduction(op) || is_scan(op) || op == Op::kContract) {
       const Placement::Root& root = *placement_.roots[place];
@@ -189,6 +190,17 @@ class SpaceBuilder {
                                       : value_at(operand, point));
     }
     return apply(op, type.dtype, std::move(operands));
+  }
+
+  /// Its first operand says whether the second is in range.
+  TermId checked(const Node& node, PointId point) {
+    const Shape& range = node.attrs[attr::kRange];
+    const TermId index = value_at(node.operands[0], point);
+    const DType dtype = space_.terms[index].dtype;
+    const TermId wide = cast(index, DType::kInt64);
+    const TermId from_least = apply(Op::kGreaterEqual, DType::kBool, {wide, number(is_signed(dtype) ? range[0] : 0)});
+    const TermId below_end = apply(Op::kLess, DType::kBool, {wide, number(range[1])});
+    return apply(Op::kCheckedIndex, dtype, {apply(Op::kLogicalAnd, DType::kBool, {from_least, below_end}), index});
   }
 
   TermId move(const Node& node, Coordinates at) {

@@ -73,6 +73,12 @@ class Cutter {
       facts.follows_a_sum = facts.follows_a_sum || facts_[*operand].follows_a_sum;
       if (is_product(place) && facts_[*operand].follows_a_sum) facts_[before_moves(*operand)].is_stored = true;
     }
+    // A number for each row, such as a softmax's sum, is not worked out again after the next product.
+    for (const size_t operand : facts.operands) {
+      const Shape& shape = fusion_.graph.type(fusion_.node_at(operand).result()).shape;
+      if (facts_[operand].follows_a_sum && facts_[operand].turn + 1 < facts.turn && !shape.empty() && shape.back() == 1)
+        facts_[operand].is_stored = true;
+    }
     if (!is_product(place)) return;
     ++facts.turn;
     facts.is_stored = true;

@@ -143,6 +143,8 @@ std::optional<Stages> with_common_groups(std::vector<Stage> stages, const Extent
   return Stages{std::move(stages), run, *rows.divided_by(run)};
 }
 
+}  // namespace
+
 std::optional<Stages> sharing_rows(const std::vector<LoopSpace>& spaces, const Extent& rows) {
   const RowFinder finder(spaces, rows);
   std::vector<Stage> stages;
@@ -153,8 +155,6 @@ std::optional<Stages> sharing_rows(const std::vector<LoopSpace>& spaces, const E
   }
   return with_common_groups(std::move(stages), rows);
 }
-
-}  // namespace
 
 std::variant<std::vector<Stages>, Reason> build_stages(const Fusion& fusion) {
   const std::variant<std::vector<Fusion>, Reason> cut = cut_at_products(fusion);

@@ -30,6 +30,9 @@ struct Stages {
   Extent groups;
 };
 
+/// Takes each tensor that passes between the loop spaces for so many rows. They must have the same buffers.
+std::optional<Stages> sharing_rows(const std::vector<LoopSpace>& spaces, const Extent& rows);
+
 /// From the shortest rows to the longest.
 std::variant<std::vector<Stages>, Reason> build_stages(const Fusion& fusion);
 

@@ -51,6 +51,7 @@ LoopSpace tidied(const LoopSpace& space) {
   for (Store& store : tidy.stores) {
     drop_unit_axes(store.index);
     store.value = copy(store.value);
+    for (Index::Lookup& lookup : store.index.lookups) lookup.term = copy(lookup.term);
     used |= store.index.axes();
   }
   for (size_t axis = tidy.axes.size(); axis-- > 0;) {
@@ -65,7 +66,7 @@ std::vector<size_t> by_stride(AxisSet set, const Index& index) {
   for (size_t axis = 0; set >> axis != 0; ++axis) {
     if (has_axis(set, axis)) order.push_back(axis);
   }
-  std::ranges::stable_sort(order, std::greater(), [&](size_t axis) { return index.strides[axis].value(); });
+  std::ranges::stable_sort(order, std::greater(), [&](size_t axis) { return index.strides[axis].estimate(); });
   return order;
 }
 

@@ -33,6 +33,7 @@ Operand of_floats(Op op, const Operand& a, const Operand& b, DType dtype) {
     case Op::kSin: return sin(a);
     case Op::kCos: return cos(a);
     case Op::kPow: return power(a, b);
+    case Op::kACos: return acos(a);
     case Op::kIsNan: return compare(Op::kNotEqual, a, a);
     case Op::kIsInf: return equal(magnitude(a), kInfinity);
     default: refuse(op, dtype);
@@ -63,10 +64,6 @@ Operand cast(const Operand& x, DType from, DType to) {
   if (from == to) return x;
   if (to == kBool) return compare(Op::kNotEqual, from == kBFloat16 ? convert(x, kFloat32) : x, 0);
   if (from == kBool && held_type(to) == kFloat16) return number(x);
-  // These would wrap, or round twice.
-  if (is_integer(from) && (byte_size(to) == 1 || (from == kInt32 && to == kBFloat16))) {
-    throw Unsupported("the NPU has no instructions for a Cast from {} to {}", to_string(from), to_string(to));
-  }
   const Operand wide = convert(number(x), kFloat32);
   if (is_float(to)) return convert(wide, to);
   const Operand whole = convert(wide, kInt32, Op::kTrunc);
@@ -83,7 +80,7 @@ bool needs_float32(Op op) { return (op >= Op::kFloor && op <= Op::kACos && op !=
 
 DType held_type(DType dtype) {
   if (byte_size(dtype) == 1) return kFloat16;
-  if (!facts_of(Opcode::kLoad).takes(dtype)) throw Unsupported("the NPU's vector unit has no {}", to_string(dtype));
+  if (!facts_of(Opcode::kSelect).takes(dtype)) throw Unsupported("the NPU's vector unit has no {}", to_string(dtype));
   return dtype;
 }
 
@@ -98,7 +95,6 @@ Operand apply(Op op, const std::vector<Operand>& operands, DType dtype, DType re
     return binary(op == Op::kLogicalOr ? Op::kMaximum : Op::kMinimum, a, b);
   if (!is_float(dtype) && (op == Op::kIsNan || op == Op::kIsInf)) return a.emitter->constant(held, 0);
   if (dtype == kInt32) return of_int32(op, a, b);
-  if (!is_float(dtype) && !is_comparison(op) && op != Op::kMaximum && op != Op::kMinimum) refuse(op, dtype);
 
   const DType working = dtype == kBFloat16 || needs_float32(op) ? kFloat32 : a.dtype;
   const Operand left = convert(a, working);

@@ -7,12 +7,12 @@
 
 namespace gkfuse::ascend {
 
-/// A core's pipes run independently, and order their work only by flags.
-enum class Pipe : uint8_t { kMte2, kMte1, kVector, kCube, kFix, kMte3 };
-constexpr size_t kPipeCount = 6;
+/// A core's pipes run independently, and order their work only by flags. The scalar one issues the others' work.
+enum class Pipe : uint8_t { kMte2, kScalar, kMte1, kVector, kCube, kFix, kMte3 };
+constexpr size_t kPipeCount = 7;
 
 constexpr std::string_view to_string(Pipe pipe) {
-  return std::array{"MTE2", "MTE1", "V", "M", "FIX", "MTE3"}[static_cast<size_t>(pipe)];
+  return std::array{"MTE2", "S", "MTE1", "V", "M", "FIX", "MTE3"}[static_cast<size_t>(pipe)];
 }
 
 enum class Memory : uint8_t { kUb, kL1, kL0A, kL0B, kL0C };
@@ -33,8 +33,11 @@ constexpr MemoryFacts facts_of(Memory memory) {
                                                 {"L0C", 128 << 10, 64}}}[static_cast<size_t>(memory)];
 }
 
-constexpr int64_t kCubeCores = 24;
-constexpr int64_t kVectorCores = 48;
+/// A group is a cube core and two vector cores. A chip has 24 groups, or else 20.
+constexpr int64_t kMostGroups = 24;
+constexpr int64_t kFewestGroups = 20;
+constexpr int64_t kVectorCoresInGroup = 2;
+constexpr int64_t kL2Bytes = 192 << 20;
 constexpr double kCyclesPerSecond = 1.85e9;
 
 /// The rows of a tile are made of blocks, and the vector unit takes eight of them in one repeat.
@@ -62,8 +65,16 @@ constexpr double kL0CToGlobalRate = 70 * kGiBPerSecond;
 constexpr double kL1ToL0ARate = 256;
 constexpr double kL1ToL0BRate = 128;
 
-/// Assumed: the start of a launch and of a copy, and the least that a separate run of global memory counts as.
-constexpr double kLaunchCycles = 3700;
+/// In Huawei's two smallest measured products, the busiest pipe idles for 7.8 and 6.8 us besides the stores.
+constexpr double kLaunchCycles = 7e-6 * kCyclesPerSecond;
+
+// These are assumed.
+/// From a flag between cores being set until it is seen.
+constexpr double kSignalCycles = 500;
+/// For each operation of the scalar unit, and for each element that it reads from global memory.
+constexpr double kScalarCycles = 2;
+constexpr double kScalarLoadCycles = 8;
+/// The start of a copy, and the least that a separate run of global memory counts as.
 constexpr double kCopyCycles = 16;
 constexpr int64_t kLeastBurstBytes = 128;
 

@@ -43,11 +43,18 @@ Operand Emitter::load(DType dtype, Form form, GlobalIndex index) {
   return of_tile(tile);
 }
 
-void Emitter::store(Operand value, GlobalIndex index) {
+Operand Emitter::evaluate(TermId term, DType dtype, Form form) {
+  const TileId tile = nest_.add({dtype, form, Role::kEvaluated});
+  step_.push_back({.opcode = Opcode::kEvaluate, .result = tile, .term = term});
+  return of_tile(tile);
+}
+
+void Emitter::store(Operand value, GlobalIndex index, bool is_atomic) {
   const Role role = nest_.tiles[value.tile].role;
-  if (role == Role::kLoaded || role == Role::kRunning) value = unary(Opcode::kMove, value);
+  if (role != Role::kLocal && role != Role::kStored) value = unary(Opcode::kMove, value);
   nest_.tiles[value.tile].role = Role::kStored;
-  step_.push_back({.opcode = Opcode::kStore, .operands = {value.tile}, .global = std::move(index)});
+  step_.push_back(
+      {.opcode = Opcode::kStore, .operands = {value.tile}, .global = std::move(index), .is_atomic = is_atomic});
 }
 
 Operand Emitter::spread(Operand value, Form form) {
@@ -59,9 +66,12 @@ Operand Emitter::spread(Operand value, Form form) {
   }
   if (value.form == form) return value;
   value = as_number(value);
-  if (value.form.columns != form.columns) {
-    value = emit_once({.opcode = Opcode::kRowExpand, .operands = {value.tile}}, value.dtype,
-                      {value.form.rows, form.columns});
+  if (const Form wide{value.form.rows, form.columns}; value.form != wide) {
+    // TROWEXPAND goes through the scalar unit, which can issue no load meanwhile. A product with ones is exact too.
+    const auto ones = [&] { return spread(constant(value.dtype, 1), wide); };
+    value = facts_of(Opcode::kFillBlocks).takes(value.dtype)
+                ? *with_broadcast(Opcode::kMul, ones(), value)
+                : emit_once({.opcode = Opcode::kRowExpand, .operands = {value.tile}}, value.dtype, wide);
   }
   if (value.form.rows == form.rows) return value;
   return emit_once({.opcode = Opcode::kColumnExpand, .operands = {value.tile}}, value.dtype, form);
@@ -89,12 +99,30 @@ Operand Emitter::unary(Opcode opcode, Operand value) {
   return emit({.opcode = opcode, .operands = {spread(value, value.form).tile}}, value.dtype, value.form);
 }
 
+std::optional<Operand> Emitter::with_broadcast(Opcode opcode, Operand a, Operand b) {
+  if (a.constant || b.constant || !facts_of(Opcode::kFillBlocks).takes(a.dtype) || a.form.columns == kNoAxis)
+    return std::nullopt;
+  if (a.form.rows != kNoAxis && b.form == Form{kNoAxis, a.form.columns})
+    return emit({.opcode = opcode, .operands = {a.tile, b.tile}, .broadcast = Broadcast::kAlongColumns}, a.dtype,
+                a.form);
+  if (b.form != Form{a.form.rows, kNoAxis}) return std::nullopt;
+  const auto [blocks, is_new] = in_blocks_.try_emplace(b.tile);
+  if (is_new) {
+    const TileId in_a_row = b.form.rows == kNoAxis ? b.tile : transpose(b).tile;
+    blocks->second = emit({.opcode = Opcode::kFillBlocks, .operands = {in_a_row}}, b.dtype, b.form).tile;
+    nest_.tiles[blocks->second].fills_blocks = true;
+  }
+  return emit({.opcode = opcode, .operands = {a.tile, blocks->second}, .broadcast = Broadcast::kAlongRows}, a.dtype,
+              a.form);
+}
+
 Operand Emitter::binary(Op op, Operand a, Operand b) {
   if (op == Op::kSub && is_float(a.dtype) && b.constant)
     return binary(Op::kAdd, a, constant(b.dtype, -b.constant->real()));
   const Family family = family_of(op);
   const Form form = a.form.joined(b.form);
-  if (family.with_scalar && a.constant) std::swap(a, b);
+  if (family.with_scalar && (a.constant || (a.form != form && b.form == form && !b.constant))) std::swap(a, b);
+  if (const std::optional<Operand> result = with_broadcast(family.of_tiles, a, b)) return *result;
   const TileId first = spread(a, form).tile;
   if (family.with_scalar && b.constant) {
     return emit({.opcode = *family.with_scalar, .operands = {first}, .scalar = *b.constant}, a.dtype, form);
@@ -142,6 +170,10 @@ void Emitter::fill(TileId tile, Scalar scalar) {
 
 void Emitter::accumulate(Op op, TileId running, Operand value) {
   step_.push_back({.opcode = family_of(op).of_tiles, .result = running, .operands = {running, value.tile}});
+}
+
+void Emitter::assign(TileId running, Operand value) {
+  step_.push_back({.opcode = Opcode::kMove, .result = running, .operands = {value.tile}});
 }
 
 Step Emitter::finish() {

@@ -29,7 +29,8 @@ class Emitter {
   Operand of_tile(TileId id) { return {this, nest_.tiles[id].dtype, nest_.tiles[id].form, id}; }
 
   Operand load(DType dtype, Form form, GlobalIndex index);
-  void store(Operand value, GlobalIndex index);
+  Operand evaluate(TermId term, DType dtype, Form form);
+  void store(Operand value, GlobalIndex index, bool is_atomic = false);
 
   /// A tile of `form`, which has all the sides that the value has.
   Operand spread(Operand value, Form form);
@@ -49,6 +50,7 @@ class Emitter {
   Operand fold(Op op, Operand value, Form kept);
   void fill(TileId tile, Scalar scalar);
   void accumulate(Op op, TileId running, Operand value);
+  void assign(TileId running, Operand value);
 
   /// Drops what no result needs. The loads move to the front, and the stores to the end.
   Step finish();
@@ -57,10 +59,14 @@ class Emitter {
   Operand emit(Instruction instruction, DType dtype, Form form);
   /// For a conversion or a broadcast, which are made only once.
   Operand emit_once(Instruction instruction, DType dtype, Form form);
+  /// An instruction that repeats `b` itself, if there is one for it.
+  std::optional<Operand> with_broadcast(Opcode opcode, Operand a, Operand b);
 
   Nest& nest_;
   Step step_;
   std::map<std::tuple<Opcode, TileId, DType, Op, Axis, Axis>, TileId> known_;
+  /// For a tile of one column, the one in which each row fills a block.
+  std::map<TileId, TileId> in_blocks_;
 };
 
 }  // namespace gkfuse::ascend

@@ -8,6 +8,6 @@
 namespace gkfuse::ascend {
 
 /// Turns a count from 0 into a table, and a ReduceProd into a tree of products. Empty if the graph has neither.
-std::optional<Graph> legalize(const Graph& basic);
+Graph legalize(const Graph& basic);
 
 }  // namespace gkfuse::ascend

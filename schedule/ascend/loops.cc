@@ -34,15 +34,27 @@ std::vector<Item> joined(std::vector<Item> first, const std::vector<Item>& secon
   return first;
 }
 
+Expr known_at_launch(const std::string& name) { return Halide::Param<int>(name); }
+
+Expr length_of(const Nest& nest, Axis axis) {
+  const Extent& extent = nest.extents[axis];
+  return extent.is_static() ? static_cast<int>(extent.value()) : known_at_launch(extent_name(axis));
+}
+
+Expr tile_of(const Nest& nest, Axis axis) {
+  const bool is_shared = std::ranges::count(nest.shared, axis, &SharedAxis::axis) != 0;
+  return is_shared ? known_at_launch(tile_name(axis)) : static_cast<int>(nest.tile[axis]);
+}
+
 Pipeline scheduled_pipeline(const Nest& nest) {
   Pipeline pipeline;
   std::vector<Axis> swept;
   Halide::Region swept_ranges;
   for (auto axis = nest.order.rbegin(); axis != nest.order.rend(); ++axis) {
     (has_axis(nest.swept, *axis) ? swept : pipeline.task_axes).push_back(*axis);
-    if (has_axis(nest.swept, *axis)) swept_ranges.emplace_back(0, static_cast<int>(nest.extents[*axis]));
+    if (has_axis(nest.swept, *axis)) swept_ranges.emplace_back(0, length_of(nest, *axis));
   }
-  const auto size = [&](Axis axis) { return static_cast<int>(nest.tile[axis]); };
+  const auto size = [&](Axis axis) { return tile_of(nest, axis); };
   const std::vector<Var> row(pipeline.task_axes.size() + 1);
   Var task = row.back();
 
@@ -56,7 +68,21 @@ Pipeline scheduled_pipeline(const Nest& nest) {
     for (int i = 0; i < along.dimensions(); ++i) point[i] = along[i];
     Func each;
     Func total;
-    each(joined(std::vector<Var>(swept.size()), row)) = awaited;
+    const std::vector<Var> place = joined(std::vector<Var>(swept.size()), row);
+    if (nest.is_cube) {
+      Func part;
+      const Var within;
+      const Var which;
+      part(place) = awaited;
+      each(place) = part(place);
+      each.split(place[0], which, within, static_cast<int>(nest.depth_in_l0()), TailStrategy::GuardWithIf);
+      const std::vector<Var> loops = joined(joined({within}, std::vector(place.begin() + 1, place.end())), {which});
+      each.reorder(std::vector<Halide::VarOrRVar>(loops.begin(), loops.end()));
+      part.compute_at(each, which);
+      pipeline.steps[part.name()] = {nest.steps.size(), joined(swept, pipeline.task_axes)};
+    } else {
+      each(place) = awaited;
+    }
     total(row) = 0;
     total(row) += each(joined(point, {row.begin(), row.end()}));
     for (int i = 0; i < along.dimensions(); ++i) {
@@ -109,9 +135,13 @@ class Skeleton : public hl::IRVisitor {
  public:
   Skeleton(const Nest& nest, const Pipeline& pipeline) : nest_(nest), pipeline_(pipeline) {
     for (size_t i = 0; i <= pipeline.task_axes.size(); ++i) {
-      const int64_t extent = i < pipeline.task_axes.size() ? nest.extents[pipeline.task_axes[i]] : 1;
       lets_[fmt::format("{}.min.{}", pipeline.output.name(), i)] = 0;
-      lets_[fmt::format("{}.extent.{}", pipeline.output.name(), i)] = static_cast<int>(extent);
+      lets_[fmt::format("{}.extent.{}", pipeline.output.name(), i)] =
+          i < pipeline.task_axes.size() ? length_of(nest, pipeline.task_axes[i]) : 1;
+    }
+    for (const Axis axis : nest.order) {
+      counters_.push(extent_name(axis), {1, hl::Interval::pos_inf()});
+      counters_.push(tile_name(axis), {1, static_cast<int>(nest.tile[axis])});
     }
   }
 
@@ -138,7 +168,9 @@ class Skeleton : public hl::IRVisitor {
   void visit(const hl::For* loop) override {
     const Expr count = resolved(loop->extent);
     const Expr counter = hl::Variable::make(Halide::Int(32), loop->name + ".counter");
-    const hl::ScopedBinding<hl::Interval> range(counters_, loop->name + ".counter", {0, hl::simplify(count - 1)});
+    const hl::ScopedBinding<hl::Interval> range(
+        counters_, loop->name + ".counter",
+        {0, hl::is_const(count) ? hl::simplify(count - 1) : hl::Interval::pos_inf()});
     const std::map<std::string, Expr> outer = lets_;
     lets_[loop->name] = resolved(loop->min) + counter;
     const Stmt body = of(loop->body);
@@ -175,12 +207,17 @@ class Skeleton : public hl::IRVisitor {
 
 }  // namespace
 
+std::string extent_name(Axis axis) { return fmt::format("extent{}", axis); }
+std::string tile_name(Axis axis) { return fmt::format("tile{}", axis); }
+
 Stmt scheduled_loops(const Nest& nest) try {
   constexpr int64_t kMaxCount = int64_t{1} << 30;  // Halide counts in 32 bits.
-  if (nest.task_count() > kMaxCount ||
-      std::ranges::any_of(nest.extents, [](int64_t extent) { return extent > kMaxCount; })) {
+  const auto is_too_long = [](const Extent& extent) { return (kMaxCount - extent).is_negative_number(); };
+  Extent tasks = 1;
+  for (const Axis axis : nest.order)
+    tasks = has_axis(nest.swept, axis) ? tasks : tasks * ceil_div(nest.extents[axis], nest.tile[axis]);
+  if (is_too_long(tasks) || std::ranges::any_of(nest.extents, is_too_long))
     throw Unsupported("a loop on the NPU can have at most {} steps", kMaxCount);
-  }
   const Pipeline pipeline = scheduled_pipeline(nest);
   return Skeleton(nest, pipeline).of(lower_front(pipeline.output));
 } catch (const Halide::Error& error) {  // It is no std::exception.

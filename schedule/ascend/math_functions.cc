@@ -30,38 +30,58 @@ Operand small_power(const Operand& x, int halves) {
 
 Operand nearest(const Operand& x) { return convert(convert(x, kInt32), kFloat32); }
 
-/// x less k quarter turns. Each half of k and each part of pi/2 has at most 12 bits, so their products are exact.
-Operand less_quarter_turns(const Operand& x, const Operand& k) {
-  const Operand high = nearest(k * 0x1p-12) * 0x1p12;
-  const std::array halves = {high, k - high};
-  Operand rest = x;
+/// An angle as whole quarter turns, of which only the last two bits count, and a rest of at most an eighth of a turn.
+struct QuarterTurns {
+  Operand whole;
+  Operand radians;
+};
+
+/// Multiplies x by 192 bits of 2/pi. Each half of x and each piece of that has 12 bits, so their products are exact,
+/// and so is dropping their whole parts.
+QuarterTurns in_quarter_turns(const Operand& x) {
+  constexpr std::array kPieces = {0xA2F, 0x983, 0x6E4, 0xE44, 0x152, 0x9FC, 0x275, 0x7D1,
+                                  0xF53, 0x4DD, 0xC0D, 0xB62, 0x959, 0x93C, 0x439, 0x041};
+  // It keeps the last pieces within the range of float32.
+  constexpr double kScale = 0x1p90;
+  // From here on a float32 is a multiple of four.
+  constexpr double kLarge = 0x1p30;
+  const Operand scaled = x * (1 / kScale);
+  const Operand high = scaled * 4097 - (scaled * 4097 - scaled);
+  const std::array halves = {high, scaled - high};
+  Operand whole = x.emitter->constant(kInt32, 0);
+  const auto fraction = [&](const Operand& turns) {
+    const Operand count = convert(turns, kInt32);
+    whole = count + whole;
+    return turns - convert(count, kFloat32);
+  };
+  Operand rest = like(x, 0);
   Operand lost = like(x, 0);
-  for (const double part : {0x1.922p0, -0x1.2aep-18, -0x1.deap-31, 0x1.184p-44, 0x1.a62p-58, 0x1.8ccp-72}) {
+  double weight = kScale;
+  for (const int piece : kPieces) {
+    weight *= 0x1p-12;
     for (const Operand& half : halves) {
-      const Operand step = half * -part;
-      const Operand sum = rest + step;
-      const Operand taken = sum - rest;
-      lost = (rest - (sum - taken)) + (step - taken) + lost;
-      rest = sum;
+      const Operand step =
+          fraction(binary(Op::kMinimum, binary(Op::kMaximum, half * (piece * weight), -kLarge), kLarge));
+      const Operand sum = step + rest;
+      lost = lost_in_sum(step, rest, sum) + lost;
+      rest = fraction(sum);
     }
   }
-  return rest + lost;
+  // A small x needs none of this, and would have underflowed.
+  return {whole, select(less(magnitude(x), 0.75), x, (rest + lost) * (std::numbers::pi / 2))};
 }
 
-/// The sine of x plus `shift` quarter turns. A larger x would need bits of pi that depend on its exponent.
-Operand sine(const Operand& x, double shift) {
-  constexpr double kLargest = 0x1p20;
-  const Operand k = nearest(x * (2 * std::numbers::inv_pi));
-  const Operand r = less_quarter_turns(x, k);
+/// The sine of x plus `shift` quarter turns.
+Operand sine(const Operand& x, int shift) {
+  const auto [whole, r] = in_quarter_turns(x);
   const Operand z = r * r;
   const Operand odd = polynomial(z, std::array{-1. / 39916800, 1. / 362880, -1. / 5040, 1. / 120, -1. / 6}) * z * r + r;
   const Operand even = polynomial(z, std::array{-1. / 3628800, 1. / 40320, -1. / 720, 1. / 24, -1. / 2}) * z + 1;
-  // One of -1, 0, 1 and 2.
-  const Operand quadrant = k + shift - nearest((k + (shift - 0.5)) * 0.25) * 4;
+  // The last two bits become the first, and so one of -2, -1, 0 and 1.
+  const Operand quadrant = convert((whole + shift) * 0x1p30, kFloat32) * 0x1p-30;
   const Operand size = select(equal(magnitude(quadrant), 1), even, odd);
-  const Operand value = select(less(magnitude(quadrant - 0.5), 1), size, -size);
-  return select(compare(Op::kLessEqual, magnitude(x), kLargest), shift == 0 ? select(equal(x, 0), x, value) : value,
-                NAN);
+  const Operand value = select(less(quadrant, 0), -size, size);
+  return shift == 0 ? select(equal(x, 0), x, value) : value;
 }
 
 /// The leading 8 bits. Products of these are exact, which stands in for a wider type.
@@ -99,6 +119,28 @@ Operand positive_power(const Operand& x, const Operand& y) {
 }
 
 }  // namespace
+
+Operand lost_in_sum(const Operand& a, const Operand& b, const Operand& sum) {
+  const Operand taken = sum - a;
+  return (a - (sum - taken)) + (b - taken);
+}
+
+/// From the series of the arcsine, at no more than a half.
+Operand acos(const Operand& x) {
+  constexpr int kTerms = 11;
+  std::array<double, kTerms> series{};
+  double ratio = 1;
+  for (int n = 1; n <= kTerms; ++n) {
+    ratio *= (2 * n - 1.0) / (2 * n);
+    series[kTerms - n] = ratio / (2 * n + 1);
+  }
+  const Operand is_small = less(magnitude(x), 0.5);
+  const Operand z = select(is_small, x * x, -magnitude(x) * 0.5 + 0.5);
+  const Operand s = select(is_small, x, sqrt(z));
+  const Operand arcsine = polynomial(z, series) * z * s + s;
+  return select(is_small, -arcsine + std::numbers::pi / 2,
+                select(less(x, 0), arcsine * -2 + std::numbers::pi, arcsine * 2));
+}
 
 Operand sin(const Operand& x) { return sine(x, 0); }
 Operand cos(const Operand& x) { return sine(x, 1); }

@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "schedule/ascend/nest.h"
+#include "schedule/ascend/relay.h"
 
 namespace gkfuse::ascend {
 
@@ -11,10 +11,13 @@ struct Plan {
   std::string_view pattern;
   /// The loop space's, and then the workspaces.
   std::vector<Buffer> buffers;
-  std::vector<Nest> nests = {};
+  std::vector<Team> launches = {};
+
+  double cycles() const;
 };
 
-/// Throws Unsupported, with the reason, for what the NPU cannot do.
+/// These throw Unsupported, with the reason, for what the NPU cannot do.
 std::variant<Plan, Reason> plan_kernel(const LoopSpace& space);
+std::variant<Plan, Reason> plan_stages(const std::vector<Stages>& ways);
 
 }  // namespace gkfuse::ascend

@@ -1,20 +1,24 @@
 // Divides a matrix product's kernel between the cube and the vector cores.
 #pragma once
 
-#include "schedule/ascend/nest.h"
+#include <optional>
+#include <vector>
+
+#include "fusion/kernel/loop_space.h"
 
 namespace gkfuse::ascend {
 
 /// Cube and vector cores meet only in global memory. So what the cube unit cannot read or write where it lies goes
-/// through a workspace, with a launch on the vector cores. That is also how a convolution's windows become a matrix.
+/// through a workspace, by way of the vector cores.
 struct ProductParts {
   std::vector<LoopSpace> prologues;
-  /// It has all the parts' buffers, and no tile sizes yet.
-  Nest cube;
+  /// For `cube_nest`. It has all the parts' buffers.
+  LoopSpace cube;
   std::optional<LoopSpace> epilogue;
 };
 
-/// `product` is the space's only reduction, and each store has its axes. Throws Unsupported.
-ProductParts split_product(LoopSpace space, TermId product);
+/// The ways to divide it, which differ in how much they copy so that the cube unit's matrices are large and even. The
+/// space's only reduction is a matmul, and each store has its axes. Throws Unsupported.
+std::vector<ProductParts> splits_of(const LoopSpace& space);
 
 }  // namespace gkfuse::ascend

@@ -3,11 +3,21 @@
 #include <algorithm>
 
 #include "ir/errors.h"
-#include "schedule/ascend/cost.h"
 #include "schedule/ascend/legalize.h"
 #include "schedule/ascend/plan.h"
 
 namespace gkfuse::ascend {
+namespace {
+
+std::variant<Estimate, Reason> estimate_of(const auto& make_plan) try {
+  const std::variant<Plan, Reason> plan = make_plan();
+  if (const Reason* reason = std::get_if<Reason>(&plan)) return *reason;
+  return Estimate{std::get<Plan>(plan).pattern, std::get<Plan>(plan).cycles() / kCyclesPerSecond * 1e9};
+} catch (const Unsupported&) {  // Each operator was admitted by itself, so it is their fusion that the NPU cannot do.
+  return Reason::kBeyondTarget;
+}
+
+}  // namespace
 
 std::optional<Graph> AscendTarget::legalize(const Graph& basic) const { return ascend::legalize(basic); }
 
@@ -21,14 +31,12 @@ void AscendTarget::admit(const Graph& basic) const {
   }
 }
 
-std::variant<Estimate, Reason> AscendTarget::estimate(const LoopSpace& space) const try {
-  const std::variant<Plan, Reason> plan = plan_kernel(space);
-  if (const Reason* reason = std::get_if<Reason>(&plan)) return *reason;
-  double cycles = 0;
-  for (const Nest& nest : std::get<Plan>(plan).nests) cycles += estimated_cycles(nest);
-  return Estimate{std::get<Plan>(plan).pattern, cycles / kCyclesPerSecond * 1e9};
-} catch (const Unsupported&) {  // Each operator was admitted by itself, so it is their fusion that the NPU cannot do.
-  return Reason::kBeyondTarget;
+std::variant<Estimate, Reason> AscendTarget::estimate(const LoopSpace& space) const {
+  return estimate_of([&] { return plan_kernel(space); });
+}
+
+std::variant<Estimate, Reason> AscendTarget::estimate_stages(const std::vector<Stages>& ways) const {
+  return estimate_of([&] { return plan_stages(ways); });
 }
 
 }  // namespace gkfuse::ascend

@@ -12,9 +12,13 @@ class AscendTarget : public Target {
   size_t max_kernel_ops() const override { return 64; }
   bool shares_launches() const override { return false; }
   bool keeps_blocks() const override { return true; }
+  bool multiplies_halves() const override { return true; }
+  /// Integers may need the scalar unit, which cannot wait for the vector unit.
+  bool chains_freely(DType dtype) const override { return !is_integer(dtype); }
   std::optional<Graph> legalize(const Graph& basic) const override;
   void admit(const Graph& basic) const override;
   std::variant<Estimate, Reason> estimate(const LoopSpace& space) const override;
+  std::variant<Estimate, Reason> estimate_stages(const std::vector<Stages>& ways) const override;
 };
 
 }  // namespace gkfuse::ascend

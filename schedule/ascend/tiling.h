@@ -5,10 +5,15 @@
 
 namespace gkfuse::ascend {
 
-/// Needs a space with affine indices, for which `reduced_axes_of` gives `reduced`. Throws Unsupported.
-Nest best_vector_nest(const LoopSpace& space, AxisSet reduced);
+/// For a stage of a relay, which one core runs on one block: the numbers to price it with.
+using StageSizes = std::optional<Bindings>;
 
-/// The nest's last three axes are the rows, the columns and the depth.
-Nest with_best_cube_tiles(Nest nest);
+/// Needs a space that `reduced_axes_of` accepts. Throws Unsupported.
+Nest best_vector_nest(const LoopSpace& space, const StageSizes& stage = {});
+
+Nest with_best_cube_tiles(Nest nest, const StageSizes& stage = {});
+
+/// Outside a relay, it is the mean of the chips with the most cores and with the fewest.
+double typical_cycles(const Nest& nest, const StageSizes& stage = {});
 
 }  // namespace gkfuse::ascend

@@ -5,7 +5,7 @@
 
 namespace gkfuse::ascend {
 
-/// The axes that the reductions run over, or why the space cannot be one nest.
+/// The axes that the reductions or a scatter run over, or why the space cannot be one nest.
 std::variant<AxisSet, Reason> reduced_axes_of(const LoopSpace& space);
 
 /// Selects the instructions for tiles of `form`, whose sizes are still to be chosen. With `sweeps` false, a tile must

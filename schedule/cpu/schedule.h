@@ -18,7 +18,7 @@
 #include <variant>
 #include <vector>
 
-#include "schedule/cpu/overlaps.h"
+#include "fusion/kernel/overlaps.h"
 #include "schedule/cpu/thresholds.h"
 #include "schedule/cpu/tiling.h"
 

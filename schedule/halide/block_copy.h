@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "schedule/cpu/overlaps.h"
+#include "fusion/kernel/overlaps.h"
 #include "schedule/halide/access.h"
 
 namespace gkfuse {

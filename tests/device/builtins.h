@@ -26,10 +26,14 @@ Operand operand(const T* start, int64_t block_stride, int64_t repeat_stride) {
   return {start, element_of<T>(), block_stride, repeat_stride};
 }
 
-template <typename Kernel>
-void launch(uint32_t cores, const Kernel& kernel) {
-  launch(
-      cores, [](const void* closure) { (*static_cast<const Kernel*>(closure))(); }, &kernel);
+template <typename Closure>
+void call(const void* closure) {
+  (*static_cast<const Closure*>(closure))();
+}
+
+template <typename Closure>
+void launch(void (*how)(uint32_t, Kernel, const void*), uint32_t count, const Closure& closure) {
+  how(count, call<Closure>, &closure);
 }
 
 template <typename T>
@@ -45,7 +49,9 @@ inline void require(bool is_modelled) {
 
 namespace npu = gkfuse::device;
 
-#define GKFUSE_LAUNCH(kernel, cores, stream, ...) npu::launch(cores, [&] { kernel(__VA_ARGS__); })
+#define GKFUSE_LAUNCH(kernel, cores, stream, ...) npu::launch(npu::launch, cores, [&] { kernel(__VA_ARGS__); })
+#define GKFUSE_LAUNCH_RELAY(name, groups, stream, ...) \
+  npu::launch(npu::launch_groups, groups, [&] { (get_subblockid() == 2 ? name##_cube : name##_vector)(__VA_ARGS__); })
 
 namespace cce {
 using std::printf;
@@ -60,6 +66,10 @@ inline uintptr_t get_imm(uintptr_t address) { return npu::unified_buffer() | add
 
 // The registers.
 inline uint32_t get_block_idx() { return npu::registers().core; }
+inline uint32_t get_subblockid() { return npu::registers().place_in_group; }
+inline void set_atomic_add() { npu::registers().is_atomic = true; }
+inline void set_atomic_f32() { npu::registers().atomic_element = npu::Element::kFloat32; }
+inline void set_atomic_s32() { npu::registers().atomic_element = npu::Element::kInt32; }
 inline void set_mask_norm() { npu::registers().counts_elements = false; }
 inline void set_mask_count() { npu::registers().counts_elements = true; }
 inline void set_vector_mask(uint64_t high, uint64_t low) {
@@ -83,6 +93,16 @@ inline void set_va_reg_sb(ub_addr8_t which, const uint64_t* addresses) {
 inline void set_flag(pipe_t from, pipe_t to, int id) { npu::signal(npu::Pipe(from), npu::Pipe(to), id); }
 inline void wait_flag(pipe_t from, pipe_t to, int id) { npu::await(npu::Pipe(from), npu::Pipe(to), id); }
 inline void pipe_barrier(pipe_t pipe) { npu::barrier(npu::Pipe(pipe)); }
+
+// Between the cores of a group. The scalar unit has no cache here, so there is nothing to write back.
+inline void ffts_cross_core_sync(pipe_t, uint64_t message) {
+  constexpr uint64_t kWithinGroup = 0x21;
+  npu::require(message % 256 == kWithinGroup);
+  npu::signal_partners(message / 256);
+}
+inline void wait_flag_dev(int flag) { npu::await_partners(flag); }
+template <typename... Operands>
+void dcci(Operands...) {}
 
 // The vector unit. After the repeats come each operand's block stride, and then each one's repeat stride.
 #define GKFUSE_BINARY(name, operation)                                                                                 \
@@ -233,7 +253,19 @@ GKFUSE_COPIES(8, 8)
 GKFUSE_COPIES(16, 16)
 GKFUSE_COPIES(32, 32s)
 
+template <typename T>
+void vbrcb(T* to, T* from, uint16_t block_stride, uint16_t repeat_stride, uint8_t repeats) {
+  npu::require(block_stride == 1 && repeat_stride == 8);
+  npu::fill_blocks(to, from, sizeof(T), 8 * repeats);
+}
+
 // The cube unit.
+template <typename T, typename Bits>
+void create_cbuf_matrix(T* to, int64_t repeats, Bits value) {
+  npu::require(repeats >> 16 == 1);  // Each is one block, and they have no gaps.
+  npu::fill_l1(to, static_cast<uint16_t>(repeats), &value, sizeof value);
+}
+
 #define GKFUSE_IMAGE_LOAD(name, call)                                                                                  \
   template <typename T>                                                                                                \
   void name(T* to, T* from, uint16_t channels, uint16_t pixels, uint16_t first_channel, uint16_t first_pixel, uint8_t, \

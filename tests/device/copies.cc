@@ -46,14 +46,22 @@ void copy_to_ub(const void* to, const void* from, const Runs& runs) {
 }
 
 void copy_from_ub(void* to, const void* from, const Runs& runs) {
-  if (registers().is_atomic) fail("a store is still atomic");
+  const DType dtype = type_of(registers().atomic_element);
+  if (registers().is_atomic && dtype == DType::kUInt8) fail("a store is still atomic");
   const Instruction instruction(Pipe::kMte3);
   for (int64_t run = 0; run < runs.count; ++run) {
     std::byte* target = static_cast<std::byte*>(to) + run * (runs.bytes + runs.target_gap_bytes);
     require_allocated(target, runs.bytes);
-    std::ranges::copy(
-        instruction.read(Memory::kUb, block_at(from) + run * chip_pitch(runs, runs.source_gap_bytes), runs.bytes),
-        target);
+    const auto source =
+        instruction.read(Memory::kUb, block_at(from) + run * chip_pitch(runs, runs.source_gap_bytes), runs.bytes);
+    if (!registers().is_atomic) std::ranges::copy(source, target);
+    const int64_t size = byte_size(dtype);
+    for (int64_t done = 0; registers().is_atomic && done < runs.bytes; done += size) {
+      const Scalar a = load(dtype, {target + done, static_cast<size_t>(size)});
+      const Scalar b = load(dtype, source.subspan(done, size));
+      store(is_float(dtype) ? Scalar::of(dtype, a.real() + b.real()) : Scalar::wrap(dtype, a.bits + b.bits),
+            {target + done, static_cast<size_t>(size)});
+    }
   }
 }
 

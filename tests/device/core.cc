@@ -38,46 +38,44 @@ struct Core {
 };
 
 Core& core() {
-  static Core running;
+  thread_local Core running;
   return running;
 }
 
 size_t number_of(auto value) { return static_cast<size_t>(value); }
 
-/// All the memories, one after the other, from a multiple of 4 GiB.
+/// All the memories of the running core, one after the other, from a multiple of 4 GiB.
 std::byte* chip() {
   constexpr uintptr_t kSpan = uintptr_t{1} << 32;
-  static auto* const reserved = static_cast<std::byte*>(
-      mmap(nullptr, 2 * kSpan, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  static auto* const reserved =
+      static_cast<std::byte*>(mmap(nullptr, (kCoresInGroup + 1) * kSpan, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   if (reserved == MAP_FAILED) fail("no address space for the chip's memories");
-  return reserved + (kSpan - reinterpret_cast<uintptr_t>(reserved) % kSpan);
+  return reserved + (kSpan - reinterpret_cast<uintptr_t>(reserved) % kSpan) + core().registers.place_in_group * kSpan;
 }
 
 void learn(Clock& clock, const Clock& other) {
   for (size_t pipe = 0; pipe < kPipes; ++pipe) clock[pipe] = std::max(clock[pipe], other[pipe]);
 }
 
-/// An earlier operator may have left anything: here NaN in all memory, a mask that counts one element, and atomic
-/// stores.
-void start_core(uint32_t number) {
-  core() = {.registers = {.core = number, .counts_elements = true, .mask_low = 1, .is_atomic = true}};
-  for (size_t memory = 0; memory < kCapacities.size(); ++memory)
-    std::ranges::fill(bytes_at(static_cast<Memory>(memory), 0, kCapacities[memory]), std::byte{0xff});
-}
-
 }  // namespace
 
 void fail(const char* what) {
   fmt::print(stderr, "core {}: {}\n", registers().core, what);
-  std::exit(EXIT_FAILURE);
+  std::fflush(stdout);  // PTO has said there which of its assertions failed.
+  std::_Exit(EXIT_FAILURE);
 }
 
-void launch(uint32_t cores, void (*kernel)(const void*), const void* closure) {
-  for (uint32_t number = 0; number < cores; ++number) {
-    start_core(number);
-    kernel(closure);
-    if (!core().flags.empty()) fail("a flag is left set for the next kernel");
-  }
+/// An earlier operator may have left anything: here NaN in all memory, a mask that counts one element, and atomic
+/// stores.
+void run_core(uint32_t number, uint32_t place_in_group, Kernel kernel, const void* closure) {
+  core() = {
+      .registers = {
+          .core = number, .place_in_group = place_in_group, .counts_elements = true, .mask_low = 1, .is_atomic = true}};
+  for (size_t memory = 0; memory < kCapacities.size(); ++memory)
+    std::ranges::fill(bytes_at(static_cast<Memory>(memory), 0, kCapacities[memory]), std::byte{0xff});
+  kernel(closure);
+  if (!core().flags.empty()) fail("a flag is left set for the next kernel");
 }
 
 uintptr_t unified_buffer() { return reinterpret_cast<uintptr_t>(chip()); }

@@ -11,6 +11,10 @@ namespace gkfuse::device {
 
 constexpr int64_t kBlockBytes = 32;
 
+constexpr uint32_t kCoresInGroup = 3;
+
+void run_core(uint32_t number, uint32_t place_in_group, Kernel kernel, const void* closure);
+
 enum class Memory : uint8_t { kUb, kL1, kL0A, kL0B, kL0C };
 
 /// One instruction. It fails if it touches a block that an earlier one may still be using.

@@ -52,6 +52,11 @@ uint64_t field(uint64_t bits, int first, int count) { return bits >> first & ((u
 
 }  // namespace
 
+void fill_l1(const void* to, int64_t blocks, const void* element, int element_bytes) {
+  const std::span<std::byte> bytes = Instruction(Pipe::kMte2).write(Memory::kL1, block_at(to), blocks * kBlockBytes);
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<const std::byte*>(element)[i % element_bytes];
+}
+
 void load_left(const void* to, const void* from, const ImageLoad& load, bool transposes) {
   const int64_t size = load.element_bytes;
   load_image(Memory::kL0A, to, from, load, [&](int64_t pixel, int64_t channel) {
@@ -110,8 +115,8 @@ void copy_from_l0c(void* to, Element element, const void* from, uint64_t sizes, 
   if (registers().is_atomic) fail("a store is still atomic");
   const bool makes_rows = field(settings, 43, 1) != 0;
   const bool converts = field(settings, 34, 5) != 0;
-  const bool rectifies = field(settings, 39, 3) != 0;
-  if (!makes_rows || rectifies) fail("only a plain store of rows from L0C is modelled");
+  const uint64_t activation = field(settings, 39, 3);
+  if (!makes_rows || activation > 1) fail("only a store of rows from L0C is modelled, with a ReLU or none");
   const DType dtype = type_of(element);
   if (converts == (dtype == DType::kFloat32)) fail("the store's conversion does not fit its type");
   const auto columns = static_cast<int64_t>(field(sizes, 4, 12));
@@ -125,7 +130,8 @@ void copy_from_l0c(void* to, Element element, const void* from, uint64_t sizes, 
     require_allocated(row.data(), std::ssize(row));
     for (int64_t x = 0; x < columns; ++x) {
       const auto cell = instruction.read(Memory::kL0C, block_at(from) + sum_place(y, x, stored_rows), kSumBytes);
-      store(Scalar::of(dtype, load(DType::kFloat32, cell).real()), row.subspan(x * size, size));
+      const Real sum = load(DType::kFloat32, cell).real();
+      store(Scalar::of(dtype, activation == 1 && sum <= 0 ? 0 : sum), row.subspan(x * size, size));
     }
   }
 }

@@ -13,7 +13,12 @@ enum class Pipe : uint8_t { kScalar, kVector, kCube, kMte1, kMte2, kMte3, kFix, 
 enum class Element : uint8_t { kFloat16, kBFloat16, kFloat32, kInt8, kUInt8, kInt16, kUInt16, kInt32, kUInt32 };
 
 /// Runs `kernel` on each core in turn.
-void launch(uint32_t cores, void (*kernel)(const void* closure), const void* closure);
+using Kernel = void (*)(const void* closure);
+void launch(uint32_t cores, Kernel kernel, const void* closure);
+/// For each group in turn, runs `kernel` on its three cores. Each goes on until it must wait for another.
+void launch_groups(uint32_t groups, Kernel kernel, const void* closure);
+void signal_partners(int flag);
+void await_partners(int flag);
 [[noreturn]] void fail(const char* what);
 
 /// Where the scalar unit finds UB. It is a multiple of 4 GiB.
@@ -22,10 +27,14 @@ uintptr_t unified_buffer();
 /// What an instruction leaves set for later ones, and for later kernels.
 struct Registers {
   uint32_t core = 0;
+  /// In a group: 0 and 1 for the vector cores, and 2 for the cube core.
+  uint32_t place_in_group = 0;
   bool counts_elements = false;
   uint64_t mask_high = 0;
   uint64_t mask_low = 0;
   bool is_atomic = false;
+  /// The type in which an atomic store adds, once a kernel has chosen one.
+  Element atomic_element = Element::kUInt8;
   uint64_t control = 0;
   /// The address of the bits that a select goes by.
   uint32_t select_bits = 0;
@@ -63,6 +72,8 @@ void load_select_bits(const void* address);
 void select(const Operand& result, const Operand& yes, const Operand& no, int repeats);
 /// Each repeat gives one result, or one for each block. The result's repeat stride counts those groups.
 void reduce(Operation operation, const Operand& result, const Operand& x, int repeats, bool by_block);
+/// Each element fills a block. It ignores the mask.
+void fill_blocks(const void* to, const void* from, int element_bytes, int count);
 /// Between the sixteen rows that start at each of two pairs of address registers.
 void transpose(int element_bytes, int to, int from, int repeats, int to_stride, int from_stride);
 
@@ -86,6 +97,7 @@ struct MatrixLoad {
   int64_t row_stride;
 };
 void copy_to_l1(const void* to, const void* from, const MatrixLoad& load);
+void fill_l1(const void* to, int64_t blocks, const void* element, int element_bytes);
 
 /// A part of an image of pixels by channels in L1, through a window of one pixel.
 struct ImageLoad {

@@ -181,6 +181,13 @@ void reduce(Operation operation, const Operand& result, const Operand& x, int re
   }
 }
 
+void fill_blocks(const void* to, const void* from, int element_bytes, int count) {
+  const Instruction instruction(Pipe::kVector);
+  const auto elements = instruction.read(Memory::kUb, block_at(from), int64_t{count} * element_bytes);
+  const auto blocks = instruction.write(Memory::kUb, block_at(to), count * kBlockBytes);
+  for (size_t i = 0; i < blocks.size(); ++i) blocks[i] = elements[i / kBlockBytes * element_bytes + i % element_bytes];
+}
+
 void transpose(int element_bytes, int to, int from, int repeats, int to_stride, int from_stride) {
   const Instruction instruction(Pipe::kVector);
   const int64_t columns = kBlockBytes / element_bytes;

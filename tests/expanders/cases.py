@@ -21,8 +21,6 @@ class Case:
     operands: tuple
     attrs: dict
     expected: Callable
-    # Whether these attributes need a gather, which Ascend lacks, though it takes the operator.
-    gathers: bool = False
 
 
 CASES = []
@@ -537,14 +535,11 @@ for size, aligns in (((13, 5), False), ((13, 5), True)):
     centring = {"align_corners": aligns, "half_pixel_centers": not aligns}
     host("ResizeBilinearV2", lambda x, resize=linear, size=size: resize(x, size), IMAGE, size=size, **centring)
     same("ResizeBilinearGrad", normal(2, 6, *size), IMAGE, **centring)
-for gathers, plane, volume in ((False, (3, 2), (3, 7, 1)), (True, (4, 11), (3, 4, 2))):
-    first = len(CASES)
+for plane, volume in (((3, 2), (3, 7, 1)), ((4, 11), (3, 4, 2))):
     for op, data, size in (("AdaptiveAvgPool2D", IMAGE, plane), ("AdaptiveAvgPool3D", VOLUME, volume)):
         host(op, getattr(P, op)(size), data, output_size=size)
         with_gradient(None, f"{op}Grad", getattr(P, op)(size), data, {"shape": data.shape}, {})
     host("AdaptiveMaxPool2D", lambda x, s=plane: P.adaptive_max_pool2d(x, s, True), IMAGE.round(), output_size=plane)
-    for case in CASES[first:]:
-        case.gathers = gathers
 with_gradient(
     None,
     "AvgPool3DGrad",

@@ -9,6 +9,8 @@ from program import ROOT, gkfuse, operator_table, results_of, run
 
 from gkfuse import Graph, ops
 
+ONLY_INTEGERS_ON_ASCEND = {"FloorDiv", "FloorDivide", "FloorMod", "Remainder"}
+
 
 def save(case):
     graph = Graph()
@@ -24,7 +26,7 @@ def save(case):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
 def test_an_operator_agrees_with_its_reference_or_is_listed_as_refused(case, target):
     inputs = save(case)
-    if target not in operator_table()[case.op]["targets"] or (case.gathers and target == "ascend"):
+    if target not in operator_table()[case.op]["targets"] or (target == "ascend" and case.op in ONLY_INTEGERS_ON_ASCEND):
         Path("in").mkdir()
         for name, array in inputs.items():
             np.save(f"in/{name}.npy", array)

@@ -13,6 +13,7 @@ from kernel_json import KernelWriter
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("GKFUSE", ROOT / "build/bin/gkfuse")
+MAKE_TEST = Path(PROGRAM).parents[1] / "tests/device/make-test"
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 

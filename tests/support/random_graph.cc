@@ -23,7 +23,7 @@ constexpr int64_t kMaxElements = 60000;
 class Generator {
  public:
   Generator(uint64_t seed, Repertoire repertoire)
-      : random_(seed), is_for_npu_(repertoire == Repertoire::kNpu), is_dynamic_(!is_for_npu_ && below(6) == 0) {}
+      : random_(seed), is_for_npu_(repertoire == Repertoire::kNpu), is_dynamic_(below(6) == 0) {}
 
   Case generate(bool is_awkward) {
     pool_ = {first_input()};
@@ -64,7 +64,7 @@ class Generator {
   Extent any_extent() {
     if (!is_dynamic_ || below(2) == 0) return !is_dynamic_ && below(60) == 0 ? 0 : any_length();
     const std::string name = fmt::format("n{}", bindings_.size());
-    bindings_[name] = below(12) == 0 ? 0 : any_length();
+    bindings_[name] = below(12) == 0 && !is_for_npu_ ? 0 : any_length();
     return Extent::symbol(name);
   }
 
@@ -136,7 +136,7 @@ class Generator {
     if (choice < 19) return updated(x);
     if (choice < 20) return multiplied(x);
     if (choice < 22) return composed(x);
-    if (choice < 23) return is_for_npu_ ? x : beyond_the_npu(x);
+    if (choice < 23) return is_for_npu_ ? by_index(x) : beyond_the_npu(x);
     return moved(x);
   }
 
@@ -180,7 +180,7 @@ class Generator {
     // Sums of one value over other axes may share its read.
     if (below(5) == 0) side_results_.push_back(sum(x, {any_axis(x)}));
     const Attributes attrs = {attr::kAxes(axes), attr::kKeepDims(below(4) > 0)};
-    if (!is_for_npu_ && below(8) == 0) return graph_.emit(one_of({kReduceArgMax, kReduceArgMin}), {x}, attrs);
+    if (below(8) == 0) return graph_.emit(one_of({kReduceArgMax, kReduceArgMin}), {x}, attrs);
     return graph_.emit(x.dtype() == kFloat32 && below(5) == 0 ? kReduceVariance : op, {x}, attrs);
   }
 
@@ -219,7 +219,7 @@ class Generator {
     if (below(4) == 0) side_results_.push_back(graph_.emit(Op::kContract, {new_input(x.shape(), x.dtype()), weight}));
     if (product.dtype() == kFloat32 && below(4) == 0)
       side_results_.push_back(reduce(Op::kReduceVariance, product, {any_axis(product)}));
-    return !is_for_npu_ && is_float(x.dtype()) && below(3) == 0 ? attended(product) : product;
+    return is_float(x.dtype()) && below(3) == 0 ? attended(product) : product;
   }
 
   /// Rows that are normalised after a product, and perhaps multiplied again: the stages of one kernel.
@@ -248,6 +248,15 @@ class Generator {
     const Value gain = new_input({x.shape().back()}, x.dtype());
     return graph_.op("LayerNorm", {x, gain, gain},
                      {Attr<int64_t>{"begin_norm_axis"}(-1), Attr<int64_t>{"begin_params_axis"}(-1)})[0];
+  }
+
+  Value by_index(Value x) {
+    const auto indices = [&](const Extent& count) { return new_input({count}, one_of({kInt32, kInt64})) - 1; };
+    const int64_t choice = below(4);
+    if (choice < 2) return graph_.emit(Op::kGather, {x, indices(1 + below(12))}, {attr::kAxis(any_axis(x))});
+    if (choice < 3 && byte_size(x.dtype()) < 8)
+      return graph_.emit(Op::kSegmentSum, {x, indices(x.shape()[0])}, {attr::kNumSegments(5)});
+    return graph_.emit(Op::kCumSum, {x}, {attr::kAxis(any_axis(x)), attr::kExclusive(below(3) == 0)});
   }
 
   Value beyond_the_npu(Value x) {

@@ -7,7 +7,7 @@
 
 namespace gkfuse {
 
-/// Which types and operators a graph may have. For the NPU, its shapes are static too.
+/// Which types and operators a graph may have.
 enum class Repertoire : uint8_t { kEverything, kNpu };
 
 /// About a dozen operators. With an odd seed, the inputs are strewn with NaN, infinities, signed zeros, subnormals and

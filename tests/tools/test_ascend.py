@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import PROGRAM, ROOT, X, doubling, gkfuse, run
+from program import MAKE_TEST, ROOT, X, doubling, gkfuse, run
 
 from kernel_json import KernelWriter, literal
 
 ASCEND = ("--target", "ascend")
-MAKE_TEST = Path(PROGRAM).parents[1] / "tests/device/make-test"
 
 
 def test_run_says_that_it_simulates():
@@ -24,7 +23,7 @@ def test_run_says_that_it_simulates():
 def test_what_the_device_lacks_is_refused_with_the_reason():
     np.save("in/x.npy", X.astype(np.float64))
     assert "Add 'y': the NPU's vector unit has no float64" in run(doubling(dtype="float64"), *ASCEND, status=3).stderr
-    assert "static shapes" in gkfuse("compile", doubling(shape=[-1]), "-o", "out", *ASCEND, status=3).stderr
+    assert "no float64" in gkfuse("compile", doubling(dtype="float64"), "-o", "out", *ASCEND, status=3).stderr
     assert not Path("out").exists()
 
 
@@ -90,13 +89,17 @@ def float32_dense(g):
     return [g.op("MatMul", [g.input("a", [200, 200]), g.input("b", [200, 200])])]
 
 
-def self_test(make_graph, file="g.h", old="", new=""):
+def dense_sigmoid(g):
+    return [g.op("Sigmoid", [g.op("MatMul", [g.input("a", [900, 20]), g.input("b", [20, 30])], shape=[900, 30])])]
+
+
+def self_test(make_graph, file="g.h", old="", new="", target="test"):
     """On Huawei's device templates, after one change to a generated file."""
     g = KernelWriter("g")
     gkfuse("compile", g.write(Path("g.json"), make_graph(g)), "-o", "out", *ASCEND)
     source = Path("out", file)
     source.write_text(re.sub(old, new, source.read_text()))
-    done = subprocess.run([MAKE_TEST, "out"], capture_output=True, text=True)
+    done = subprocess.run([MAKE_TEST, "out", target], capture_output=True, text=True)
     return done.returncode, done.stdout + done.stderr
 
 
@@ -118,9 +121,16 @@ def test_the_source_passes_its_self_test_on_huaweis_templates(make_graph):
         (ragged_softmax, "g_vector.cpp", r"TEXP\(", "TLOG(", "FAILED"),
         (ragged_softmax, "g_vector.cpp", r"#if defined\(__CCE_AICORE__\).*", "#if 1", "error"),
         (float32_dense, "g_cube.cpp", r"TileAccCompact", "TileAcc", "FAILED"),
+        (dense_sigmoid, "g_mixed.cpp", r"  GKFUSE_SIGNAL\(PIPE_FIX.*", "", "never comes"),
     ],
 )
 def test_the_templates_show_a_planted_fault(make_graph, file, old, new, complaint):
     status, output = self_test(make_graph, file, old, new)
     assert status != 0
     assert complaint in output
+
+
+def test_the_target_for_canns_simulator_links_and_runs_the_self_test():
+    """The stand-ins take the simulator's place too, so this tests only the Makefile."""
+    status, output = self_test(dense_sigmoid, target="camodel")
+    assert (status, output[:12]) == (0, "passed: 0 of"), output

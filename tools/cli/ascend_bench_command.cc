@@ -26,22 +26,24 @@ std::string to_trace(const std::vector<KernelForecast>& kernels) {
     double cycles;
   };
   std::vector<Slice> slices;
+  std::map<int64_t, std::string> tracks = {{0, "kernels (modelled)"}};
+  const auto track_of = [](bool is_on_cube, ascend::Pipe pipe) {
+    return static_cast<int64_t>((is_on_cube ? 1 : 1 + ascend::kPipeCount) + static_cast<size_t>(pipe));
+  };
   double now = 0;
   for (const KernelForecast& kernel : kernels) {
     slices.push_back({kernel.name, 0, now, kernel.cycles});
     for (const ascend::Timeline& launch : kernel.launches) {
       for (const ascend::Timeline::Span& span : launch.spans) {
-        slices.push_back(
-            {facts_of(span.opcode).name, 1 + static_cast<int64_t>(span.pipe), now + span.start, span.cycles});
+        const int64_t track = track_of(span.is_on_cube, span.pipe);
+        tracks[track] = fmt::format("{} core: {}", span.is_on_cube ? "cube" : "vector", to_string(span.pipe));
+        slices.push_back({facts_of(span.opcode).name, track, now + span.start, span.cycles});
       }
       now += launch.cycles;
     }
   }
   // A slice without a length names its track.
-  slices.push_back({"kernels (modelled)", 0, 0, 0});
-  for (size_t pipe = 0; pipe < ascend::kPipeCount; ++pipe) {
-    slices.push_back({to_string(static_cast<ascend::Pipe>(pipe)), 1 + static_cast<int64_t>(pipe), 0, 0});
-  }
+  for (const auto& [track, name] : tracks) slices.push_back({name, track, 0, 0});
   JsonWriter json;
   json.object([&] {
     json.list_field("traceEvents", slices, [&](const Slice& slice) {

@@ -26,13 +26,12 @@ std::optional<Comparison> check_each_kernel(const Workload& workload, CommonOpti
 
 Check check(const Workload& workload, const CommonOptions& common, ThreadPool& pool, uint64_t seed) {
   const NamedTensors found = evaluate(workload, common, {.workers = pool, .seed = seed});
-  Check done{interpret(reference_form(workload.sized, common.fast_math), workload.inputs, workload.flushes_subnormals)};
+  Check done{interpret(reference_for(workload, common), workload.inputs, workload.flushes_subnormals)};
   done.whole = compare(done.reference, found, workload.expected);
   if (!done.whole.ok() || done.whole.unchecked <= done.whole.elements / 10) return done;
   done.leaves_recording_open = std::ranges::any_of(
       workload.expected, [&](const auto& recorded) { return found.at(recorded.first) != recorded.second; });
-  if (!common.backend()->is_simulated() && !common.uses_interpreter())
-    done.by_kernel = check_each_kernel(workload, common, pool);
+  if (!common.uses_interpreter()) done.by_kernel = check_each_kernel(workload, common, pool);
   return done;
 }
 

@@ -2,7 +2,6 @@
 
 #include "backends/identifier.h"
 #include "ir/errors.h"
-#include "plugin/pipeline.h"
 #include "tools/cli/generated_files.h"
 #include "tools/cli/workload.h"
 
@@ -15,7 +14,7 @@ Status compile_command(const CompileOptions& options, const CommonOptions& commo
   const std::string name = prefix_of(graph);
   std::function<SelfTest()> make_test = [&] {
     const Workload workload = load_workload(options.graph, common, {}, /*seed=*/0);
-    return SelfTest{workload.inputs, interpret(reference_form(workload.sized, common.fast_math), workload.inputs)};
+    return SelfTest{workload.inputs, interpret(reference_for(workload, common), workload.inputs)};
   };
   if (options.no_self_test) make_test = nullptr;
   Files files = common.backend()->export_files(std::move(fused), name, make_test);

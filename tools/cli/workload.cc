@@ -128,6 +128,10 @@ void share_fast_math(Case& given, CommonOptions& common) {
   given.fast_math = common.fast_math = given.fast_math || common.fast_math;
 }
 
+Graph reference_for(const Workload& workload, const CommonOptions& common) {
+  return reference_form(workload.sized, common.fast_math, common.backend()->target().multiplies_halves());
+}
+
 Graph fuse(Graph graph, const CommonOptions& common) {
   if (common.uses_interpreter()) return reference_form(graph, common.fast_math);
   const std::unique_ptr<const Backend> backend = common.backend();
@@ -158,14 +162,14 @@ NamedTensors evaluate(const Workload& workload, const CommonOptions& common, Run
     return values;
   }
   const std::unique_ptr<const Backend> backend = common.backend();
-  Graph fused = fuse(backend->takes_dynamic_extents() ? workload.graph : workload.sized, common);
-  // A target whose kernels cannot fail has dropped its checks, so the interpreter looks at the indices.
-  const auto checks_indices = [](const Graph& basic) {
-    return std::ranges::any_of(basic.nodes(), [](const Node& node) { return node.is(Op::kCheckedIndex); });
-  };
-  if (backend->is_simulated() && checks_indices(workload.sized)) interpret(workload.sized, workload.inputs);
   settings.flushes_subnormals = workload.flushes_subnormals;
-  return backend->run(std::move(fused), workload.inputs, settings);
+  try {
+    return backend->run(fuse(workload.graph, common), workload.inputs, settings);
+  } catch (const Unsupported&) {
+    if (!backend->is_simulated() || workload.graph.symbols().empty()) throw;
+    // A simulator can afford kernels for just these shapes.
+    return backend->run(fuse(workload.sized, common), workload.inputs, settings);
+  }
 }
 
 Path npy_path(const Path& folder, const std::string& tensor) { return folder / (encode_file_name(tensor) + ".npy"); }

@@ -31,6 +31,9 @@ Workload load_workload(const Path& graph, const CommonOptions& common, const Pat
 /// Turns fast math on in both the case and the options, if either has it.
 void share_fast_math(Case& given, CommonOptions& common);
 
+/// The graph that the interpreter runs to judge the target by.
+Graph reference_for(const Workload& workload, const CommonOptions& common);
+
 /// Fuses for the chosen target, with the dumps that were asked for.
 Graph fuse(Graph graph, const CommonOptions& common);
 

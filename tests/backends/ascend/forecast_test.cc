@@ -32,7 +32,8 @@ TEST(AscendForecast, LargeKernelsComeNearTheRooflineAndNeverPassIt) {
     const KernelForecast total = forecast_of(graph);
     EXPECT_THAT(total.roofline_cycles / total.cycles, testing::AllOf(testing::Ge(0.7), testing::Le(1)));
     double estimate = 0;
-    for (const Launch& launch : launches_of(graph)) estimate += estimated_cycles(launch.nest);
+    for (const Launch& launch : launches_of(graph))
+      estimate += kLaunchCycles + estimated_cycles(launch.routines[0].nest, sizing_of(launch.routines[0]));
     EXPECT_NEAR(estimate, total.cycles, 0.2 * total.cycles);
   }
 }

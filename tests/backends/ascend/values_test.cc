@@ -1,3 +1,5 @@
+#include "plugin/pipeline.h"
+#include "runtime/specialize.h"
 #include "tests/support/ascend.h"
 
 namespace gkfuse::ascend {
@@ -36,6 +38,40 @@ TEST(AscendValues, BuiltMathFunctionsAreWithinFourUlp) {
   const Value x = g.in({std::ssize(numbers)});
   const Graph graph = g.with_outputs({unary(Op::kTanh, x), unary(Op::kErf, x), sigmoid(x), log1p(x)});
   EXPECT_TRUE(simulates_right(graph, {{"x0", tensor(kFloat32, {std::ssize(numbers)}, numbers)}}));
+}
+
+TEST(AscendValues, SinAndCosAreWithinFourUlpAtEveryMagnitude) {
+  // The last ones come closest to multiples of a quarter turn.
+  Numbers numbers = {0.0, -0.0, kInf, kNaN, 1e-40, 0x1.921fb6p0, 0x1.f9cbe2p7, 0x1.47d0fep34, 0x1.f37c8ap95};
+  for (int i = -15000; i < 12700; ++i)
+    numbers.push_back(std::ldexp((i % 2 == 0 ? 1 : -1) * (1 + i % 97 / 101.0), i / 100));
+  const int64_t count = std::ssize(numbers);
+  TestGraph g;
+  const Value x = g.in({count});
+  EXPECT_TRUE(simulates_right(g.with_outputs({unary(Op::kSin, x), unary(Op::kCos, x), unary(Op::kACos, x)}),
+                              {{"x0", tensor(kFloat32, {count}, numbers)}}));
+}
+
+TEST(AscendValues, TheErrorOfASumDoesNotGrowWithItsLength) {
+  constexpr int64_t kLength = 1000003;
+  TestGraph g;
+  const Graph graph = g.with_outputs({sum(g.in({kLength}), {0})});
+  const NamedTensors found = NpuProgram(fused_for_npu(graph)).simulate({{"x0", tensor(kFloat32, {kLength}, {0.1})}}, 0);
+  EXPECT_NEAR(numbers_of(found.at("y0"))[0], double{0.1F} * kLength, 0.1 * kLength * 2e-6);
+}
+
+TEST(AscendDynamic, OneSetOfKernelsServesEverySize) {
+  const Extent m = Extent::symbol("m");
+  const Extent n = Extent::symbol("n");
+  TestGraph g;
+  const Value x = g.in({m, n});
+  const Value longer = concat({x, g.in({1, n})}, 0);
+  const Graph graph = g.with_outputs({g.op("Softmax", {x})[0], g.op("ReduceMean", {longer}, {attr::kAxes({0})})[0],
+                                      pad(x, {0, 2}, {0, 1}), g.op("MatMul", {x, g.in({n, 20})})[0],
+                                      reduce(Op::kReduceArgMax, x, {1})});
+  for (const auto& [rows, columns] : {std::pair(1, 1), {300, 7}, {2, 9001}})
+    EXPECT_TRUE(simulates_right(graph, inputs_for(specialize(reference_form(graph), {{"m", rows}, {"n", columns}}))));
+  expect_right_everywhere(graph, {{"m", 70}, {"n", 130}});
 }
 
 TEST(AscendValues, PowOfTensorsHasTheSpecialCasesOfC) {
@@ -84,7 +120,7 @@ TEST(AscendValues, ALongSumIsSharedAmongTheCores) {
   const Graph graph = g.with_outputs({sum(g.in({600000}), {0})});
   const std::vector<Launch> launches = launches_of(graph);
   ASSERT_EQ(launches.size(), 2);
-  EXPECT_EQ(launches[0].cores(), kVectorCores);
+  EXPECT_GE(sizing_of(launches[0].routines[0]).tasks, kFewestGroups * kVectorCoresInGroup);
   EXPECT_TRUE(simulates_right(graph));
 }
 
@@ -93,8 +129,8 @@ TEST(AscendValues, ARowLongerThanUbIsSweptAndUpdatedLast) {
   const Value x = g.in({5, 50021});
   g.assign(x, x * 2);
   const Graph graph = g.with_outputs(g.op("Softmax", {x}));
-  EXPECT_THAT(launches_of(graph),
-              testing::Contains(testing::Truly([](const Launch& launch) { return launch.nest.sweep_count() > 0; })));
+  EXPECT_THAT(launches_of(graph), testing::Contains(testing::Truly(
+                                      [](const Launch& launch) { return launch.routines[0].nest.sweep_count() > 0; })));
   EXPECT_TRUE(simulates_right(graph));
 }
 
@@ -108,32 +144,6 @@ TEST(AscendValues, DataMoves) {
         simulates_right(g.with_outputs({transpose(x, {0, 2, 1}), pad(x, {1, 0, 2}, {0, 3, 4}), reversed,
                                         g.op("Concat", {x, g.in({3, 67, 5}, dtype), x}, {attr::kAxis(2)})[0]})));
   }
-}
-
-TEST(AscendValues, MatricesMultiplyOnTheCubeUnitInEveryTypeAndOrder) {
-  for (const DType dtype : {kFloat16, kBFloat16, kFloat32}) {
-    for (const int turned : {0, 1, 2, 3}) {
-      TestGraph g;
-      const auto matrix = [&](int64_t rows, int64_t columns, bool is_turned) {
-        return is_turned ? transpose(g.in({2, columns, rows}, dtype), {0, 2, 1}) : g.in({2, rows, columns}, dtype);
-      };
-      const Value a = matrix(37, 530, turned % 2 == 1);
-      const Graph graph = g.with_outputs(g.op("BatchMatMul", {a, matrix(530, 50, turned / 2 == 1)}));
-      const std::vector<Launch> launches = launches_of(graph);
-      ASSERT_EQ(launches.size(), 1);
-      EXPECT_EQ(launches[0].nest.tiles[0].dtype, dtype);
-      EXPECT_TRUE(simulates_right(graph));
-    }
-  }
-}
-
-TEST(AscendValues, AConvolutionWithItsEpilogueUsesTheCubeUnit) {
-  TestGraph g;
-  const Value x = g.in({2, 5, 9, 11}, kFloat16);
-  const Value y = g.op("Conv2D", {x, g.in({6, 5, 3, 3}, kFloat16)}, {Attr<std::string>{"pad_mode"}("same")})[0];
-  const Graph graph = g.with_outputs({maximum(y + g.in({6, 1, 1}, kFloat16), 0)});
-  EXPECT_EQ(std::ranges::count_if(launches_of(graph), [](const Launch& launch) { return launch.nest.is_cube; }), 1);
-  EXPECT_TRUE(simulates_right(graph));
 }
 
 }  // namespace

@@ -13,5 +13,6 @@ inline int aclrtSetDevice(int /*device*/) { return 0; }
 inline int aclrtCreateStream(aclrtStream* /*stream*/) { return 0; }
 inline int aclrtSynchronizeStream(aclrtStream /*stream*/) { return 0; }
 int aclrtMalloc(void** pointer, size_t bytes, aclrtMemMallocPolicy policy);
+int aclrtMemsetAsync(void* to, size_t room, int value, size_t bytes, aclrtStream stream);
 int aclrtMemcpy(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind kind);
 // NOLINTEND(readability-identifier-naming)

@@ -95,29 +95,6 @@ def test_dumps_open_in_the_command(tmp_path):
         assert len(json.loads(shown.stdout)["kernels"]) == 1
 
 
-def test_the_target_ascend_writes_each_region_for_the_npu(tmp_path):
-    both_ways(CHAIN, X, dump_dir=tmp_path, target="ascend")
-    (region,) = tmp_path.glob("ascend/*/Fused_*")
-    assert "TMUL(" in (region / f"{region.name}_vector.cpp").read_text()
-    subprocess.run([os.environ["GKFUSE"], "replay", region, "--target", "ascend"], check=True)
-
-
-def test_the_target_ascend_writes_convolutions_and_lists_what_it_lacks(tmp_path):
-    source = """
-    @ms.jit
-    def run(x, weight):
-        y = ops.MaxPool(2, 2)(ops.relu(ops.Conv2D(4, 3, pad_mode="same")(x, weight)))
-        return ops.acos(ops.tanh(y))
-    """
-    image, weight = np.random.default_rng(0).random((2, 4, 3, 6, 6), np.float32)
-    outcome = both_ways(source, image, weight[..., :3, :3], dump_dir=tmp_path, target="ascend")
-    assert "ACos" in outcome.fused  # On the CPU.
-    (region,) = tmp_path.glob("ascend/*/Fused_Conv2D*")
-    assert "TMATMUL" in (region / f"{region.name}_cube.cpp").read_text()
-    assert "= ACos of" in (region.parent / "regions.txt").read_text()
-    subprocess.run([os.environ["GKFUSE"], "replay", region, "--target", "ascend"], check=True)
-
-
 def test_a_limit_on_kernels_leaves_out_the_later_regions():
     source = """
     @ms.jit

@@ -1,8 +1,6 @@
-#include "schedule/cpu/overlaps.h"
+#include "fusion/kernel/overlaps.h"
 
 #include <algorithm>
-
-#include "schedule/cpu/tiling.h"
 
 namespace gkfuse {
 namespace {
@@ -12,8 +10,8 @@ std::optional<Overlap> window_along(const LoopSpace& space, const std::vector<co
   const auto moving = std::ranges::find_if(indices, [&](const Index* index) { return index->strides[fine] != 0; });
   if (moving == indices.end()) return std::nullopt;
   const std::optional<Extent> step = (*moving)->strides[coarse].divided_by((*moving)->strides[fine]);
-  if (!step || !step->is_static() || step->value() < 1 || step->value() >= at_most(space.axes[fine]))
-    return std::nullopt;
+  if (!step || !step->is_static() || step->value() < 1) return std::nullopt;
+  if (space.axes[fine].is_static() && step->value() >= space.axes[fine].value()) return std::nullopt;
   const Overlap window{coarse, fine, step->value()};
   return holds_for(window, indices) ? std::optional(window) : std::nullopt;
 }
