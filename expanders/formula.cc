@@ -44,7 +44,10 @@ Value checked(const Attributes& attrs, Value indices, const Extent& low, const E
 }
 
 Value above_diagonal(Value x) {
-  return places_along(x.builder(), x.shape(), x.rank() - 1) - places_along(x.builder(), x.shape(), x.rank() - 2);
+  const Value column = places_along(x.builder(), x.shape(), x.rank() - 1);
+  const Value row = places_along(x.builder(), x.shape(), x.rank() - 2);
+  const DType common = column.dtype() == row.dtype() ? row.dtype() : DType::kInt64;
+  return cast(column, common) - cast(row, common);
 }
 
 Value diagonal(Value flat, int64_t side) {

@@ -209,21 +209,24 @@ class Checker {
 void check_group(const Launch& launch) {
   struct Use {
     size_t core;
-    int64_t leg;
+    int64_t job;
     bool writes;
   };
   // By buffer, and by slot or else by block.
   std::map<std::pair<BufferId, int64_t>, std::vector<Use>> uses;
-  const auto follow = [&](const Leg& leg, const Stamp& known) {
-    const Nest& nest = launch.routines[leg.routine].nest;
+  const auto follow = [&](const Job& job, const Stamp& known) {
+    const Nest& nest = launch.routines[job.routine].nest;
     const std::set<BufferId> written = buffers_written_by(nest);
+    if (std::ranges::any_of(buffers_read_by_scalar_unit(nest),
+                            [&](BufferId buffer) { return nest.buffers[buffer].is_local; }))
+      throw Fault("the scalar unit may find an earlier block in its cache");
     for (const BufferId buffer : buffers_used_by(nest)) {
-      const Use use{leg.core, known.legs[leg.core], written.contains(buffer)};
+      const Use use{job.core, known.jobs[job.core], written.contains(buffer)};
       std::vector<Use>& earlier =
-          uses[{buffer, nest.buffers[buffer].is_local ? leg.turn % launch.relay->slots : leg.turn}];
+          uses[{buffer, nest.buffers[buffer].is_local ? job.turn % launch.relay->slots : job.turn}];
       for (const Use& other : earlier) {
         const bool conflicts = (other.core == 0) != (use.core == 0) && (other.writes || use.writes);
-        if (conflicts && known.legs[other.core] <= other.leg)
+        if (conflicts && known.jobs[other.core] <= other.job)
           throw Fault("a cube core and a vector core race for global memory");
       }
       earlier.push_back(use);

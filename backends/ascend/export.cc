@@ -30,7 +30,7 @@ extern "C" {{
 uint64_t {name}_workspace_bytes({only_sizes});
 
 // Queues the kernels on `stream`. `cube_cores` is 24 or 20, by the chip; there are twice as many vector cores.
-// Returns 0, or -1 without running if the kernels cannot take the sizes or the number of cores.{status}
+// Returns 0, or -1 without running if the kernels cannot take the sizes or the number of cores, or -2 if CANN fails.{status}
 // `tensors` is a host array of device pointers to dense tensors that do not overlap:
 {tensors}int {name}_run(void* const* tensors, {sizes}void* workspace, uint32_t cube_cores, void* stream);
 
@@ -115,20 +115,25 @@ std::string library_name(const std::string& name) {
   return taken.contains(name) ? "graph_" + name : name;
 }
 
+/// The tensors' shapes call them `size0`, `size1` and so on. A name that starts with $ is not the user's.
 std::string describe_sizes(const Graph& graph) {
   std::string text = "// `sizes` has the dynamic extents, none of which broadcasts if it is 1:\n";
   size_t number = 0;
   for (const std::string& symbol : graph.symbols())
-    text += fmt::format("//   {}: {}\n", number++, encode_file_name(symbol));
+    text +=
+        fmt::format("//   size{}{}\n", number++, symbol.starts_with('$') ? "" : ", named " + encode_file_name(symbol));
   return number == 0 ? "" : text + "\n";
 }
 
 std::string describe_tensors(const Graph& graph, const std::vector<size_t>& constants) {
   std::vector<std::string> lines;
+  Bindings numbered;
+  for (const std::string& symbol : graph.symbols())
+    numbered.emplace(symbol, Extent::symbol(fmt::format("size{}", numbered.size())));
   const auto describe = [&](std::string_view kind, const Port& port) {
     const TensorType& type = graph.type(port.value);
     lines.push_back(fmt::format("{} {}, {}", kind, encode_file_name(port.name),
-                                to_string(TensorType{type.dtype, type.stored_shape()})));
+                                to_string(TensorType{type.dtype, substitute(type.stored_shape(), numbered)})));
   };
   for (const Port& input : graph.inputs()) describe("input", input);
   for (const Port& output : graph.outputs()) describe("output", output);
@@ -180,7 +185,7 @@ Files export_program(const NpuProgram& program, const std::string& name) {
   Files files;
   std::vector<std::string> kernel_files;
   std::string declarations;
-  std::string calls = program.has_status() ? "  GKFUSE_CLEAR(workspace, stream);\n" : "";
+  std::string calls = program.has_status() ? "  if (GKFUSE_CLEAR(workspace, stream) != 0) return -2;\n" : "";
   std::string named_sizes;
   std::string size_list;
   for (size_t i = 0; i < symbols.size(); ++i) {
@@ -197,9 +202,9 @@ Files export_program(const NpuProgram& program, const std::string& name) {
       if (files.try_emplace(file, pto_prelude()).second) kernel_files.push_back(file);
       files[file] += to_pto(launch, launcher, symbols);
       declarations += launcher_declaration(launch, launcher, symbols) + ";\n";
-      calls += fmt::format("  {}(", launcher);
+      calls += fmt::format("  if ({}(", launcher);
       for (const BufferId buffer : buffers_of(launch)) calls += pointer_to(call.buffers[buffer]) + ", ";
-      calls += size_list + "cube_cores, stream);\n";
+      calls += size_list + "cube_cores, stream) != 0) return -2;\n";
     }
   }
   for (size_t i = 0; i < constants.size(); ++i)

@@ -63,13 +63,13 @@ Launch launch_of(Team team) {
   return launch;
 }
 
-Sizing sizing_of(const Launch& launch, const Bindings& symbols, int64_t groups, int64_t group, const Leg& leg) {
-  const std::optional<int> half = leg.core == 0 ? std::nullopt : std::optional<int>(leg.core - 1);
-  return {launch.routines[leg.routine].nest, launch.relay->for_block(symbols, groups, group, leg.turn, half), 1};
+Sizing sizing_of(const Launch& launch, const Bindings& symbols, int64_t groups, int64_t group, const Job& job) {
+  const std::optional<int> half = job.core == 0 ? std::nullopt : std::optional<int>(job.core - 1);
+  return {launch.routines[job.routine].nest, launch.relay->for_block(symbols, groups, group, job.turn, half), 1};
 }
 
 double follow_group(const Launch& launch, int64_t blocks, const std::function<size_t()>& pick,
-                    const std::function<double(const Leg&, const Stamp&)>& run) {
+                    const std::function<double(const Job&, const Stamp&)>& run) {
   const int64_t turns = blocks + launch.relay->legs.back();
   std::array duties = {unrolled(launch.of_cube, blocks, turns), unrolled(launch.of_vector, blocks, turns),
                        unrolled(launch.of_vector, blocks, turns)};
@@ -85,13 +85,13 @@ double follow_group(const Launch& launch, int64_t blocks, const std::function<si
     Stamp& own = now[core];
     if (duty.kind == kRun) {
       own.cycles += run({core, duty.number, turn}, own);
-      ++own.legs[core];
+      ++own.jobs[core];
     }
     for (const size_t other : partners) {
-      if (duty.kind == kSignal) signals[{duty.number, core, other}].push_back({own.legs, own.cycles + kSignalCycles});
+      if (duty.kind == kSignal) signals[{duty.number, core, other}].push_back({own.jobs, own.cycles + kSignalCycles});
       if (duty.kind != kAwait) continue;
       std::deque<Stamp>& waiting = signals[{duty.number, other, core}];
-      for (size_t i = 0; i < kCoresInGroup; ++i) own.legs[i] = std::max(own.legs[i], waiting.front().legs[i]);
+      for (size_t i = 0; i < kCoresInGroup; ++i) own.jobs[i] = std::max(own.jobs[i], waiting.front().jobs[i]);
       own.cycles = std::max(own.cycles, waiting.front().cycles);
       waiting.pop_front();
     }

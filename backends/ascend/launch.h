@@ -42,24 +42,24 @@ Launch launch_of(Team team);
 constexpr size_t kCoresInGroup = 1 + kVectorCoresInGroup;
 
 /// One routine of a relay, on one core and for its group's `turn`-th block.
-struct Leg {
+struct Job {
   size_t core;
   size_t routine;
   int64_t turn;
 };
 
-Sizing sizing_of(const Launch& launch, const Bindings& symbols, int64_t groups, int64_t group, const Leg& leg);
+Sizing sizing_of(const Launch& launch, const Bindings& symbols, int64_t groups, int64_t group, const Job& job);
 
-/// What is known of when something happened: the legs that each core has ended, and the time.
+/// What is known of when something happened: the jobs that each core has ended, and the time.
 struct Stamp {
-  std::array<int64_t, kCoresInGroup> legs = {};
+  std::array<int64_t, kCoresInGroup> jobs = {};
   double cycles = 0;
 };
 
 /// Follows one group through so many blocks, in an order that its flags allow. `pick` proposes the next core, and `run`
-/// gives the cycles of a leg that starts at a stamp. Gives the last core's end. Throws std::runtime_error if a core
+/// gives the cycles of a job that starts at a stamp. Gives the last core's end. Throws std::runtime_error if a core
 /// waits for ever or a signal is left over.
 double follow_group(const Launch& launch, int64_t blocks, const std::function<size_t()>& pick,
-                    const std::function<double(const Leg&, const Stamp&)>& run);
+                    const std::function<double(const Job&, const Stamp&)>& run);
 
 }  // namespace gkfuse::ascend

@@ -184,7 +184,7 @@ extern "C" int rtGetC2cCtrlAddr(uint64_t* address, uint32_t* length);
 #define GKFUSE_LAUNCH_RELAY(name, groups, stream, ...) \
   uint64_t flags = 0;                                  \
   uint32_t length = 0;                                 \
-  rtGetC2cCtrlAddr(&flags, &length);                   \
+  if (rtGetC2cCtrlAddr(&flags, &length)) return -1;    \
   GKFUSE_LAUNCH(name##_kernel, groups, stream, flags, __VA_ARGS__)
 #endif
 #endif

@@ -77,7 +77,8 @@ void NpuProgram::check(const Bindings& symbols, int64_t groups) const {
 NamedTensors NpuProgram::simulate(const NamedTensors& inputs, uint64_t seed, const KernelWatcher& on_kernel) const {
   const Bindings symbols = bind_symbols(graph_, shapes_of(graph_, inputs));
   const int64_t groups = seed % 2 == 0 ? kMostGroups : kFewestGroups;
-  if (!takes(symbols)) throw Unsupported("the NPU's dynamic kernels take no empty tensor, and no very long row");
+  if (!takes(symbols))
+    throw Unsupported("with these sizes a tensor is empty, a slice leaves its tensor, or a row is too long");
   if (!symbols.empty()) check(symbols, groups);
   // A device does not clear its memory, so a byte that no kernel writes must show.
   const auto uncleared = [&](TensorType type) {

@@ -34,6 +34,7 @@ class LaunchPrinter {
         source_.line(fmt::format("if (cores > {0}) cores = {0};", most));
       source_.line(fmt::format("GKFUSE_LAUNCH({}_kernel, cores, stream, {}cores);", name_, arguments));
     }
+    source_.line("return 0;");
     source_.close();
     return source_.text();
   }
@@ -185,7 +186,7 @@ std::set<BufferId> buffers_of(const Launch& launch) {
 }
 
 std::string launcher_declaration(const Launch& launch, std::string_view name, const std::vector<std::string>& symbols) {
-  return fmt::format("extern \"C\" void {}({}uint32_t groups, void* stream)", name,
+  return fmt::format("extern \"C\" int {}({}uint32_t groups, void* stream)", name,
                      listed(buffers_of(launch), symbols.size(), "void* ", "int64_t "));
 }
 

@@ -13,7 +13,7 @@ std::string_view cores_of(const Launch& launch);
 /// The buffers that the launch reads or writes.
 std::set<BufferId> buffers_of(const Launch& launch);
 
-/// `extern "C" void name(void* ..., int64_t ..., uint32_t groups, void* stream)`, with a pointer for each of
+/// `extern "C" int name(void* ..., int64_t ..., uint32_t groups, void* stream)`, with a pointer for each of
 /// `buffers_of` and a number for each of the graph's symbols.
 std::string launcher_declaration(const Launch& launch, std::string_view name, const std::vector<std::string>& symbols);
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "ir/errors.h"
 #include "ir/reduction.h"
 #include "ir/reference/scalar_ops.h"
 #include "schedule/ascend/scalar_terms.h"
@@ -32,7 +33,9 @@ Scalar ScalarUnit::compute(const Term& term, const Ints& point) {
   if (term.kind == kLoad) {
     Scalar element{term.dtype};
     const int64_t place = position(term.index, point);
-    if (place >= 0 && place < sizing_.number(nest_.buffers[term.buffer].size))
+    const bool is_inside = place >= 0 && place < sizing_.number(nest_.buffers[term.buffer].size);
+    ensure(is_inside || term.may_stray, "the scalar unit guards each load that can leave its buffer");
+    if (is_inside)
       std::memcpy(&element.bits, buffers_[term.buffer] + place * byte_size(term.dtype), byte_size(term.dtype));
     if (term.dtype == DType::kBool) element.bits = element.bits != 0 ? 1 : 0;
     return element;

@@ -77,13 +77,13 @@ void simulate(const Launch& launch, const Bindings& symbols, int64_t groups, std
     return;
   }
   for (const int64_t group : shuffled(groups, random)) {
-    const auto run_leg = [&](const Leg& leg, const Stamp& /*start*/) {
-      run(launch.routines[leg.routine], sizing_of(launch, symbols, groups, group, leg), 0);
+    const auto run_job = [&](const Job& job, const Stamp& /*start*/) {
+      run(launch.routines[job.routine], sizing_of(launch, symbols, groups, group, job), 0);
       return 0.0;
     };
     const int64_t blocks = ceil_div(launch.relay->block_count(symbols, groups) - group, groups);
     follow_group(
-        launch, blocks, [&] { return random() % kCoresInGroup; }, run_leg);
+        launch, blocks, [&] { return random() % kCoresInGroup; }, run_job);
   }
 }
 

@@ -76,12 +76,12 @@ double add_relay(Timeline& timeline, const Launch& launch) {
     for (Traffic* traffic : {&all, &by_core[nest.is_cube ? 0 : 1]})
       traffic->add(nest, launch.relay->typical_sizing(nest, kMostGroups), static_cast<double>(nest.cores_in(blocks)));
   }
-  const auto run = [&](const Leg& leg, const Stamp& start) {
-    if (leg.core + 1 == kCoresInGroup) return 0.0;
-    const Routine& routine = launch.routines[leg.routine];
+  const auto run = [&](const Job& job, const Stamp& start) {
+    if (job.core + 1 == kCoresInGroup) return 0.0;
+    const Routine& routine = launch.routines[job.routine];
     const double share =
-        cycles_per_byte(all, by_core[leg.core], routine.nest.cores_in(blocks), routine.nest.cores_in(kMostGroups));
-    return add_spans(timeline, routine, sizing_of(launch, {}, kMostGroups, 0, leg), share,
+        cycles_per_byte(all, by_core[job.core], routine.nest.cores_in(blocks), routine.nest.cores_in(kMostGroups));
+    return add_spans(timeline, routine, sizing_of(launch, {}, kMostGroups, 0, job), share,
                      kLaunchCycles + start.cycles);
   };
   return follow_group(

@@ -46,6 +46,8 @@ def sizes_argument(sizes):
 def call(host, inputs, sizes, check_indices):
     if len(inputs) != {input_count}:
         raise TypeError(f"expected {input_count} inputs, found {{len(inputs)}}")
+    if not all(isinstance(x, host.Tensor) for x in inputs):
+        raise TypeError("expected each input to be a Tensor")
     if sizes is None and None in SIZES:
         raise TypeError("give `sizes`, as {name}.h lists them, since no input's axis is just that extent")
     if sizes is None:
@@ -57,9 +59,13 @@ def call(host, inputs, sizes, check_indices):
         if place in UPDATED and not host.is_dense(x):
             raise ValueError(f"{{name}} is updated in place, so it must be dense")
     if min(positive, default=1) < 1:
-        raise ValueError("the kernels take no empty tensor, and no very long row")
+        raise ValueError(f"with the sizes {{list(sizes)}} a tensor is empty, a slice leaves its tensor, or a row is too long")
 
     tensors = [host.dense(x) for x in inputs]
+    spans = [(x.data_ptr(), x.data_ptr() + x.nbytes) for x in tensors] if UPDATED else []
+    for place in UPDATED:
+        if sum(start < spans[place][1] and spans[place][0] < end for start, end in spans) > 1:
+            raise ValueError(f"{{expected[place][0]}} is updated in place, so it must share no memory with another input")
     tensors += [host.empty(shape, dtype) for _, dtype, shape in outputs]
     tensors += [host.constant(FOLDER / file) for file in CONSTANTS]
     workspace = host.empty((library.{name}_workspace_bytes(*sizes_argument(sizes)) + 1,), "uint8")
@@ -90,6 +96,7 @@ PLAIN_FORMATS = (0, 2)  # NCHW and ND. The others are blocked.
 
 
 class Host:
+    Tensor = torch.Tensor
     dtype = staticmethod(lambda name: getattr(torch, name))
 
     @staticmethod
@@ -116,7 +123,7 @@ class Host:
         stream = ctypes.c_void_p(torch.npu.current_stream().npu_stream)
         memory = ctypes.c_void_p(workspace.data_ptr())
         if shared.library.{name}_run(pointers, *shared.sizes_argument(sizes), memory, cores, stream) != 0:
-            raise RuntimeError(f"the kernels cannot run on {{cores}} cube cores")
+            raise RuntimeError("the kernels could not be launched")
 
 
 def here():
@@ -143,6 +150,7 @@ runner = ms.ops.CustomOpBuilder("{name}_runner", str(shared.FOLDER / "{name}_run
 
 
 class Host:
+    Tensor = ms.Tensor
     dtype = staticmethod(lambda name: getattr(ms, name))
     is_dense = staticmethod(ms.Tensor.is_contiguous)
     dense = staticmethod(lambda x: x if x.is_contiguous() else x.contiguous())
@@ -185,7 +193,7 @@ struct Runner : ms::pynative::PyboostRunner {{
     std::vector<void*> pointers;
     for (const ms::Tensor& tensor : inputs()) pointers.push_back(tensor.GetDataPtr());
     if (run(pointers.data(), {sizes}pointers.back(), cores, stream()) != 0)
-      throw std::runtime_error("the kernels cannot take these sizes or cores");
+      throw std::runtime_error("the kernels could not be launched");
   }}
 
   decltype(&{name}_run) run = nullptr;

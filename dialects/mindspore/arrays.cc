@@ -120,6 +120,19 @@ Values eye(const Arguments& a) {
 
 Values scalar_to_tensor(const Arguments& a) { return {a.in_result_type("x")}; }
 
+Values range(const Arguments& a) {
+  if (a["start"].as<Extent>() == nullptr || a["end"].as<Extent>() == nullptr || a["step"].as<Extent>() == nullptr)
+    throw Unsupported("its bounds are no integers that gkfuse knows");
+  const int64_t step = a.integer("step");
+  const Extent span = (a["end"].extent() - a["start"].extent()) * (step < 0 ? -1 : 1);
+  if (step == 0 || !span.is_never_negative()) throw Unsupported("its end may lie before its start");
+  const Extent count = ceil_div(span, std::abs(step));
+  if (!a["maxlen"].is_none() && (a.integer("maxlen") - count).is_negative_number())
+    throw BadInput("it has over {} numbers", a.integer("maxlen"));
+  const Value places = cast(places_along(a.builder(), {count}, 0), DType::kInt64);
+  return {cast(places * count_like(places, step) + count_like(places, a["start"].extent()), a.result_dtype())};
+}
+
 Values vector_of(const Arguments& a, const Items& numbers) {
   Values parts;
   for (const Item& number : numbers) {
@@ -172,6 +185,8 @@ void add_arrays(Rules& rules) {
   rules.add({"ZerosLike", "ZerosLikeExt"}, filling_like(0));
   rules.add({"OnesLike", "OnesLikeExt"}, filling_like(1));
   rules.add({"Eye"}, {"BroadcastTo", {"n", "m", "dtype"}, eye});
+  rules.add({"Range"}, {"Identity", {"start", "end", "step", "maxlen"}, range});
+  rules.add({"Arange"}, {"Identity", {"start", "end", "step", "dtype"}, range});
   rules.add({"TensorShape"}, {"Identity", {"x", "dtype"}, tensor_shape});
   rules.add({"ScalarToTensor"}, {"Identity", {"x", "dtype"}, scalar_to_tensor});
   rules.add({"TupleToTensor", "tuple_to_array"}, {"Identity", {"x", "dtype"}, tuple_to_tensor});

@@ -60,6 +60,29 @@ Item concat_offsets(const Items& parts, int64_t axis, const ImperativeGraph& gra
   return {offsets};
 }
 
+/// The extent that ScalarToTensor has made this tensor of, as `ops.arange` does with its bounds.
+std::optional<Item> extent_in(const Item& tensor, const ImperativeGraph& graph) {
+  const Value* value = tensor.as<Value>();
+  const std::optional<NodeId> producer =
+      value != nullptr && tensor != unknown_item() ? graph.skeleton().producer(value->id()) : std::nullopt;
+  if (!producer || *producer + 1 != graph.skeleton().nodes().size()) return std::nullopt;  // Nothing has written to it.
+  const Statement& maker = graph.statement(*producer);
+  if (maker.source.op != "ScalarToTensor" || !maker.emit) return std::nullopt;
+  Values operands;
+  Bindings references;
+  for (const ValueId operand : maker.operands) {
+    const Shape shape = operands.emplace_back(graph.value(operand)).shape();
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (const std::optional<std::string> symbol = shape[axis].as_symbol())
+        references.emplace(*symbol, graph.extent_of(operand, axis));
+    }
+  }
+  const Graph body = infer_body(maker.emit, operands, Device::kCpu).graph;
+  const Node* count = body.defined_by(body.outputs()[0].value, Op::kCount);
+  if (count == nullptr) return std::nullopt;
+  return Item{element_count(count->attrs[attr::kShape]).substitute(references)};
+}
+
 }  // namespace
 
 Shape shape_of(const Item& tensor, const ImperativeGraph& graph) {
@@ -91,6 +114,7 @@ std::optional<Item> fold(const Call& call, const ImperativeGraph& graph) {
   }
   if (call.source.op == "ShapeCalc") return defer_functor(call);
   if (std::ranges::any_of(call.arguments, holds_deferred)) return std::nullopt;
+  if (call.source.op == "TensorToScalar" && call.arguments.size() == 1) return extent_in(call.arguments[0], graph);
   const OpDef* known = builtin_operators().find(call.source.op);
   if (known == nullptr) return std::nullopt;
   const OpDef& op = *known;

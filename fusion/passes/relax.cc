@@ -41,16 +41,24 @@ std::optional<Value> operand_of(std::optional<Value> x, Op op, size_t place = 0)
 
 bool rounds_a_product(Value x) { return operand_of(operand_of(x, Op::kCast), Op::kContract).has_value(); }
 
-/// The product of a rounded softmax, with the division of each row moved after it. That saves a pass over long rows.
-/// The weights are at most 1 before the division too, so their rounding cannot overflow.
+/// Whether `total` is `op` of x along its last axis.
+bool is_of_each_row(std::optional<Value> total, Op op, std::optional<Value> x) {
+  if (!x || x->rank() == 0 || operand_of(total, op) != x) return false;
+  Shape rows = x->shape();
+  rows.back() = 1;
+  return total->shape() == rows;
+}
+
+/// The product of a softmax in half precision, with the division of each row moved after it. That saves a pass over
+/// long rows. A row's greatest weight is 1 before the division, so the rounding loses no more than it did after it.
 std::optional<Value> normalised_afterwards(Value softmax, Value values) {
   const std::optional<Value> rounded = operand_of(softmax, Op::kCast);
   const std::optional<Value> weights = operand_of(operand_of(rounded, Op::kCast), Op::kMul, 0);
   const std::optional<Value> scale = operand_of(operand_of(rounded, Op::kCast), Op::kMul, 1);
   const std::optional<Value> shifted = operand_of(weights, Op::kExp);
-  const std::optional<Value> scores = operand_of(operand_of(shifted, Op::kSub, 1), Op::kReduceMax);
-  if (!scores || scores->id() != operand_of(shifted, Op::kSub, 0)->id() || weights->shape() != softmax.shape() ||
-      scale->rank() == 0 || scale->shape().back() != 1)
+  if (!is_of_each_row(operand_of(shifted, Op::kSub, 1), Op::kReduceMax, operand_of(shifted, Op::kSub, 0)) ||
+      !is_of_each_row(operand_of(scale, Op::kDiv, 1), Op::kReduceSum, weights) || !is_half(rounded->dtype()) ||
+      scale->shape() != operand_of(scale, Op::kDiv, 1)->shape())
     return std::nullopt;
   const Value factor = cast(cast(*weights, rounded->dtype()), softmax.dtype());
   return softmax.builder().emit(Op::kContract, {factor, values}) * *scale;

@@ -125,6 +125,12 @@ Tensor tensor_at(const TensorType& type, const void* data) {
   return tensor;
 }
 
+/// Whether it is one number, or as few integers as the paddings of a tensor are.
+bool is_setting(const TensorType& type) {
+  constexpr int64_t kMostPaddings = 16;
+  return type.stored_count().value() <= (is_integer(type.dtype) ? kMostPaddings : 1);
+}
+
 /// For a step that gives nothing.
 template <typename Step>
 int declare(gkfuse_graph* graph, Step step) {
@@ -227,8 +233,10 @@ int gkfuse_declare_write(gkfuse_graph* graph, gkfuse_node node, gkfuse_value tar
 }
 
 int gkfuse_declare_expected(gkfuse_graph* graph, gkfuse_value input, const void* data) {
-  return declare(
-      graph, [&](ImperativeGraph& host) { host.declare_expected(input, tensor_at(host.value(input).type(), data)); });
+  return declare(graph, [&](ImperativeGraph& host) {
+    const TensorType type = host.value(input).type();
+    if (is_setting(type) || graph->options.exports_for_ascend) host.declare_expected(input, tensor_at(type, data));
+  });
 }
 
 int gkfuse_node_is_understood(const gkfuse_graph* graph, gkfuse_node node) {

@@ -3,6 +3,7 @@
 #include "backends/backend.h"
 #include "backends/identifier.h"
 #include "dialects/imperative/functionalize.h"
+#include "formats/npy.h"
 #include "formats/saved/saved_graph.h"
 #include "plugin/host/subgraph.h"
 
@@ -65,7 +66,14 @@ void dump_for_ascend(const ImperativeGraph& host, const HostOptions& options, co
 
   std::string listing;
   const auto line = std::back_inserter(listing);
-  for (const Port& input : graph.inputs()) fmt::format_to(line, "%{} = input {}\n", input.value, input.name);
+  FileBatch constants;
+  for (const Port& input : graph.inputs()) {
+    const std::optional<Tensor>& content = host.variable(input.value).expected;
+    const std::string file = fmt::format("constants/{}.npy", input.value);
+    if (content) add_npy(constants, folder / file, *content);
+    fmt::format_to(line, "%{} = input {}{}\n", input.value, input.name, content ? ", which holds " + file : "");
+  }
+  constants.commit();
   for (size_t i = 0; i < groups.size(); ++i) {
     std::vector<NodeId> left = groups[i].nodes;
     if (const std::optional<Subgraph>& region = subgraphs[i]) {

@@ -33,13 +33,6 @@ int checked(int status) {
   return status;
 }
 
-/// Whether it is one number, or as few integers as the paddings of a tensor are.
-bool is_setting(const tensor::Tensor& tensor) {
-  constexpr size_t kMostPaddings = 16;
-  const bool has_integers = tensor.data_type() == kNumberTypeInt64 || tensor.data_type() == kNumberTypeInt32;
-  return tensor.DataSize() >= 1 && tensor.DataSize() <= (has_integers ? kMostPaddings : 1);
-}
-
 /// MindSpore deletes a weight's `contiguous()` later on, which changes the order of its readers.
 void drop_contiguous_weights(const KernelGraphPtr& graph) {
   const FuncGraphManagerPtr manager = manager_of(graph);
@@ -125,7 +118,7 @@ class Importer {
     const auto parameter = node->cast<ParameterPtr>();
     const gkfuse_value id =
         checked(gkfuse_add_input(graph_, parameter != nullptr ? parameter->name().c_str() : "constant", type.view()));
-    if (tensor != nullptr && type.dtype != nullptr && is_setting(*tensor) && tensor->storage_info() == nullptr) {
+    if (tensor != nullptr && type.dtype != nullptr && tensor->DataSize() > 0 && tensor->storage_info() == nullptr) {
       gkfuse_declare_expected(graph_, id, tensor->cpu()->data_c());
     }
     imported_.outlets[id] = {node};

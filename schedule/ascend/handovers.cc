@@ -61,7 +61,8 @@ void narrow(LoopSpace& space, BufferId buffer, DType dtype) {
   space = tidied(space);
 }
 
-/// If the last stage only copies what the one before it wrote, that one can write the output itself.
+}  // namespace
+
 void skip_last_copy(std::vector<LoopSpace>& stages) {
   const Term load = stages.back().terms[0];
   const Store copy = stages.back().stores[0];
@@ -80,15 +81,12 @@ void skip_last_copy(std::vector<LoopSpace>& stages) {
   }
 }
 
-}  // namespace
-
 std::vector<LoopSpace> with_narrow_handovers(std::vector<LoopSpace> stages) {
   for (BufferId id = 0; id < stages[0].buffers.size(); ++id) {
     if (!stages[0].buffers[id].is_local || stages[0].buffers[id].dtype != DType::kFloat32) continue;
     const DType dtype = narrowest_type(stages, id);
     for (size_t i = 0; is_half(dtype) && i < stages.size(); ++i) narrow(stages[i], id, dtype);
   }
-  skip_last_copy(stages);
   return stages;
 }
 

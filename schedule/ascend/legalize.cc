@@ -5,6 +5,7 @@
 #include "ir/notation.h"
 #include "ir/reduction.h"
 #include "ir/two_passes.h"
+#include "schedule/ascend/scalar_terms.h"
 
 namespace gkfuse::ascend {
 namespace {
@@ -109,8 +110,6 @@ Value assign_rows(Value target, Value indices, Value rows) {
   return target.builder().emit(Op::kAssign, {target, select(reshape(last >= 0, shape), given, target)});
 }
 
-bool is_wide_integer(DType dtype) { return is_integer(dtype) && byte_size(dtype) > 1 && dtype != DType::kInt32; }
-
 /// Empty if the NPU takes the node as it is.
 std::optional<Value> replacement(const Node& node, const Values& operands, const TensorType& type) {
   if (operands.empty() || !node.op->basic) return std::nullopt;
@@ -126,7 +125,7 @@ std::optional<Value> replacement(const Node& node, const Values& operands, const
   }
   if (op == Op::kContract && is_float(x.dtype()) && (kMostDepth - x.shape().back()).is_negative_number())
     return product_in_parts(x, operands[1]);
-  if (op == Op::kReduceProd && !is_wide_integer(x.dtype())) {
+  if (op == Op::kReduceProd && !is_only_scalar(x.dtype())) {
     Value product = wide();
     for (const int64_t axis : reduced_axis_list(node.attrs, product.rank()))
       product = x.shape()[axis].is_static() ? product_along(product, axis) : reduce(op, product, {axis});

@@ -69,6 +69,7 @@ struct Nest {
 
 /// With those that the scalar unit reads, and the status word.
 std::set<BufferId> buffers_used_by(const Nest& nest);
+std::set<BufferId> buffers_read_by_scalar_unit(const Nest& nest);
 std::set<BufferId> buffers_written_by(const Nest& nest);
 
 }  // namespace gkfuse::ascend

@@ -234,6 +234,7 @@ std::variant<Plan, Reason> plan_stages(const std::vector<Stages>& ways) {
     stages.push_back(tidied(stage.space));
   }
   stages = with_narrow_handovers(std::move(stages));
+  skip_last_copy(stages);
   Division division{stages[0].buffers};
   for (LoopSpace& space : stages) {
     space.buffers = division.buffers;

@@ -70,8 +70,10 @@ class Splitter {
     return load;
   }
 
+  /// The copy also repeats a factor that is broadcast along the depth.
   Term copied(LoopSpace space, TermId id, const Side& outer, const Side& inner) {
-    Term copy = workspace(space, space.terms[id].dtype, space.terms[id].axes, outer, inner);
+    Term copy =
+        workspace(space, space.terms[id].dtype, space.terms[id].axes | set_of(outer) | set_of(inner), outer, inner);
     space.stores = {{copy.buffer, copy.index, id}};
     parts_.prologues.push_back(std::move(space));
     return copy;
@@ -110,10 +112,11 @@ class Splitter {
     const auto length = [&](const Side& side) { return space_.count(set_of(side)); };
     if (is_too_long(length(own)) && is_too_long(length(depth_)))
       throw Unsupported("the NPU's cube unit takes no matrix with both sides over {}", kMaxCubeStride);
+    // The side that lies together is one that surely fits a pitch, and else the one that lies together in the source.
     const auto fits = [&](const Side& side) { return (kMaxCubeStride - length(side)).is_never_negative(); };
-    const bool is_transposed = fits(own) == fits(depth_) && !is_too_long(length(own))
-                                   ? is_too_long(length(depth_)) || largest_load(id).strides[own.back()] == 1
-                                   : fits(own);
+    bool is_transposed = largest_load(id).strides[own.back()] == 1;
+    if (fits(own) != fits(depth_)) is_transposed = fits(own);
+    if (is_too_long(length(own)) || is_too_long(length(depth_))) is_transposed = is_too_long(length(depth_));
     return is_transposed ? copied(space_, id, depth_, own) : copied(space_, id, own, depth_);
   }
 
@@ -156,7 +159,7 @@ std::vector<ProductParts> splits_of(const LoopSpace& space) {
     if (std::ranges::none_of(splits, is_same)) splits.push_back(*std::move(parts));
     if (splits[0].prologues.empty() && !splits[0].epilogue) break;  // There is no copy to save.
   }
-  ensure(!splits.empty(), "the cube unit takes even matrices");
+  if (splits.empty()) throw Unsupported("the NPU's cube unit cannot load the factors");
   return splits;
 }
 

@@ -76,7 +76,7 @@ double cycles_on(const Team& team, int64_t groups) {
 void count_slots(Team& team) {
   Relay& relay = *team.relay;
   const int64_t last = relay.legs.back();
-  // Without that flag, two legs would have nothing to keep the first from running far ahead.
+  // With only two legs, nothing else would keep the first from running far ahead.
   relay.frees_slots = last == 1;
   std::map<BufferId, int64_t> first_legs;
   for (size_t i = 0; i < team.nests.size(); ++i) {
@@ -89,7 +89,19 @@ void count_slots(Team& team) {
   }
 }
 
-/// Empty if a block of some product is no matrix.
+/// The scalar unit has a cache that does not see what the other pipes store.
+bool could_read_stale_data(const Team& team) {
+  std::set<BufferId> written;
+  for (const Nest& nest : team.nests) {
+    if (std::ranges::any_of(buffers_read_by_scalar_unit(nest),
+                            [&](BufferId buffer) { return written.contains(buffer); }))
+      return true;
+    written.merge(buffers_written_by(nest));
+  }
+  return false;
+}
+
+/// Empty if the stages cannot run as a relay.
 std::optional<Team> with_room(const Stages& way, int64_t room) {
   Team team{.relay = Relay{way.groups, way.rows_in_group, room}};
   Relay& relay = *team.relay;
@@ -105,11 +117,14 @@ std::optional<Team> with_room(const Stages& way, int64_t room) {
       relay.legs.push_back(leg);
     }
   }
+  if (could_read_stale_data(team)) return std::nullopt;
   count_slots(team);
   for (Nest& nest : team.nests) {
     for (Buffer& buffer : nest.buffers) {
       if (!buffer.is_local) continue;
-      buffer.size = *buffer.size.divided_by(way.groups * way.rows_in_group) * (kMostGroups * relay.slots * room);
+      const std::optional<Extent> row_length = buffer.size.divided_by(relay.runs * relay.rows_in_run);
+      ensure(row_length.has_value(), "a local buffer has a part for each row");
+      buffer.size = *row_length * (kMostGroups * relay.slots * room);
     }
   }
   team.cycles += (cycles_on(team, kMostGroups) + cycles_on(team, kFewestGroups)) / 2;

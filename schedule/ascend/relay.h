@@ -1,8 +1,8 @@
 // Cube and vector work in one launch.
 //
 // The stages share their rows. A group of cores takes a block of rows through all of them, and hands it back and forth
-// through a slot in global memory that stays in L2. Each hand-over is a leg. In one turn each leg has another block,
-// so the cube core and the vector cores work at the same time:
+// through a slot in global memory that stays in L2. The stages between two hand-overs are a leg. In one turn each leg
+// has another block, so the cube core and the vector cores work at the same time:
 //
 //     turn         0           1           2                       3
 //     cube         scores 0    scores 1    values 0, scores 2      values 1
@@ -63,7 +63,7 @@ struct Team {
   double cycles = kLaunchCycles;
 };
 
-/// The loop spaces have the same buffers, and those from `cube_nest` need nothing else. Buffers that are local get the
+/// The loop spaces have the same buffers, and each that has a product `fits_cube`. Buffers that are local get the
 /// size of the slots. Empty if the spaces share no rows. Throws Unsupported.
 std::optional<Team> plan_relay(const std::vector<LoopSpace>& spaces);
 

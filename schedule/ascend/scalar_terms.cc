@@ -9,8 +9,6 @@ namespace {
 
 using Kind = Term::Kind;
 
-bool is_only_scalar(DType dtype) { return is_integer(dtype) && byte_size(dtype) > 1 && dtype != DType::kInt32; }
-
 bool lacks_instructions(Op op, DType operand, DType result) {
   // By way of float32 it would round twice.
   if (op == Op::kCast && operand == DType::kInt32 && result == DType::kBFloat16) return true;

@@ -6,6 +6,8 @@
 
 namespace gkfuse::ascend {
 
+inline bool is_only_scalar(DType dtype) { return is_integer(dtype) && byte_size(dtype) > 1 && dtype != DType::kInt32; }
+
 /// Whether the vector unit cannot compute the term from its operands, in tiles of this form.
 bool needs_scalar_unit(const std::vector<Term>& terms, const Term& term, Form form);
 

@@ -1,5 +1,7 @@
 #include <random>
 
+#include "plugin/pipeline.h"
+#include "schedule/ascend/target.h"
 #include "tests/support/ascend.h"
 
 namespace gkfuse::ascend {
@@ -80,6 +82,37 @@ TEST(AscendRelay, AProductHandsManyBlocksToItsLayerNorm) {
   const Graph graph = g.with_outputs({g.op("LayerNorm", {dense, gain, gain})[0]});
   EXPECT_EQ(launches_of(graph).size(), 1);
   expect_right_everywhere(graph);
+}
+
+TEST(AscendProducts, AFactorMayBeBroadcastAlongTheDepth) {
+  TestGraph g;
+  const Value left = broadcast_to(g.in({8, 1}), {8, 16});
+  const Value first = g.op("MatMul", {left, g.in({16, 8})})[0];
+  const Value dy = broadcast_to(g.in({2, 8, 1, 1}), {2, 8, 6, 6});
+  EXPECT_TRUE(simulates_right(g.with_outputs(
+      {first, g.op("Conv2DBackpropFilter", {dy, g.in({2, 20, 8, 8})}, {{"filter_size", Ints{8, 20, 3, 3}}})[0]})));
+}
+
+TEST(AscendProducts, FastMathMovesOnlyTheDivisionOfARealSoftmax) {
+  for (const Ints& axes : {Ints{1}, Ints{0, 1}}) {
+    TestGraph g;
+    const Value scores = g.in({2, 16});
+    const Value weights = exp(scores - reduce(Op::kReduceMax, scores, axes));
+    const Value softmax = cast(weights / sum(weights, {1}), kFloat16);
+    const Graph graph = g.with_outputs(g.op("MatMul", {softmax, g.in({16, 2}, kFloat16)}));
+    Numbers numbers(32);
+    std::fill_n(numbers.begin(), 16, 20);
+    const NamedTensors inputs = {{"x0", tensor(kFloat32, {2, 16}, numbers)}, {"x1", tensor(kFloat16, {16, 2}, {1})}};
+    const NpuProgram program(optimize(graph, AscendTarget(), {.fast_math = true}));
+    EXPECT_THAT(numbers_of(program.simulate(inputs, 0).at("y0")), testing::Each(1));
+  }
+}
+
+TEST(AscendRelay, TheScalarUnitReadsNoBlock) {
+  TestGraph g;
+  const Value a = g.in({16000, 16});
+  for (const Launch& launch : launches_of(g.with_outputs({cast(g.op("MatMul", {a, g.in({16, 4})})[0], kInt64)})))
+    EXPECT_FALSE(launch.relay);
 }
 
 TEST(AscendProducts, SeveralStepsOfTheDepthStayInL1) {

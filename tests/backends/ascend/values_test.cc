@@ -68,7 +68,7 @@ TEST(AscendDynamic, OneSetOfKernelsServesEverySize) {
   const Value longer = concat({x, g.in({1, n})}, 0);
   const Graph graph = g.with_outputs({g.op("Softmax", {x})[0], g.op("ReduceMean", {longer}, {attr::kAxes({0})})[0],
                                       pad(x, {0, 2}, {0, 1}), g.op("MatMul", {x, g.in({n, 20})})[0],
-                                      reduce(Op::kReduceArgMax, x, {1})});
+                                      reduce(Op::kReduceArgMax, x, {1}), g.op("Tril", {g.in({4, n})})[0]});
   for (const auto& [rows, columns] : {std::pair(1, 1), {300, 7}, {2, 9001}})
     EXPECT_TRUE(simulates_right(graph, inputs_for(specialize(reference_form(graph), {{"m", rows}, {"n", columns}}))));
   expect_right_everywhere(graph, {{"m", 70}, {"n", 130}});

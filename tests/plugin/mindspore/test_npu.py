@@ -58,6 +58,18 @@ def test_a_decoding_step_has_kernels_for_every_length(tmp_path):
     assert "const int64_t* sizes" in (region / f"{region.name}.h").read_text()
 
 
+def test_the_constants_of_a_job_are_written_too(tmp_path):
+    both_ways(
+        "@ms.jit\ndef run(x):\n    return x + ms.Tensor([0.5, 1.5, 2.5])",
+        np.ones(3, "f"),
+        dump_dir=tmp_path,
+        target="ascend",
+    )
+    (constant,) = tmp_path.glob("ascend/*/constants/*.npy")
+    assert f"which holds constants/{constant.name}" in (constant.parents[1] / "regions.txt").read_text()
+    assert np.load(constant).tolist() == [0.5, 1.5, 2.5]
+
+
 def test_the_listing_says_what_the_npu_lacks(tmp_path):
     source = "@ms.jit\ndef run(x):\n    return ops.exp(ops.tanh(x).astype(ms.float64))"
     assert "Exp" in both_ways(source, np.ones(7, "f"), dump_dir=tmp_path, target="ascend").fused  # On the CPU.
