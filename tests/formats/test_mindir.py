@@ -127,15 +127,17 @@ def test_a_slice_may_end_at_a_dynamic_extent():
     assert "Slice" in gkfuse("run", file, "--inputs", ".", "--outputs", "out", status=2).stderr
 
 
-class Counting(nn.Cell):
+class CountingRows(nn.Cell):
     def construct(self, x):
         return x * ops.arange(x.shape[1]), mint.arange(2 * x.shape[1] + 3, 3, -2) + x
 
 
 @pytest.mark.parametrize("target", ["cpu", "ascend"])
 def test_a_range_may_have_a_dynamic_length(target):
-    file = export(Counting(), ms.Tensor(shape=[4, None], dtype=ms.float32))
-    assert_agrees(file, Counting(), {"x": ROWS}, "--target", target)
+    file = export(CountingRows(), ms.Tensor(shape=[4, None], dtype=ms.float32))
+    found, length = results_of(file, {"x": ROWS}, "--target", target), ROWS.shape[1]
+    np.testing.assert_array_equal(found["output0"], ROWS * np.arange(length, dtype="f"))
+    np.testing.assert_array_equal(found["output1"], np.arange(2 * length + 3, 3, -2, dtype="f") + ROWS)
 
 
 class Layers(nn.Cell):

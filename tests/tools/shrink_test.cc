@@ -23,11 +23,12 @@ bool shows(const Fault& fault, const Case& given) {
   return !compare(interpret(graph, given.inputs), found).ok();
 }
 
-/// The first random graph of some size that shows the fault, shrunk.
+/// The first static random graph of some size that shows the fault, shrunk.
 Case found_and_shrunk(const Fault& fault) {
   for (int seed = 0; seed < 5000; seed += 2) {
     const Case given = random_case(seed, Repertoire::kNpu);
-    if (given.graph.nodes().size() >= 10 && shows(fault, given)) return shrink(given, std::bind_front(shows, fault));
+    const bool is_fit = given.graph.nodes().size() >= 10 && given.graph.symbols().empty();
+    if (is_fit && shows(fault, given)) return shrink(given, std::bind_front(shows, fault));
   }
   throw std::runtime_error("no graph shows the fault");
 }

@@ -95,8 +95,15 @@ def test_eight_processes_share_one_cache(monkeypatch):
     assert sum(path.is_file() for path in Path("cache").rglob("*")) == 1
 
 
-def test_shrink_finds_the_operator_and_the_element_that_differ():
-    """The NPU's sine has a limited range."""
+def spoil_the_interpreters_sine(monkeypatch):
+    """Kernels have a sine of their own, so they then differ from it on large arguments."""
+    Path("sine.c").write_text("#include <math.h>\ndouble sin(double x) { return x > 1e6 ? -1e4 : sinl(x); }")
+    subprocess.run(["cc", "-shared", "-fPIC", "sine.c", "-o", "sine.so", "-lm"], check=True)
+    monkeypatch.setenv("LD_PRELOAD", str(Path("sine.so").resolve()))
+    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
+
+
+def test_shrink_finds_the_operator_and_the_element_that_differ(monkeypatch):
     g = KernelWriter("g")
     x = g.input("x", [9, 50])
     sines = g.op("Sin", [g.op("Mul", [x, g.op("Abs", [x])])])
@@ -106,8 +113,9 @@ def test_shrink_finds_the_operator_and_the_element_that_differ():
     np.save("in/x.npy", data)
     arguments = ("shrink", "g.json", "--inputs", "in", "-o", "small.txtpb")
     assert "agrees with the interpreter" in gkfuse(*arguments, status=2).stderr
-    assert gkfuse(*arguments, "--target", "ascend").stdout.endswith("became 1 operator on 1 element\n")
-    assert "1 of 1 elements differ" in gkfuse("replay", "small.txtpb", "--target", "ascend", status=1).stdout
+    spoil_the_interpreters_sine(monkeypatch)
+    assert gkfuse(*arguments).stdout.endswith("became 1 operator on 1 element\n")
+    assert "1 of 1 elements differ" in gkfuse("replay", "small.txtpb", status=1).stdout
 
 
 def write_deep_graph():
@@ -119,17 +127,16 @@ def write_deep_graph():
     g.write(Path("g.json"), [g.op("RealDiv", [x, y])])
 
 
-def test_replay_goes_kernel_by_kernel_where_the_bounds_grow_too_wide():
+@pytest.mark.parametrize("target", ["cpu", "ascend"])
+def test_replay_goes_kernel_by_kernel_where_the_bounds_grow_too_wide(target):
     write_deep_graph()
-    assert (
-        "passed: 100% of the elements could not be checked from end to end, and 0% kernel"
-        in gkfuse("replay", "g.json").stdout
-    )
+    report = gkfuse("replay", "g.json", "--target", target).stdout
+    assert "passed: 100% of the elements could not be checked from end to end, and 0% kernel" in report
 
 
 def test_replay_does_not_pass_what_it_could_not_check():
     write_deep_graph()
-    report = gkfuse("replay", "g.json", "--target", "ascend", "--junit", "report.xml", status=3).stdout
+    report = gkfuse("replay", "g.json", "--target", "reference", "--junit", "report.xml", status=3).stdout
     assert "0 passed, 0 failed, 0 unreadable, 0 unsupported, 1 undecided" in report
     assert "<skipped" in Path("report.xml").read_text()
     gkfuse("replay", "g.json", "--record", "cases")  # The interpreter's results, which are not the kernels'.
