@@ -11,7 +11,7 @@ namespace {
 using Types = std::span<const TensorType>;
 
 /// The element types that an operator takes.
-enum class Takes : uint8_t { kAnything, kReals, kNumbers, kFloats, kBooleans };
+enum class Takes : uint8_t { kAnything, kReals, kNumbers, kFloats, kIntegers, kBooleans };
 
 void require(Takes takes, DType dtype) {
   if (takes == Takes::kAnything) return;
@@ -21,6 +21,8 @@ void require(Takes takes, DType dtype) {
     throw Unsupported("arithmetic on complex64 is not supported");
   } else if (takes == Takes::kFloats && !is_float(dtype)) {
     throw BadInput("expected floating-point operands, found {}", to_string(dtype));
+  } else if (takes == Takes::kIntegers && !is_integer(dtype)) {
+    throw BadInput("expected integer operands, found {}", to_string(dtype));
   } else if (takes == Takes::kNumbers && dtype == DType::kBool) {
     throw Unsupported("arithmetic on bool is not supported");
   }
@@ -400,6 +402,12 @@ std::vector<OpDef> make_definitions() {
   add(Op::kPow, "Pow", xy, arithmetic<kNumbers>);
   add(Op::kMaximum, "Maximum", xy, arithmetic<kReals>);
   add(Op::kMinimum, "Minimum", xy, arithmetic<kReals>);
+  add(Op::kBitwiseAnd, "BitwiseAnd", xy, arithmetic<kIntegers>);
+  add(Op::kBitwiseOr, "BitwiseOr", xy, arithmetic<kIntegers>);
+  add(Op::kBitwiseXor, "BitwiseXor", xy, arithmetic<kIntegers>);
+  add(Op::kLeftShift, "LeftShift", xy, arithmetic<kIntegers>).note =
+      "A count that is negative, or at least the type's width, shifts all bits out.";
+  add(Op::kRightShift, "RightShift", xy, arithmetic<kIntegers>).note = "The same, and a signed type keeps its sign.";
   add(Op::kEqual, "Equal", xy, predicate<kReals>);
   add(Op::kNotEqual, "NotEqual", xy, predicate<kReals>);
   add(Op::kLess, "Less", xy, predicate<kReals>);

@@ -20,6 +20,7 @@ enum class Op : uint8_t {
   kNeg, kAbs, kFloor, kCeil, kRound, kTrunc, kSqrt, kExp, kLog, kLog1p, kTanh, kErf, kSigmoid, kSin, kCos, kACos,
   kIsNan, kIsInf, kLogicalNot, kCast, kCReal, kCImag,
   kAdd, kSub, kMul, kDiv, kFloorDiv, kFloorMod, kPow, kMaximum, kMinimum,
+  kBitwiseAnd, kBitwiseOr, kBitwiseXor, kLeftShift, kRightShift,
   kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual, kLogicalAnd, kLogicalOr, kComplex, kSelect,
   // The rest.
   kReduceSum, kReduceProd, kReduceMax, kReduceMin, kReduceAll, kReduceAny,
@@ -30,6 +31,7 @@ enum class Op : uint8_t {
 // clang-format on
 
 constexpr bool is_elementwise(Op op) { return op <= Op::kSelect; }
+constexpr bool works_on_bits(Op op) { return op >= Op::kBitwiseAnd && op <= Op::kRightShift; }
 constexpr bool is_reduction(Op op) { return op >= Op::kReduceSum && op <= Op::kReduceArgMin; }
 /// Such a reduction goes over its operand once, where plain ones would need two passes.
 constexpr bool carries_several_values(Op op) { return op >= Op::kReduceVariance && op <= Op::kReduceArgMin; }

@@ -42,6 +42,11 @@ std::string formula_of(Op op, DType operand, DType result) {
     case Op::kFloorDiv: return "floor_quotient({0}, {1})";
     case Op::kFloorMod: return "floor_remainder({0}, {1})";
     case Op::kPow: return "power({0}, {1})";
+    case Op::kBitwiseAnd: return "{0} & {1}";
+    case Op::kBitwiseOr: return "{0} | {1}";
+    case Op::kBitwiseXor: return "{0} ^ {1}";
+    case Op::kLeftShift: return "uint64_t({1}) < 8 * sizeof({0}) ? uint64_t({0}) << {1} : 0";
+    case Op::kRightShift: return "uint64_t({1}) < 8 * sizeof({0}) ? {0} >> {1} : {0} < 0 ? -1 : 0";
     case Op::kMaximum: return "{0} < {1} ? {1} : {0}";
     case Op::kMinimum: return "{1} < {0} ? {1} : {0}";
     case Op::kEqual: return "{0} == {1}";

@@ -134,10 +134,9 @@ Values nan_to_num(const Arguments& a) {
                               a.in_result_type("neginf", -greatest)});
 }
 
-Rule on_truths(const std::string& op) {
+Rule on_bits(const std::string& op, const std::string& for_truths) {
   return {op, {"x", "y"}, [=](const Arguments& a) {
-            if (a.result_dtype() != DType::kBool) throw Unsupported("gkfuse has no operators on the bits of integers");
-            return a.apply(op, a.tensors(2));
+            return a.apply(a.result_dtype() == DType::kBool ? for_truths : op, a.promoted(2));
           }};
 }
 
@@ -156,8 +155,9 @@ void add_elementwise(Rules& rules) {
   rules.add({"Atan", "AtanExt"}, on_floats(promoting("Atan", 1, {"x"})));
   rules.add({"Xlogy"}, on_floats({"Xlogy", {"x", "y"}, times_logarithm}));
   rules.add({"NanToNum"}, on_floats({"NanToNum", {"x", "nan", "posinf", "neginf"}, nan_to_num}));
-  rules.add({"BitwiseAnd", "BitwiseAndTensor"}, on_truths("LogicalAnd"));
-  rules.add({"BitwiseOr", "BitwiseOrTensor"}, on_truths("LogicalOr"));
+  rules.add({"BitwiseAnd", "BitwiseAndTensor"}, on_bits("BitwiseAnd", "LogicalAnd"));
+  rules.add({"BitwiseOr", "BitwiseOrTensor"}, on_bits("BitwiseOr", "LogicalOr"));
+  rules.add({"BitwiseXor"}, on_bits("BitwiseXor", "NotEqual"));
   rules.add({"Round"}, on_floats({"Round", {"x", "decimals"}, round_rule}));
   rules.add({"Cast"}, {"Cast", {"x", "dst_type"}, cast_rule});
   rules.add({"Add", "TensorAdd"}, binary_rule("Add"));

@@ -74,6 +74,13 @@ uint64_t integer_division(Op op, Scalar a, Scalar b) {
   return static_cast<uint64_t>(op == Op::kFloorMod ? x - quotient * y : quotient);
 }
 
+uint64_t shifted(Op op, Scalar x, Scalar count) {
+  const bool loses_all = count.real() < 0 || count.real() >= static_cast<Real>(8 * byte_size(x.dtype));
+  if (op == Op::kLeftShift) return loses_all ? 0 : x.bits << count.bits;
+  if (x.real() >= 0) return loses_all ? 0 : x.bits >> count.bits;
+  return ~(loses_all ? 0 : ~static_cast<uint64_t>(x.integer()) >> count.bits);
+}
+
 uint64_t integer_arithmetic(Op op, Scalar a, Scalar b) {
   // clang-format off
   switch (op) {
@@ -85,6 +92,10 @@ uint64_t integer_arithmetic(Op op, Scalar a, Scalar b) {
     case Op::kMul: return a.bits * b.bits;
     case Op::kDiv: case Op::kFloorDiv: case Op::kFloorMod: return integer_division(op, a, b);
     case Op::kPow: return integer_power(a, b);
+    case Op::kBitwiseAnd: return a.bits & b.bits;
+    case Op::kBitwiseOr: return a.bits | b.bits;
+    case Op::kBitwiseXor: return a.bits ^ b.bits;
+    case Op::kLeftShift: case Op::kRightShift: return shifted(op, a, b);
     default: throw std::logic_error("not integer arithmetic");
   }
   // clang-format on

@@ -13,6 +13,7 @@ bool lacks_instructions(Op op, DType operand, DType result) {
   // By way of float32 it would round twice.
   if (op == Op::kCast && operand == DType::kInt32 && result == DType::kBFloat16) return true;
   if (!is_integer(operand) || !is_integer(result)) return false;
+  if (works_on_bits(op)) return true;
   if (byte_size(result) == 1) return op != Op::kMaximum && op != Op::kMinimum && op != Op::kSelect;
   return op == Op::kDiv || op == Op::kFloorDiv || op == Op::kFloorMod || op == Op::kPow || op == Op::kCheckedIndex;
 }

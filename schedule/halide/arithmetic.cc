@@ -140,6 +140,16 @@ Expr integer_power(const Expr& base, const Expr& exponent) {
                 bits_as(base.type().element_of(), result));
 }
 
+/// The hardware would take the count modulo the width.
+Expr shifted(Op op, const Expr& x, const Expr& count) {
+  const Expr places = as_unsigned(count);
+  const Expr most = make_const(places.type(), x.type().bits() - 1);
+  const Expr limited = Halide::min(places, most);
+  if (op == Op::kRightShift && x.type().is_int()) return x >> limited;
+  const Expr bits = op == Op::kLeftShift ? as_unsigned(x) << limited : x >> limited;
+  return select(most < places, make_zero(x.type()), bits_as(x.type().element_of(), bits));
+}
+
 Expr integer_arithmetic(Op op, const Expr& a, const Expr& b) {
   // Halide's signed integers must not overflow, and its unsigned ones wrap.
   const auto wrapped = [&](const Expr& bits) { return bits_as(a.type().element_of(), bits); };
@@ -156,6 +166,10 @@ Expr integer_arithmetic(Op op, const Expr& a, const Expr& b) {
     case Op::kMul: return wrapped(as_unsigned(a) * as_unsigned(b));
     case Op::kDiv: case Op::kFloorDiv: case Op::kFloorMod: return integer_division(op, a, b);
     case Op::kPow: return integer_power(a, b);
+    case Op::kBitwiseAnd: return a & b;
+    case Op::kBitwiseOr: return a | b;
+    case Op::kBitwiseXor: return a ^ b;
+    case Op::kLeftShift: case Op::kRightShift: return shifted(op, a, b);
     default: throw std::logic_error("not integer arithmetic");
   }
   // clang-format on

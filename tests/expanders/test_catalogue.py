@@ -26,7 +26,8 @@ def save(case):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
 def test_an_operator_agrees_with_its_reference_or_is_listed_as_refused(case, target):
     inputs = save(case)
-    if target not in operator_table()[case.op]["targets"] or (target == "ascend" and case.op in ONLY_INTEGERS_ON_ASCEND):
+    lacks_floats = target == "ascend" and case.op in ONLY_INTEGERS_ON_ASCEND
+    if target not in operator_table()[case.op]["targets"] or lacks_floats:
         Path("in").mkdir()
         for name, array in inputs.items():
             np.save(f"in/{name}.npy", array)

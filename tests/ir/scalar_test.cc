@@ -50,6 +50,16 @@ TEST(ScalarOps, IntegerDivisionNeverTraps) {
   EXPECT_EQ(on(Op::kDiv, kInt64, INT64_MIN, -1), INT64_MIN);
 }
 
+TEST(ScalarOps, AShiftByTooManyPlacesLeavesOnlyTheSign) {
+  EXPECT_EQ(on(Op::kLeftShift, kInt8, 3, 6), -64);
+  EXPECT_EQ(on(Op::kLeftShift, kInt32, 3, 32), 0);
+  EXPECT_EQ(on(Op::kLeftShift, kInt64, 3, -1), 0);
+  EXPECT_EQ(on(Op::kRightShift, kInt16, -7, 1), -4);
+  EXPECT_EQ(on(Op::kRightShift, kInt64, -7, 64), -1);
+  EXPECT_EQ(on(Op::kRightShift, kUInt8, 200, 7), 1);
+  EXPECT_EQ(on(Op::kRightShift, kUInt8, 200, 8), 0);
+}
+
 TEST(ScalarOps, IntegersWrap) {
   EXPECT_EQ(on(Op::kAdd, kInt8, 127, 1), -128);
   EXPECT_EQ(on(Op::kPow, kUInt8, 3, 6), 729 % 256);

@@ -281,6 +281,10 @@ class Generator {
         return graph_.emit(one_of({Op::kCumSum, Op::kCumSum, Op::kCumProd}), {x},
                            {attr::kAxis(any_axis(x)), attr::kExclusive(below(3) == 0), attr::kReverse(below(3) == 0)});
       default:
+        if (is_integer(x.dtype()) && below(2) == 0) {
+          return binary(one_of({Op::kBitwiseAnd, Op::kBitwiseOr, Op::kBitwiseXor, Op::kLeftShift, Op::kRightShift}), x,
+                        partner(x));
+        }
         return binary(one_of({Op::kFloorDiv, Op::kFloorMod, Op::kPow}), x, partner(x));
     }
   }

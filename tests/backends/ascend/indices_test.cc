@@ -20,7 +20,8 @@ TEST(AscendIndices, TheScalarUnitHasEveryIntegerType) {
     const Value x = g.in({9}, dtype);
     const Value y = g.in({9, 1}, dtype);
     Values results = {cast(x, kFloat32), cast(cast(x, kFloat32) * 1e10, dtype), x < y, sum(x * y, {1}), abs(-x)};
-    for (const Op op : {Op::kSub, Op::kDiv, Op::kFloorDiv, Op::kFloorMod, Op::kPow})
+    for (const Op op : {Op::kSub, Op::kDiv, Op::kFloorDiv, Op::kFloorMod, Op::kPow, Op::kBitwiseAnd, Op::kBitwiseOr,
+                        Op::kBitwiseXor, Op::kLeftShift, Op::kRightShift})
       results.push_back(binary(op, x, y));
     const Numbers numbers = {-kInf, -7, -1, 0, 1, 2, 3, 100, kInf};
     const NamedTensors inputs = {{"x0", tensor(dtype, {9}, numbers)}, {"x1", tensor(dtype, {9, 1}, numbers)}};

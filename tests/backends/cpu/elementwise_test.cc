@@ -73,6 +73,9 @@ TEST_P(Elementwise, ConstantOperandsChangeNoResult) {
       if (GetParam() == kBool && op >= Op::kAdd && op <= Op::kPow) continue;
       results.insert(results.end(), {binary(op, x, number), binary(op, number, x)});
     }
+    if (!is_integer(GetParam())) continue;
+    for (const Op op : {Op::kLeftShift, Op::kRightShift})
+      results.insert(results.end(), {binary(op, x, number), binary(op, number, x)});
   }
   EXPECT_TRUE(matches_interpreter(g.with_outputs(results), inputs));
 }

@@ -110,7 +110,10 @@ EXACT = {
     "ScatterValue": "mint.scatter(y, 0, ms.Tensor([[3, -1, 0] * 6]), 2.5)",
     "NanToNum": "ops.nan_to_num(y), ops.nan_to_num(y, 1.5, 7.0, -0.0)",
     "BitwiseAndTensor": "A.BitwiseAndTensor()(x > 0, y > 0)",
-    **each("BitwiseAnd BitwiseOr", "ops.@()(x > 0, y > 0)"),
+    **each(
+        "BitwiseAnd BitwiseOr BitwiseXor",
+        "ops.@()(x > 0, y > 0), ops.@()((x * 99).astype(ms.int32), (y * 99).astype(ms.int32))",
+    ),
 }
 
 # These may round in another way, but must agree on NaN and infinities.
@@ -598,7 +601,7 @@ def test_batch_norm_with_its_gradient_and_its_moving_statistics(is_training):
 
 
 @pytest.mark.parametrize("mode", ["REFLECT", "SYMMETRIC"])
-def test_a_mirror_may_have_a_dynamic_length(mode):
+def test_a_mirror_of_a_dynamic_tensor_stays_since_its_widths_could_change(mode):
     source = f"""
     class Net(nn.Cell):
         @ms.jit
@@ -612,7 +615,7 @@ def test_a_mirror_may_have_a_dynamic_length(mode):
     """
     image = np.arange(35, dtype="f").reshape(5, 7)
     outcome = both_ways(source, image, image[:3, :4])
-    assert not outcome.left_out
+    assert outcome.left_out == {"MirrorPad": "its argument 'paddings' is not known until it runs"}
     for expected, found in zip(outcome.expected, outcome.found, strict=True):
         np.testing.assert_array_equal(found, expected, strict=True)
 
@@ -622,7 +625,8 @@ def test_fills_that_only_a_dynamic_graph_keeps():
     class Net(nn.Cell):
         @ms.jit
         def construct(self, x):
-            return ops.OnesLike()(x), ops.ZerosLike()(x), ops.TensorShape()(x) * ops.ones_like(x)
+            counted = ops.range(0, x.shape[0], 1) * x
+            return ops.OnesLike()(x), ops.ZerosLike()(x), ops.TensorShape()(x) * ops.ones_like(x), counted
 
     def run(x):
         net = Net()
@@ -630,7 +634,7 @@ def test_fills_that_only_a_dynamic_graph_keeps():
         return net(x)
     """
     outcome = both_ways(source, np.array(SPECIALS, np.float32))
-    assert {"OnesLike", "ZerosLike", "TensorShape"} <= outcome.fused
+    assert {"OnesLike", "ZerosLike", "TensorShape", "Range"} <= outcome.fused
     np.testing.assert_array_equal(outcome.found, outcome.expected)
 
 
@@ -640,7 +644,7 @@ InplaceSubExt InplaceSubScalar InplaceClampScalar InplaceClampTensor InplaceMask
 InplaceReLU InplaceSiLU InplaceSigmoid InplaceTanh InplaceExp InplaceLog InplaceFloor InplaceSign InplaceFillScalar
 InplaceFillTensor InplaceZero InplaceDivMod InplaceDivMods InplaceFloorDivide InplaceFloorDivides
 InplaceRemainderTensorTensor InplaceRemainderTensorScalar tuple_to_array FloorDivScalar Roll Conv2DTranspose
-AcosExt AsinExt AtanExt BitwiseOrTensor"""
+AcosExt AsinExt AtanExt BitwiseOrTensor Arange"""
 
 
 def test_every_rule_that_the_plugin_follows_is_tested_here():
@@ -656,6 +660,7 @@ def test_every_rule_that_the_plugin_follows_is_tested_here():
         "BatchNormGrad",
         "FusedAdaFactor",
         "OnesLike",
+        "Range",
         "ZerosLike",
     }
     tested |= {"TensorShape", *" ".join(LAYERS).split()}
