@@ -10,11 +10,11 @@ SOAK = $(CTEST) --test-dir build --timeout 36000
 # Lets another clone use what this one compiled.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build run test lint soak sanitize fuzz bench bench-training clean
+.PHONY: build run test lint soak sanitize fuzz bench bench-training bench-torch clean
 
 # Leaves the program in build/bin, and the Python package in .venv.
 build: build/build.ninja
-	$(CMAKE) --build build --parallel $(JOBS) --target gkfuse gkfuse_mindspore
+	$(CMAKE) --build build --parallel $(JOBS) --target gkfuse gkfuse_mindspore gkfuse_torch
 	$(CMAKE) --install build --component python --prefix $(SITE_PACKAGES) >/dev/null
 
 run: build
@@ -24,26 +24,26 @@ run: build
 	@echo "The fused graph is drawn in $(CURDIR)/build/example.svg"
 	.venv/bin/python examples/train.py
 
-test: build build/pto
+test: build build/pto .venv/.torch
 	$(CMAKE) --build build --parallel $(JOBS)
 	$(CTEST) --test-dir build
 
-lint: build
+lint: build .venv/.torch
 	$(CMAKE) --build build --parallel $(JOBS)
 	tools/lint.sh
 
-soak: build build/pto
+soak: build build/pto .venv/.torch
 	$(CMAKE) --build build --parallel $(JOBS) --target gkfuse_tests
 	GKFUSE_TEST_SEEDS=20000 $(SOAK) --tests-regex 'RandomGraph.*Cpu'
 	GKFUSE_TEST_SEEDS=5000 $(SOAK) --tests-regex 'RandomGraph' --exclude-regex 'Cpu|Templates'
 	GKFUSE_TEST_SEEDS=500 $(SOAK) --tests-regex 'RandomGraph.*Templates'
 	GKFUSE_TEST_SEEDS=20000 $(SOAK) --tests-regex Python.Random.Graphs --verbose
-	GKFUSE_TEST_SEEDS=2000 $(SOAK) --tests-regex Python.Random.Programs --verbose
+	GKFUSE_TEST_SEEDS=2000 $(SOAK) --tests-regex 'Python.Random.(Programs|PyTorch)' --verbose
 
 sanitize: export LD_LIBRARY_PATH = $(shell clang -print-runtime-dir)
 sanitize: export LSAN_OPTIONS := suppressions="$(CURDIR)/tests/sanitizers/leaks.txt":print_suppressions=0
 # Python has to start with the sanitizers' library, and neither it nor MindSpore frees all at exit.
-sanitize: .venv/.ready build/pto
+sanitize: .venv/.torch build/pto
 	$(CMAKE) --preset sanitize
 	$(CMAKE) --build build/sanitize --parallel $(JOBS)
 	$(CTEST) --test-dir build/sanitize --timeout 7200 --exclude-regex ^Python
@@ -66,6 +66,11 @@ bench: build $(PEERS)
 bench-training: build build/mindcv
 	PYTHONPATH=build/mindcv .venv/bin/python tools/bench/bench_training.py --steps 12 --memory
 
+bench-torch: build .venv/.torch
+	.venv/bin/python tools/bench/bench_torch.py
+	.venv/bin/python tools/bench/bench_torch.py --dtype bfloat16 --peers inductor --steps 3
+	.venv/bin/python tools/bench/bench_torch.py --memory --peers eager
+
 clean:
 	rm -rf build
 
@@ -87,6 +92,11 @@ build/pto: tools/requirements-pto.txt .venv/.ready
 	.venv/bin/pip install --quiet --no-deps --no-compile --only-binary :all: --platform manylinux2014_aarch64 \
 	  --python-version 3.11 --target $@.partial --requirement $<
 	mv $@.partial/tilelang/3rdparty/pto-isa $@ && rm -rf $@.partial && touch $@
+
+# It takes 6 GB, so `make run` does without.
+.venv/.torch: tools/requirements-torch.txt .venv/.ready
+	.venv/bin/pip install --quiet --disable-pip-version-check --requirement $< --requirement tools/requirements.txt
+	@touch $@
 
 .venv/.ready: tools/setup.sh tools/requirements.txt
 	tools/setup.sh

@@ -41,13 +41,15 @@ add_pytest(Python.Package plugin/python --ignore=tests/plugin/python/test_random
 foreach(subject operators graphs dynamic_gradients job npu)
   add_pytest(Python.MindSpore.${subject} plugin/mindspore/test_${subject}.py)
 endforeach()
+add_pytest(Python.PyTorch plugin/torch --ignore=tests/plugin/torch/test_random_programs.py)
 get_directory_property(python_tests TESTS)
 set_tests_properties(${python_tests} PROPERTIES ENVIRONMENT "GKFUSE=$<TARGET_FILE:gkfuse>;GKFUSE_CACHE_MB=0" COST 60)
 
 # These meet the same kernels again and again, so they keep a cache, in the build folder.
 add_pytest(Python.Random.Graphs plugin/python/test_random_graphs.py)
 add_pytest(Python.Random.Programs plugin/mindspore/test_random_programs.py)
-set_tests_properties(Python.Random.Graphs Python.Random.Programs PROPERTIES COST 30
+add_pytest(Python.Random.PyTorch plugin/torch/test_random_programs.py)
+set_tests_properties(Python.Random.Graphs Python.Random.Programs Python.Random.PyTorch PROPERTIES COST 30
   ENVIRONMENT "GKFUSE=$<TARGET_FILE:gkfuse>;GKFUSE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 
 add_test(NAME Samples COMMAND gkfuse replay --no-cache --no-fallback ${CMAKE_CURRENT_SOURCE_DIR}/formats/samples)

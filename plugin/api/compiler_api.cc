@@ -88,6 +88,15 @@ double gkfuse_compiler_statistic(const gkfuse_compiler* compiler, const char* na
   return guarded([&] { return not_null(compiler, "compiler")->compiler->journal().statistic(not_null(name, "name")); });
 }
 
+int gkfuse_compiler_count(gkfuse_compiler* compiler, const char* op, const char* reason, int64_t bytes) {
+  return guarded([&]() -> int {
+    not_null(compiler, "compiler")
+        ->compiler->journal()
+        .count({not_null(op, "op"), reason != nullptr ? reason : "", 1, bytes});
+    return GKFUSE_OK;
+  });
+}
+
 int gkfuse_compiler_report(const gkfuse_compiler* compiler,
                            void (*visit)(void* context, const char* op, const char* reason, int64_t count,
                                          int64_t bytes),

@@ -79,6 +79,9 @@ int gkfuse_compiler_report(const gkfuse_compiler* compiler,
                                          int64_t bytes),
                            void* context);
 
+/* Adds one operator to the report and the statistics, for a host that uses gkfuse_fuse_whole. */
+int gkfuse_compiler_count(gkfuse_compiler* compiler, const char* op, const char* reason, int64_t bytes);
+
 /* ---- Graphs ---- */
 
 /* A dense row-major tensor. `dtype` is bool, int8 to int64, uint8 to uint64, float16, bfloat16, float32, float64 or
@@ -188,8 +191,8 @@ int gkfuse_declare_shape(gkfuse_graph* graph, gkfuse_value value, const char* sh
 int gkfuse_declare_view(gkfuse_graph* graph, gkfuse_value result, gkfuse_value base);
 /* Says that a node which gkfuse does not understand writes to `target`. `result` is that very tensor again, or -1. */
 int gkfuse_declare_write(gkfuse_graph* graph, gkfuse_node node, gkfuse_value target, gkfuse_value result);
-/* Says what a small input will most likely hold. Kernels take it for a constant, and each run looks whether it still is
- * one. If not, others are compiled. */
+/* Says what an input will most likely hold. If that is one number or up to 16 integers, kernels take it for a constant,
+ * and each run looks whether it still is one. If not, others are compiled. The source for Ascend gets a copy of any. */
 int gkfuse_declare_expected(gkfuse_graph* graph, gkfuse_value input, const void* data);
 
 /* Keeps one node before a later one, for an effect that their operands do not show. */
@@ -254,6 +257,9 @@ gkfuse_region* gkfuse_region_create(const gkfuse_graph* graph, int index);
 /* The whole graph, if no node stays with the host. It has all the inputs in their order, and all the outputs but those
  * that are the new content of an input. */
 gkfuse_region* gkfuse_compile(const gkfuse_graph* graph);
+/* The same, for a host that has chosen the region itself. As with gkfuse_fuse, it is dumped and counts towards
+ * max_kernels, and if it fails to compile there is a warning and a saved reproducer. */
+gkfuse_region* gkfuse_fuse_whole(const gkfuse_graph* graph);
 /* The region for inputs of these shapes, one for each. It shares the kernels, and so is cheap, unless an extent turns
  * out to be 0, or a 1 that broadcasts: the first such call compiles a variant. */
 gkfuse_region* gkfuse_region_bind(const gkfuse_region* region, const gkfuse_type* inputs);

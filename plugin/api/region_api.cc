@@ -111,6 +111,13 @@ gkfuse_region* gkfuse_compile(const gkfuse_graph* graph) {
   });
 }
 
+gkfuse_region* gkfuse_fuse_whole(const gkfuse_graph* graph) {
+  return guarded([&] {
+    if (not_null(graph, "graph")->first_error) std::rethrow_exception(graph->first_error);
+    return make_handle(graph->compiler->fuse_whole(graph->host, graph->options));
+  });
+}
+
 const char* gkfuse_region_dot(const gkfuse_region* region) {
   return guarded(
       [&] { return lend(to_dot(not_null(region, "region")->region->program().graph(), CutLabels::kAfterLayout)); });

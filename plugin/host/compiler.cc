@@ -69,17 +69,22 @@ struct HostCompiler::Plan {
   }
 };
 
+std::string HostCompiler::receive(const ImperativeGraph& graph, const HostOptions& options) {
+  std::string stem = fmt::format("{}-{}", journal_->graphs++, encode_file_name(graph.skeleton().name));
+  if (!options.dump_dir.empty())
+    dump([&] { return functionalize(graph).graph; }, options.dump_dir / (stem + ".before"));
+  if (options.exports_for_ascend) export_for_ascend(graph, options, stem);
+  return stem;
+}
+
 HostCompiler::Regions HostCompiler::fuse(const ImperativeGraph& graph, const HostOptions& options) {
   const ForkGuard guard;
   const FloatMode strict;
   const spdlog::stopwatch watch;
-  const std::string stem = fmt::format("{}-{}", journal_->graphs++, encode_file_name(graph.skeleton().name));
-  if (!options.dump_dir.empty())
-    dump([&] { return functionalize(graph).graph; }, options.dump_dir / (stem + ".before"));
-  if (options.exports_for_ascend) export_for_ascend(graph, options, stem);
-
+  const std::string stem = receive(graph, options);
   const auto [host, groups] = select_and_group(graph, reasons_to_keep(graph, options), options);
-  Plan plan = plan_programs(host, groups, options);
+  Plan plan = plan_programs(extract_subgraphs(host, groups, [&] { return named_regions_++; }),
+                            graph.skeleton().nodes().size(), options);
   CpuKernel::load_together(plan.kernels(), compile_threads(options));
   Regions regions = make_regions(graph, plan, options);
 
@@ -93,12 +98,28 @@ HostCompiler::Regions HostCompiler::fuse(const ImperativeGraph& graph, const Hos
   return regions;
 }
 
-HostCompiler::Plan HostCompiler::plan_programs(const Selection& host, const std::vector<Group>& groups,
+std::shared_ptr<const HostRegion> HostCompiler::fuse_whole(const ImperativeGraph& graph, const HostOptions& options) {
+  const ForkGuard guard;
+  const FloatMode strict;
+  const spdlog::stopwatch watch;
+  const std::string stem = receive(graph, options);
+  Plan plan = plan_programs({extract_whole(graph)}, graph.skeleton().nodes().size(), options);
+  CpuKernel::load_together(plan.kernels(), compile_threads(options));
+  const Regions regions = make_regions(graph, plan, options);
+  journal_->regions += std::ssize(regions);
+  journal_->compile_seconds += watch.elapsed().count();
+  if (regions.empty()) throw Unsupported("{}", plan.fates[0]);
+  if (!options.dump_dir.empty()) dump([&] { return *plan.graphs()[0]; }, options.dump_dir / (stem + ".after"));
+  return regions[0];
+}
+
+HostCompiler::Plan HostCompiler::plan_programs(std::vector<std::optional<Subgraph>> subgraphs, size_t nodes,
                                                const HostOptions& options) {
-  Plan plan{.subgraphs = extract_subgraphs(host, groups, [&] { return named_regions_++; }),
-            .programs = std::vector<std::shared_ptr<const CpuProgram>>(groups.size()),
-            .fates = std::vector(host.skeleton().nodes().size(), kFreeView)};
-  for (size_t i = 0; i < groups.size(); ++i) {
+  const size_t count = subgraphs.size();
+  Plan plan{.subgraphs = std::move(subgraphs),
+            .programs = std::vector<std::shared_ptr<const CpuProgram>>(count),
+            .fates = std::vector(nodes, kFreeView)};
+  for (size_t i = 0; i < count; ++i) {
     std::optional<Subgraph>& subgraph = plan.subgraphs[i];
     if (!subgraph) continue;
     plan.set_fate(i, kFailed);  // Until its region exists.

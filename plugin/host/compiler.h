@@ -21,7 +21,9 @@ class HostCompiler {
 
   /// In an order in which they can run. One that fails is left out, with a warning and a reproducer.
   Regions fuse(const ImperativeGraph& graph, const HostOptions& options);
-  /// All of the graph as one region. Throws if a node stays with the host.
+  /// The same for a graph that is to be one region. Throws Unsupported if it is left out, with the reason.
+  std::shared_ptr<const HostRegion> fuse_whole(const ImperativeGraph& graph, const HostOptions& options);
+  /// All of the graph as one region, which no statistic counts. Throws if a node stays with the host.
   std::shared_ptr<const HostRegion> compile(const ImperativeGraph& graph, const HostOptions& options);
 
   Journal& journal() const { return *journal_; }
@@ -29,7 +31,9 @@ class HostCompiler {
  private:
   struct Plan;
 
-  Plan plan_programs(const Selection& host, const std::vector<Group>& groups, const HostOptions& options);
+  /// Counts the graph and writes what the options ask for, and gives the stem of its files.
+  std::string receive(const ImperativeGraph& graph, const HostOptions& options);
+  Plan plan_programs(std::vector<std::optional<Subgraph>> subgraphs, size_t nodes, const HostOptions& options);
   Regions make_regions(const ImperativeGraph& graph, Plan& plan, const HostOptions& options);
   Variants::Compile compile_later(const HostOptions& options) const;
   bool admits(const CpuProgram& program, const HostOptions& options);

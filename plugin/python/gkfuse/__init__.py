@@ -1,4 +1,4 @@
-"""gkfuse, a graph-kernel fusion optimizer. `gkfuse.mindspore` loads it into MindSpore.
+"""gkfuse, a graph-kernel fusion optimizer. `gkfuse.mindspore` and `gkfuse.torch` load it into a host.
 
 graph = gkfuse.Graph()
 x = graph.input("x", [-1, 768])

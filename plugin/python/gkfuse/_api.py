@@ -82,6 +82,7 @@ _RESULT_TYPES: dict[str, Any] = {
     "compiler_create": Handle,
     "compiler_statistic": c_double,
     "compile": Handle,
+    "fuse_whole": Handle,
     "graph_create": Handle,
     "graph_dot": c_char_p,
     "last_error": c_char_p,
@@ -100,15 +101,19 @@ def array_of(element: Any, items: Sequence[object]) -> Any:
 
 
 @functools.cache
-def _function(name: str) -> Any:
-    function = ctypes.CDLL(str(LIBRARIES / "libgkfuse.so"))[f"gkfuse_{name}"]
-    function.restype = _RESULT_TYPES.get(name, c_int)
-    return function
+def function(name: str) -> Any:
+    found = ctypes.CDLL(str(LIBRARIES / "libgkfuse.so"))[f"gkfuse_{name}"]
+    found.restype = _RESULT_TYPES.get(name, c_int)
+    return found
+
+
+def last_failure() -> Exception:
+    return _ERRORS[function("last_status")()](f"gkfuse: {os.fsdecode(function('last_error')())}")
 
 
 def call(name: str, *arguments: object) -> Any:
-    function = _function(name)
-    result = function(*(os.fsencode(x) if isinstance(x, str) else x for x in arguments))
-    if function.restype is not None and (result < 0 if isinstance(result, int | float) else not result):
-        raise _ERRORS[_function("last_status")()](f"gkfuse: {os.fsdecode(_function('last_error')())}")
+    called = function(name)
+    result = called(*(os.fsencode(x) if isinstance(x, str) else x for x in arguments))
+    if called.restype is not None and (result < 0 if isinstance(result, int | float) else not result):
+        raise last_failure()
     return result

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import itertools
 from ctypes import c_char_p, c_int64, c_void_p
 from dataclasses import dataclass
 
@@ -27,17 +26,27 @@ class Compiler:
     def __init__(self) -> None:
         self.handle = call("compiler_create", None, None)
 
-    def configure(self, options: dict[str, str]) -> None:
-        """Sets all the options or none, by trying them on a spare compiler first."""
+    @staticmethod
+    def try_options(options: dict[str, str]) -> None:
+        """Raises ValueError if one is wrong."""
         spare = call("compiler_create", None, None)
         try:
-            for compiler, (option, value) in itertools.product((spare, self.handle), options.items()):
-                call("compiler_set", compiler, option, value)
+            for option, value in options.items():
+                call("compiler_set", spare, option, value)
         finally:
             call("compiler_destroy", spare)
 
+    def configure(self, options: dict[str, str]) -> None:
+        """Sets all the options or none."""
+        self.try_options(options)
+        for option, value in options.items():
+            call("compiler_set", self.handle, option, value)
+
     def warn(self, message: str) -> None:
         call("compiler_warn", self.handle, message)
+
+    def count(self, op: str, reason: str | None, size: int) -> None:
+        call("compiler_count", self.handle, op, reason, c_int64(size))
 
     def statistic(self, name: str) -> float:
         return float(call("compiler_statistic", self.handle, name))

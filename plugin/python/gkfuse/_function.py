@@ -54,16 +54,18 @@ def _strides_of(arrays: Collection[Array]) -> Any:
     return array_of(POINTER(c_int64), [array_of(c_int64, array.strides) for array in arrays])
 
 
-class _Region:
+class Region:
+    """Owns a region of the C API."""
+
     def __init__(self, handle: Handle) -> None:
         self.handle = handle
         self.description = call("region_describe", handle).contents
         weakref.finalize(self, call, "region_destroy", handle).atexit = False  # type: ignore[misc]
 
 
-def _bind(region: _Region, shapes: tuple[tuple[int, ...], ...]) -> _Region:
+def bind(region: Region, shapes: tuple[tuple[int, ...], ...]) -> Region:
     types = array_of(Type, [Type.of("", shape) for shape in shapes])
-    return interruptibly(lambda: _Region(call("region_bind", region.handle, types)))
+    return interruptibly(lambda: Region(call("region_bind", region.handle, types)))
 
 
 class Function(Picture):
@@ -73,8 +75,8 @@ class Function(Picture):
         self, handle: Handle, inputs: Sequence[Port], outputs: Sequence[Port], threads: int | None, *, checks: bool
     ) -> None:
         self._checks = checks
-        self._region = _Region(handle)
-        self._bind = functools.lru_cache(functools.partial(_bind, self._region))
+        self._region = Region(handle)
+        self._bind = functools.lru_cache(functools.partial(bind, self._region))
         self._inputs = {port.name: port for port in inputs}
         self._outputs = tuple(outputs)
         self._updated = set(self._region.description.updated.read())

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gkfuse._api import Attribute, NodeDescription, Type, array_of, call
-from gkfuse._compiler import graph_compiler
+from gkfuse._compiler import Compiler, graph_compiler
 from gkfuse._extent import Extent
 from gkfuse._function import Array, Function, Port
 from gkfuse._picture import Picture
@@ -144,14 +144,23 @@ class Graph(Picture):
     ) -> None:
         """With `check`, each call is compared with the interpreter, and raises RuntimeError if it differs."""
         self._checks = check
+        options = {
+            "fast_math": str(int(fast_math)),
+            "check": str(int(check)),
+            "disabled_passes": ",".join(disabled_passes),
+        }
+        self._start(graph_compiler(), name, options)
+
+    def _start(self, compiler: Compiler, name: str, options: dict[str, str]) -> None:
         with _creation:
-            call("compiler_set", graph_compiler().handle, "fast_math", str(int(fast_math)))
-            call("compiler_set", graph_compiler().handle, "check", str(int(check)))
-            call("compiler_set", graph_compiler().handle, "disabled_passes", ",".join(disabled_passes))
-            self._handle = call("graph_create", graph_compiler().handle, name)
+            for option, text in options.items():
+                call("compiler_set", compiler.handle, option, text)
+            self._handle = call("graph_create", compiler.handle, name)
         weakref.finalize(self, call, "graph_destroy", self._handle).atexit = False  # type: ignore[misc]
         self._inputs: list[Port] = []
         self._outputs: list[Port] = []
+        # What a host calls the operator and the node that the next operators come from.
+        self._source: tuple[bytes | None, bytes | None] = (None, None)
 
     def input(self, name: str, shape: Sequence[int | str | Extent | None], dtype: DTypeLike = "float32") -> Value:
         """An extent may be a name, a formula such as "b*s", or -1 or None. The same kernels serve all its values."""
@@ -224,6 +233,7 @@ class Graph(Picture):
         ids = array_of(c_int32, [self._number_of(operand, dtype) for operand in operands])
         settings = [_attribute(name, given) for name, given in attributes.items() if given is not None]
         node = NodeDescription(op.encode(), ids, len(ids), array_of(Attribute, settings), len(settings))
+        node.source_op, node.source_name = self._source
         first = c_int32()
         count = call("apply", self._handle, byref(node), byref(first))
         return [Value(self, first.value + i) for i in range(count)]

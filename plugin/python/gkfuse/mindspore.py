@@ -11,13 +11,14 @@ import functools
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal, TypedDict, cast
+from typing import Literal
 
 import mindspore
 
+from gkfuse import _host
 from gkfuse._api import LIBRARIES
 from gkfuse._compiler import Compiler, Tally
+from gkfuse._host import Stats
 
 __all__ = ["Report", "Stats", "Tally", "disable", "enable", "report", "stats"]
 
@@ -29,43 +30,16 @@ _EAGER_MODEL = (
     "are neither fused nor counted. Put the whole step under @mindspore.jit, or use graph mode"
 )
 
-_Option = str | os.PathLike[str] | int | Iterable[str] | None
-
-
-class Stats(TypedDict):
-    """Totals for this process."""
-
-    graphs: int
-    operators: int
-    fused_operators: int
-    regions: int
-    failed_regions: int
-    kernels: int
-    launches: int
-    checks: int
-    mismatches: int
-    compile_seconds: float
-
 
 @dataclass(frozen=True)
-class Report:
+class Report(_host.Report):
     """What became of MindSpore's operators. Each list has the most memory traffic first. Print it for a table."""
 
-    fused: list[Tally]
-    left_out: list[Tally]
     # The model itself never reached gkfuse, only its optimizer.
     is_model_eager: bool = False
 
-    def __str__(self) -> str:
-        fused, left_out = (sum(tally.count for tally in tallies) for tallies in (self.fused, self.left_out))
-        lines = [f"gkfuse fused {fused} of {fused + left_out} operators."]
-        if self.is_model_eager:
-            lines.append(f"But {_EAGER_MODEL}.")
-        if self.left_out:
-            width = max(len("left out"), *(len(tally.op) for tally in self.left_out))
-            lines.append(f"{'left out':{width}}  count  MB a run  reason")
-            lines += [f"{t.op:{width}}  {t.count:5}  {t.bytes / 1e6:8.1f}  {t.reason}" for t in self.left_out]
-        return "\n".join(lines)
+    def _summary(self) -> str:
+        return super()._summary() + (f"\nBut {_EAGER_MODEL}." if self.is_model_eager else "")
 
 
 class _Plugin:
@@ -99,19 +73,6 @@ class _Plugin:
 
 _compiler = functools.cache(Compiler)
 _plugin = functools.cache(_Plugin)
-
-
-def _text_of(name: str, argument: _Option, default: str) -> str:
-    if argument is None:
-        argument = os.environ.get(f"GKFUSE_{name.upper()}") or default
-    if isinstance(argument, int):
-        return str(int(argument))
-    if not isinstance(argument, str | os.PathLike):
-        return ",".join(argument)
-    text = os.fspath(argument)
-    # msrun sets this for each of its workers, which would otherwise write the same files.
-    worker = os.environ.get("MS_NODE_ID")
-    return str(Path(text, f"rank_{worker}")) if text and worker and name.endswith("_dir") else text
 
 
 def _names_below(kind: type) -> set[str]:
@@ -164,17 +125,18 @@ def enable(
             f"gkfuse was built for MindSpore {_MINDSPORE_VERSION}, and this is {mindspore.__version__}. "
             f"Run: pip install mindspore=={_MINDSPORE_VERSION}"
         )
-    options = {
-        "dump_dir": _text_of("dump_dir", dump_dir, ""),
-        "capture_dir": _text_of("capture_dir", capture_dir, ""),
-        "check": _text_of("check", check, "0"),
-        "target": _text_of("target", target, "cpu"),
-        "disabled_operators": _text_of("disabled_operators", disabled_operators, ""),
-        "disabled_passes": _text_of("disabled_passes", disabled_passes, ""),
-        "threads": _text_of("threads", threads, "0"),
-        "max_kernels": _text_of("max_kernels", max_kernels, ""),
-        "fast_math": _text_of("fast_math", fast_math, "0"),
+    given: dict[str, _host.Option] = {
+        "dump_dir": dump_dir,
+        "capture_dir": capture_dir,
+        "check": check,
+        "target": target,
+        "disabled_operators": disabled_operators,
+        "disabled_passes": disabled_passes,
+        "threads": threads,
+        "max_kernels": max_kernels,
+        "fast_math": fast_math,
     }
+    options = _host.option_texts(given, worker=os.environ.get("MS_NODE_ID"))  # msrun sets it.
     _require_operators(options["disabled_operators"])
     _compiler().configure(options)
     _plugin().switch(True)
@@ -188,12 +150,10 @@ def disable() -> None:
 
 def stats() -> Stats:
     """What gkfuse has done so far."""
-    totals = {name: kind(_compiler().statistic(name)) for name, kind in Stats.__annotations__.items()}
-    return cast(Stats, totals)
+    return _host.stats_of(_compiler())
 
 
 def report() -> Report:
     """Which operators were left to MindSpore and why, the costliest first."""
-    tallies = _compiler().tallies()
-    fused, left_out = ([tally for tally in tallies if bool(tally.reason) == is_left] for is_left in (False, True))
-    return Report(fused, left_out, _plugin.cache_info().currsize > 0 and _plugin().is_model_eager())
+    found = _host.report_of(_compiler())
+    return Report(found.fused, found.left_out, _plugin.cache_info().currsize > 0 and _plugin().is_model_eager())

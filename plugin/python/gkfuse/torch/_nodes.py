@@ -1,0 +1,32 @@
+"""What kind of node of an ATen graph one is."""
+
+import operator
+from typing import Any
+
+import torch
+from torch import fx
+
+
+def example_of(node: fx.Node) -> Any:
+    return node.meta.get("val")
+
+
+def name_of(node: fx.Node) -> str:
+    """Of its operator, without the overload."""
+    return str(getattr(getattr(node.target, "overloadpacket", node.target), "__name__", node.target))
+
+
+def is_view(node: fx.Node) -> bool:
+    if node.target is operator.getitem:
+        return is_view(node.all_input_nodes[0])
+    return getattr(node.target, "is_view", False) or node.target is torch.ops.aten._unsafe_view.default
+
+
+def is_work(node: fx.Node) -> bool:
+    """Views and allocations cost next to nothing, with gkfuse or without."""
+    is_operator = isinstance(node.target, torch._ops.OpOverload)
+    return is_operator and not is_view(node) and not name_of(node).startswith("empty")
+
+
+def is_update(node: fx.Node) -> bool:
+    return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable

@@ -1,0 +1,126 @@
+"""Strides, shared memory, dynamic shapes, and what stays with PyTorch."""
+
+import pytest
+import torch
+from compiled import both_ways
+from torch.nn import functional as F
+
+import gkfuse.torch
+
+
+def test_inputs_may_be_permuted_expanded_offset_or_have_gaps():
+    base = torch.randn(6, 8, 10)
+    inputs = (
+        base.permute(2, 0, 1)[:6, :, :6],
+        base[0, 0, :6].expand(6, 6, 6),
+        base[:, 1:7, 3:9],
+        base[:, :6, :6].contiguous().mT,
+    )
+    assert not both_ways(lambda a, b, c, d: a * b + c - d, inputs).left_out
+
+
+def test_results_keep_eagers_strides():
+    def convolve(x, weight):
+        return F.conv2d(x, weight).relu(), x.mT * 2
+
+    arguments = torch.randn(2, 8, 6, 5).to(memory_format=torch.channels_last), torch.randn(4, 8, 3, 3)
+    found = both_ways(convolve, arguments).found
+    assert [y.stride() for y in found] == [y.stride() for y in convolve(*arguments)]
+
+
+def test_outputs_share_memory_as_in_eager():
+    def views(x):
+        y = x + 1
+        return y, y[1], x.t(), x.clone(), y.clone()
+
+    x = torch.zeros(3, 2)
+    y, row, turned, copy, other = torch.compile(views, backend="gkfuse")(x)
+    row += 1
+    turned -= 5
+    assert (y[1, 0], x[0, 0], copy[0, 0], other[1, 0]) == (2, -5, 0, 1)
+
+
+def test_inputs_are_updated_after_their_last_read():
+    def swap(a, b):
+        old = a.clone()
+        a.copy_(b)
+        b[1:].add_(old[1:])
+        return old, a * b
+
+    assert not both_ways(swap, (torch.randn(4, 3).t(), torch.randn(3, 4))).left_out
+
+
+def test_inputs_may_overlap():
+    def step(whole):
+        torch.compile(lambda a, b: a.mul_(b + 1), backend="gkfuse")(whole[:4], whole[2:])
+        return whole
+
+    assert step(torch.arange(6.0)).tolist() == [0, 4, 10, 18, 4, 5]
+
+
+def test_a_cache_of_keys_is_written_only_in_part(tmp_path):
+    def decode(cache, place, key):
+        cache.index_copy_(2, place, key)
+        return (cache * key).sum(-1)
+
+    both_ways(decode, (torch.randn(1, 2, 50, 8), torch.tensor([7]), torch.randn(1, 2, 1, 8)), dump_dir=tmp_path)
+    assert "AssignRows" in next(tmp_path.glob("*.after.dot")).read_text()
+
+
+def test_a_weight_that_changes_behind_pytorchs_back_is_read_anew():
+    layer, x = torch.nn.Linear(64, 64), torch.randn(32, 64)
+    compiled = torch.compile(layer, backend="gkfuse")
+    for _ in range(2):
+        torch.testing.assert_close(compiled(x), layer(x))
+        layer.weight.data.mul_(-2)
+
+
+def test_a_dynamic_batch_and_length_compile_twice():
+    def block(x, weight):
+        batch, length, _ = x.shape
+        heads = (x @ weight).view(batch, length, 2, 8).transpose(1, 2)
+        y = (
+            F.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
+            .transpose(1, 2)
+            .reshape(batch * length, 16)
+        )
+        return y / length + torch.arange(batch * length)[:, None], x[:, -1] * 2, x[:, length // 2 :].mean()
+
+    calls = [(torch.randn(*sizes, 16), torch.randn(16, 16) / 4) for sizes in ((2, 5), (3, 7), (4, 30), (9, 6))]
+    launches = gkfuse.torch.stats()["launches"]
+    outcome = both_ways(block, *calls)
+    assert (outcome.regions, outcome.left_out) == (2, {})
+    assert gkfuse.torch.stats()["launches"] - launches >= 4 * 3
+
+
+def test_a_slice_may_start_at_a_dynamic_distance_from_the_end():
+    calls = [(torch.randn(rows, 3), torch.randn(last, 3)) for rows, last in ((9, 4), (20, 7), (8, 6))]
+    assert not both_ways(lambda x, y: x[-y.shape[0] :] * y, *calls, dynamic=True).left_out
+
+
+def test_an_unknown_operator_cuts_only_what_waits_for_it():
+    outcome = both_ways(lambda x, y: (x.exp() * y.lgamma()).digamma() + x, (torch.rand(5) + 1, torch.rand(5) + 3))
+    assert outcome.left_out == dict.fromkeys(("lgamma", "digamma"), "gkfuse has no translation for it")
+    assert outcome.regions == 2
+
+
+def test_shapes_that_depend_on_data_and_branches_stay_with_pytorch():
+    def select(x):
+        return (x * 2)[x > 0].exp().sum() + torch.cond(x.sum() > 0, torch.sin, torch.cos, (x + 1,))
+
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        assert "mul" in both_ways(select, (torch.randn(9),), (-torch.rand(9),)).fused
+
+
+@pytest.mark.parametrize("x", [torch.ones(0, 3), torch.ones(3, dtype=torch.complex64), torch.ones(3, device="meta")])
+def test_other_tensors_are_left_alone(x):
+    launches = gkfuse.torch.stats()["launches"]
+    y = torch.compile(lambda x: F.silu(x) * 2, backend="gkfuse")(x)
+    assert (y.shape, y.dtype, y.device, gkfuse.torch.stats()["launches"]) == (x.shape, x.dtype, x.device, launches)
+
+
+def test_autocast():
+    layer = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.LayerNorm(32), torch.nn.Linear(32, 4))
+    with torch.autocast("cpu", torch.bfloat16):
+        outcome = both_ways(layer, (torch.randn(8, 32),), tolerance=2e-2)
+    assert (outcome.found.dtype, outcome.left_out) == (torch.bfloat16, {})
