@@ -1,4 +1,5 @@
 #include <cstdio>
+#include <cstdlib>
 
 #include "formats/formulas/user_operators.h"
 #include "plugin/api/boundary.h"
@@ -49,7 +50,9 @@ int gkfuse_last_status() { return last_status; }
 
 gkfuse_compiler* gkfuse_compiler_create(void (*warn)(void* context, const char* message), void* context) {
   return guarded([&] {
-    const Machine machine = Machine::named("native");
+    const char* chosen = std::getenv("GKFUSE_CPU");
+    const std::string_view cpu = chosen != nullptr && *chosen != '\0' ? chosen : "native";
+    const Machine machine = in_context("GKFUSE_CPU", [&] { return Machine::named(cpu); });
     const auto sink = [warn = warn != nullptr ? warn : print_warning, context](const std::string& message) {
       warn(context, message.c_str());
     };

@@ -44,7 +44,8 @@ int gkfuse_last_status(void);
 
 /* ---- Compilers: options, compiled kernels and statistics ---- */
 
-/* `warn` gets each warning once, on any thread. With NULL they go to standard error. */
+/* `warn` gets each warning once, on any thread. With NULL they go to standard error. Kernels are made for the best
+ * instruction set of this processor, or for the one that the variable GKFUSE_CPU names: avx2 or avx512. */
 gkfuse_compiler* gkfuse_compiler_create(void (*warn)(void* context, const char* message), void* context);
 void gkfuse_compiler_destroy(gkfuse_compiler* compiler);
 

@@ -6,6 +6,7 @@ from compiled import both_ways
 from torch.nn import functional as F
 
 import gkfuse.torch
+from gkfuse.torch._aten import half_precision
 
 
 def test_inputs_may_be_permuted_expanded_offset_or_have_gaps():
@@ -124,3 +125,38 @@ def test_autocast():
     with torch.autocast("cpu", torch.bfloat16):
         outcome = both_ways(layer, (torch.randn(8, 32),), tolerance=2e-2)
     assert (outcome.found.dtype, outcome.left_out) == (torch.bfloat16, {})
+
+
+@pytest.mark.parametrize("is_native", [False, True])
+def test_large_bfloat16_products_go_to_the_faster_side(monkeypatch, is_native):
+    monkeypatch.setattr(half_precision, "_native_types", lambda: {torch.bfloat16} if is_native else set())
+
+    def layers(x, weight, image, filters):
+        return F.linear(x, weight, weight[0]), x[:4] @ weight, F.conv2d(image, filters)
+
+    shapes = (64, 256), (256, 256), (2, 32, 18, 18), (32, 32, 3, 3)
+    outcome = both_ways(layers, tuple(torch.randn(shape).bfloat16() / 8 for shape in shapes), tolerance=2e-2)
+    assert outcome.left_out.keys() == ({"addmm", "convolution"} if is_native else set())
+    assert "mm" in outcome.fused
+
+
+def test_a_large_backward_pass_is_cut_so_that_saved_tensors_are_freed():
+    def layers(x, *weights):
+        for weight in weights:
+            x = (x @ weight).tanh()
+        return x
+
+    def regions_for(rows):
+        torch.compiler.reset()
+        weights = [(torch.randn(64, 64) / 8).requires_grad_() for _ in range(4)]
+        return both_ways(layers, (torch.randn(rows, 64), *weights), tolerance=1e-3).regions
+
+    assert regions_for(16) == 2
+    assert regions_for(1 << 13) > 3
+
+
+def test_checkpointing_draws_the_same_dropout_again():
+    def block(x):
+        return torch.utils.checkpoint.checkpoint(lambda x: F.dropout(x.exp(), 0.5).sin(), x, use_reentrant=False)
+
+    assert "exp" in both_ways(block, (torch.randn(50, requires_grad=True),)).fused

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from gkfuse import _host
 from gkfuse._compiler import Compiler, Tally
@@ -70,6 +71,7 @@ def backend(
         fw_compiler=compiler_for("forward"),
         bw_compiler=compiler_for("backward"),
         decompositions=decompositions(),
+        partition_fn=min_cut_rematerialization_partition,
         keep_inference_input_mutations=True,
     )
     return through_autograd(module, example_inputs)

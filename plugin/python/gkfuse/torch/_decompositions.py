@@ -26,20 +26,20 @@ _ALLOCATIONS = "empty_like new_empty new_empty_strided"
 
 
 @torch.library.custom_op("gkfuse::dropout_mask", mutates_args=(), tags=(torch.Tag.nondeterministic_seeded,))
-def dropout_mask(shape: Sequence[int], strides: Sequence[int], kept: float) -> Tensor:
+def dropout_mask(shape: Sequence[int], strides: Sequence[int], kept: float, device: torch.device) -> Tensor:
     """Eager's mask from eager's generator. It waits for no tensor, and so cuts no region."""
-    return torch.empty_strided(shape, strides, dtype=torch.bool, device="cpu").bernoulli_(kept)
+    return torch.empty_strided(shape, strides, dtype=torch.bool, device=device).bernoulli_(kept)
 
 
 @dropout_mask.register_fake
-def _(shape: Sequence[int], strides: Sequence[int], kept: float) -> Tensor:
-    return torch.empty_strided(shape, strides, dtype=torch.bool, device="cpu")
+def _(shape: Sequence[int], strides: Sequence[int], kept: float, device: torch.device) -> Tensor:
+    return torch.empty_strided(shape, strides, dtype=torch.bool, device=device)
 
 
 def _dropout(x: Tensor, share: float, is_training: bool | None) -> Any:
     if not x.is_cpu or is_training is False or not 0 < share < 1 or not x.is_floating_point():
         return NotImplemented
-    mask = dropout_mask(x.shape, torch.empty_like(x).stride(), 1 - share)
+    mask = dropout_mask(x.shape, torch.empty_like(x).stride(), 1 - share, x.device)
     return x * mask * (1 / (1 - share)), mask
 
 

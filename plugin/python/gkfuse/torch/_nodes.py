@@ -1,19 +1,29 @@
 """What kind of node of an ATen graph one is."""
 
+import math
 import operator
 from typing import Any
 
 import torch
 from torch import fx
 
+from gkfuse.torch._sizes import typical
+
 
 def example_of(node: fx.Node) -> Any:
     return node.meta.get("val")
 
 
+def bytes_of(node: fx.Node) -> int:
+    """Of its results, in the call that is being compiled."""
+    examples = torch.utils._pytree.tree_leaves(example_of(node))
+    tensors = [x for x in examples if isinstance(x, torch.Tensor) and not x.is_nested]
+    return sum(math.prod(map(typical, x.shape)) * x.element_size() for x in tensors)
+
+
 def name_of(node: fx.Node) -> str:
-    """Of its operator, without the overload."""
-    return str(getattr(getattr(node.target, "overloadpacket", node.target), "__name__", node.target))
+    """Of its operator, without the overload. A node that calls nothing gives its kind, such as "placeholder"."""
+    return str(getattr(getattr(node.target, "overloadpacket", node.target), "__name__", node.op))
 
 
 def is_view(node: fx.Node) -> bool:

@@ -6,7 +6,6 @@ so an output that is a view still shares its base's memory.
 """
 
 import functools
-import math
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -15,11 +14,11 @@ import torch
 from torch import fx
 
 from gkfuse import UnsupportedError
-from gkfuse.torch import _last_bits
+from gkfuse.torch import _last_bits, _memory
 from gkfuse.torch._call import compile_region
 from gkfuse.torch._in_place import update_in_place
-from gkfuse.torch._nodes import example_of, is_update, is_view, is_work, name_of
-from gkfuse.torch._sizes import Sizes, typical
+from gkfuse.torch._nodes import bytes_of, example_of, is_update, is_view, is_work, name_of
+from gkfuse.torch._sizes import Sizes
 from gkfuse.torch._translation import Input, Settings, Translation
 
 _DRAWS = "it draws from PyTorch's generator"
@@ -56,7 +55,10 @@ class _Partition:
         self._delicate = _last_bits.approximations_of_integers(module.graph)
         self._steps: list[fx.Node | Translation] = []
         self._start_region()
+        starts = _memory.starts_of_regions(module.graph) if name == "backward" else set()
         for node in module.graph.nodes:
+            if node in starts:
+                self._end_region()
             if node.op not in ("placeholder", "output"):
                 self._place(node)
         self._end_region()
@@ -105,7 +107,7 @@ class _Partition:
 
     def _count(self, nodes: Iterable[fx.Node], reason: str | None) -> None:
         for node in filter(is_work, nodes):
-            self._settings.compiler.count(name_of(node), reason, _traffic(node))
+            self._settings.compiler.count(name_of(node), reason, sum(map(bytes_of, (node, *node.all_input_nodes))))
 
     def _needed_by_pytorch(self) -> set[fx.Node]:
         open_nodes = list(self._module.graph.output_node().all_input_nodes)
@@ -182,12 +184,6 @@ def _has_effect(node: fx.Node) -> bool:
 def _only_draws(node: fx.Node) -> bool:
     """No region draws random numbers, so these keep their order wherever they run."""
     return not is_update(node) and torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-
-
-def _traffic(node: fx.Node) -> int:
-    examples = torch.utils._pytree.tree_leaves([example_of(each) for each in (node, *node.all_input_nodes)])
-    tensors = [x for x in examples if isinstance(x, torch.Tensor) and not x.is_nested]
-    return sum(math.prod(map(typical, x.shape)) * x.element_size() for x in tensors)
 
 
 def fuse(module: fx.GraphModule, name: str, settings: Settings) -> Callable[[list[Any]], Any]:

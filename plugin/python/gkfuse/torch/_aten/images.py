@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from torch import fx
+
 from gkfuse import Value, ops
+from gkfuse.torch._aten.half_precision import require_no_faster_library
 from gkfuse.torch._aten.rules import Result, is_float, require, reshaped, rule, widened
+from gkfuse.torch._nodes import example_of
 
 Ints = Sequence[int]
 
@@ -58,10 +62,17 @@ class _Convolution:
         return self._apply("BackpropFilter", [dy, x], shape, filter_size=self._shape(shape))
 
 
+def _require_faster(y: fx.Node, weight: fx.Node, groups: int) -> None:
+    """Each group is a product of the result's places by its filters."""
+    (batch, _, *places), filters = example_of(y).shape, example_of(weight)
+    require_no_faster_library(filters.dtype, [batch, *places], [filters.shape[0] // groups], filters.shape[1:])
+
+
 @rule("convolution")
 def convolution(out: Result, x: Value, weight: Value, bias: Value | None, *settings: Any) -> Any:
     stride, padding, dilation, is_transposed, _output_padding, groups = settings
     require(not is_transposed or out.dtype == "float32", "PyTorch rounds its sums after each tap")
+    _require_faster(out.node, out.node.args[1], groups)
     window = _Convolution(x, stride, padding, dilation, groups)
     y = (window.to_image if is_transposed else window.forward)(x, weight, out.shape)
     return y if bias is None else y + reshaped(out.wide(bias), [out.shape[1], *[1] * window.rank])
@@ -72,6 +83,8 @@ def convolution_gradients(outs: list[Result | None], dy: Value, x: Value, weight
     _bias_shape, stride, padding, dilation, is_transposed, _output_padding, groups, _wanted = settings
     window = _Convolution(x, stride, padding, dilation, groups)
     dx, dweight, dbias = outs
+    operands = next(out.node.args for out in outs if out)
+    _require_faster(operands[0], operands[2], groups)
     return [
         dx and (window.forward if is_transposed else window.to_image)(dy, weight, dx.shape),
         dweight and window.to_filters(*((x, dy) if is_transposed else (dy, x)), dweight.shape),

@@ -4,18 +4,22 @@ import math
 from typing import Any
 
 from gkfuse import Value, ops
+from gkfuse.torch._aten.half_precision import require_no_faster_library
 from gkfuse.torch._aten.rules import Operand, Result, is_float, require, rule
 from gkfuse.torch._decompositions import attention_backward  # noqa: F401  It defines the operator.
+from gkfuse.torch._nodes import example_of
 
 
-def _contract(a: Value, b: Value) -> Any:
+def _contract(out: Result, a: Value, b: Value) -> Any:
     require(is_float(a.dtype) and a.dtype != "float64", "PyTorch multiplies matrices of this type faster")
+    left, right = map(example_of, out.node.args[-2:])
+    require_no_faster_library(left.dtype, left.shape[-2:-1], right.shape[-1:], left.shape[-1:])
     return ops.Contract(a, b)
 
 
 @rule("mm bmm")
-def multiply(_out: Result, a: Value, b: Value) -> Any:
-    return _contract(a, b)
+def multiply(out: Result, a: Value, b: Value) -> Any:
+    return _contract(out, a, b)
 
 
 @rule("addmm baddbmm")
@@ -23,7 +27,7 @@ def multiply_and_add(out: Result, x: Value, a: Value, b: Value, *, beta: Operand
     require(
         isinstance(alpha, int | float) and isinstance(beta, int | float) and alpha != 0, "a factor is dynamic, or 0"
     )
-    product = _contract(a, b) if alpha == 1 else _contract(a, b) * out.wide(alpha)
+    product = _contract(out, a, b) if alpha == 1 else _contract(out, a, b) * out.wide(alpha)
     # A factor of 0 also hides a NaN.
     return product if beta == 0 else product + (out.wide(x) if beta == 1 else out.wide(x) * out.wide(beta))
 
