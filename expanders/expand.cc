@@ -45,7 +45,7 @@ class Expander {
     const Value indices = scatter->second[1];
     const Value updates = scatter->second[2];
     const auto is_plain = [](Value x) { return x.type().layout == Layout::kRowMajor; };
-    if (!std::ranges::all_of(scatter->second, is_plain) || updates == target || indices == target) return std::nullopt;
+    if (!std::ranges::all_of(scatter->second, is_plain)) return std::nullopt;
     const Shape whole = target.shape();
     const Shape named = indices.shape();
     Shape rows(whole.begin() + named.back().value(), whole.end());

@@ -12,6 +12,7 @@ constexpr Attr<Ints> kPads{"pads"};
 constexpr Attr<bool> kCeilMode{"ceil_mode"};
 constexpr Attr<bool> kCountsPadding{"count_include_pad"};
 constexpr Attr<int64_t> kDivisor{"divisor_override"};
+constexpr Attr<bool> kLastNan{"last_nan"};
 constexpr Attr<DType> kArgmaxType{"argmax_type"};
 
 /// With the channels last, MindSpore may put their 1 last in these lists too.
@@ -60,6 +61,12 @@ Value max_pool(const Attributes& attrs, Value x) {
   return in_format(attrs, over_taps(Op::kReduceMax, unfold(x, window, -INFINITY), window));
 }
 
+/// Takes the places of NaNs to negative numbers, in reverse order, so that the last NaN comes first. It is its own
+/// inverse.
+Value mirrored_where(Value condition, Value places) {
+  return select(condition, places.builder().constant(places.dtype(), -1) - places, places);
+}
+
 template <size_t kRank>
 Values max_pool_with_argmax(const Attributes& attrs, Value x) {
   const Ints& pads = attrs[kPads];
@@ -74,15 +81,20 @@ Values max_pool_with_argmax(const Attributes& attrs, Value x) {
   Shape image = x.shape();
   image[0] = image[1] = 1;
   const Value places = unfold(reshape(places_along(x.builder(), {element_count(image)}, 0), image), window, INFINITY);
-  const Value first = first_place(is_greatest(taps, tap_axes(window)), places, tap_axes(window));
-  return {greatest, cast(reshape(first, greatest.shape()), attrs[kArgmaxType])};
+  const auto in_order = [&](Value of, Value each) {
+    return attrs[kLastNan] ? mirrored_where(unary(Op::kIsNan, of), each) : each;
+  };
+  const Value first = first_place(is_greatest(taps, tap_axes(window)), in_order(taps, places), tap_axes(window));
+  return {greatest, cast(in_order(greatest, reshape(first, greatest.shape())), attrs[kArgmaxType])};
 }
 
-Value to_first_maxima(Value x, Value dy, const Window& window) {
+Value to_first_maxima(Value x, Value dy, const Window& window, bool to_last_nan = false) {
   require_shape(dy, joined({{x.shape()[0], x.shape()[1]}, window.positions(x.shape())}), "dy");
-  Value wins = is_greatest(unfold(x, window, -INFINITY), tap_axes(window));
+  const Value taps = unfold(x, window, -INFINITY);
+  Value wins = is_greatest(taps, tap_axes(window));
   if (window.is_padded()) wins = both(wins, coverage(x, window, DType::kBool));
-  const Value numbers = reshape(places_along(x.builder(), {element_count(window.taps())}, 0), window.taps());
+  Value numbers = reshape(places_along(x.builder(), {element_count(window.taps())}, 0), window.taps());
+  if (to_last_nan) numbers = mirrored_where(unary(Op::kIsNan, taps), numbers);
   const Value is_winner = equal(first_place(wins, numbers, tap_axes(window)), numbers);
   return fold(keep_where(is_winner, reshape(dy, joined({dy.shape(), Shape(window.rank(), 1)}))), window, x.shape());
 }
@@ -91,8 +103,9 @@ template <size_t kRank>
 Value max_pool_gradient(const Attributes& attrs, Value x, Value y, Value dy) {
   require_shape(y, dy.shape(), "y");
   x = channels_first(attrs, x);
-  return in_format(attrs, to_first_maxima(x, channels_first(attrs, dy),
-                                          overhanging(attrs, window_of(attrs, x.shape(), kRank), x.shape())));
+  return in_format(attrs,
+                   to_first_maxima(x, channels_first(attrs, dy),
+                                   overhanging(attrs, window_of(attrs, x.shape(), kRank), x.shape()), attrs[kLastNan]));
 }
 
 Values gradient_with_argmax(const Values& operands, const Attributes& attrs) {
@@ -170,7 +183,9 @@ std::vector<AttrDef> settings(const char* format, const std::vector<AttrDef>& mo
 std::vector<OpDef> pooling_ops() {
   const std::vector<AttrDef> with_argmax = {kKernelSize.required(),   kStrides.required(),
                                             kPads.or_else({0}),       kWindowDilation.or_else({1}),
-                                            kCeilMode.or_else(false), kArgmaxType.or_else(DType::kInt64)};
+                                            kCeilMode.or_else(false), kArgmaxType.or_else(DType::kInt64),
+                                            kLastNan.or_else(false)};
+  const std::vector<AttrDef> of_gradient = {kCeilMode.or_else(false), kLastNan.or_else(false)};
   return {
       {.name = "MaxPoolWithArgmaxV2",
        .operands = {"x"},
@@ -200,12 +215,13 @@ std::vector<OpDef> pooling_ops() {
        .widens = false},
       {.name = "MaxPoolGrad",
        .operands = {"x", "y", "dy"},
-       .attrs = settings("NCHW"),
+       .attrs = settings("NCHW", of_gradient),
        .formula = formula(max_pool_gradient<2>),
-       .note = "A window's gradient goes to its first NaN, or else its first maximum. Both are found in x."},
+       .note = "A window's gradient goes to its first NaN, or with `last_nan` its last, or else to its first maximum. "
+               "Both are found in x."},
       {.name = "MaxPool3DGrad",
        .operands = {"x", "y", "dy"},
-       .attrs = settings("NCDHW"),
+       .attrs = settings("NCDHW", of_gradient),
        .formula = formula(max_pool_gradient<3>)},
       {.name = "MaxPoolGradWithArgmax",
        .operands = {"x", "dy", "argmax?"},

@@ -46,6 +46,10 @@ Graph isolate_buffers(const Graph& graph, const Edge& source) {
       const ValueId target = node.operands[update.operand];
       if (last_read[target] > id) mapped[target] = copy_of(mapped[target]);
     }
+    // It moves rows, and so would overwrite some of its own operand before it has read them.
+    for (size_t i = 1; i < operands.size() && node.is(Op::kAssignRows); ++i) {
+      if (operands[i] == operands[0]) operands[i] = copy_of(operands[i]);
+    }
     const Values results = builder.copy(graph, node, operands);
     for (size_t i = 0; i < results.size(); ++i) mapped[node.results[i]] = results[i];
   }

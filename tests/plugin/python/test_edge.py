@@ -119,3 +119,14 @@ for _ in range(5):
 busy.join()
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+
+
+@pytest.mark.parametrize("shape", [(6,), (2, 3)])
+def test_a_scatter_into_a_tensor_may_take_its_rows_from_that_tensor(shape):
+    @gkfuse.jit
+    def shuffle(x, places):
+        ops.Assign(x, ops.TensorScatterUpdate(x, places, ops.Reshape(x * 1, shape=shape)))
+
+    x = np.arange(6, dtype=np.float32)
+    shuffle(x, np.int64([1, 2, 3, 4, 5, 0]).reshape(*shape, 1))
+    assert x.tolist() == [5, 0, 1, 2, 3, 4]
