@@ -62,6 +62,8 @@ class Backend {
                              const std::function<SelfTest()>& make_test) const = 0;
   /// Each kernel's schedule and code, for people.
   virtual Files describe_kernels(const Graph& fused) const = 0;
+  /// One kernel's schedule alone, in a few lines.
+  virtual std::string describe_schedule(const Kernel& kernel) const = 0;
 };
 
 std::vector<std::string> backend_names();

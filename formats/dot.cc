@@ -7,62 +7,20 @@
 #include <set>
 #include <unordered_map>
 
+#include "formats/dot_style.h"
 #include "ir/printer.h"
 
 namespace gkfuse {
 namespace {
 
-/// Of a label, in characters.
-constexpr size_t kLineWidth = 32;
-constexpr std::string_view kGrey = "#5f6368";
-
-/// For HTML-like labels. Graphviz reads backslashes there too, and XML has no control characters.
-std::string escape(std::string_view text) {
-  const std::map<char, std::string_view> entities = {{'&', "&amp;"},  {'<', "&lt;"},  {'>', "&gt;"},
-                                                     {'"', "&quot;"}, {'\\', "\\\\"}, {']', "&#93;"}};
-  std::string escaped;
-  for (const char c : text) {
-    const auto entity = entities.find(c);
-    const bool is_control = static_cast<unsigned char>(c) < ' ';
-    escaped += entity != entities.end() ? entity->second : is_control ? " " : std::string_view(&c, 1);
-  }
-  return escaped;
-}
-
-std::string wrapped(std::string_view text) {
-  std::string lines;
-  while (text.size() > kLineWidth) {
-    const size_t space = text.rfind(' ', kLineWidth);
-    const size_t stop = space != std::string_view::npos ? space : text.find(' ');
-    if (stop == std::string_view::npos) break;
-    lines += escape(text.substr(0, stop)) + "<br/>";
-    text.remove_prefix(stop + 1);
-  }
-  return lines + escape(text);
-}
-
-std::string title(std::string_view text) { return fmt::format("<b>{} </b>", escape(text)); }
-
-std::string note(std::string_view text) {
-  if (text.find_first_not_of(' ') == std::string_view::npos) return "";
-  return fmt::format(R"(<br/><font point-size="9" color="{}">{}</font>)", kGrey, wrapped(text));
-}
-
-std::string_view fill_of(std::string_view pattern) {
-  if (pattern.find("matmul") != std::string_view::npos) return "#fef7e0";
-  return pattern.find("reduce") != std::string_view::npos ? "#e6f4ea" : "#e8f0fe";
-}
+using namespace dot_style;
 
 class Drawing {
  public:
   Drawing(const Graph& graph, CutLabels labels) : graph_(graph), labels_(labels), drawn_as_(graph.value_count()) {}
 
   std::string draw() {
-    line(R"(digraph {{ graph [fontname="Helvetica", fontsize=12, labelloc=t, nodesep=0.25, ranksep=0.3, label=<{}>])",
-         title(graph_.name));
-    line(
-        R"(node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", fillcolor=white, margin=0.07])");
-    line(R"(edge [fontname="Helvetica", fontsize=9, arrowsize=0.7, color="{}"])", kGrey);
+    out_ = opening(graph_.name);
     for (const Cut& cut : graph_.cuts) reasons_[{cut.value, cut.consumer}] = cut.reason;
     for (const Port& input : graph_.inputs()) drawn_as_[input.value] = port(input.name, input.value, "#f1f3f4");
     for (NodeId id = 0; id < graph_.nodes().size(); ++id) draw_node(id);
@@ -118,9 +76,8 @@ class Drawing {
   void draw_kernel(const Node& node, const std::vector<Origin>& operands) {
     const Kernel& kernel = *node.kernel;
     const Graph& body = kernel.body;
-    line(R"(subgraph cluster{} {{ style="rounded,filled"; labeljust=l; color="#9aa0a6"; fillcolor="{}"; label=<{}{}>)",
-         vertices_++, fill_of(kernel.pattern), title(kernel.pattern + ", saves " + format_bytes(kernel.saved_bytes)),
-         note(kernel.name));
+    out_ += cluster(vertices_++, fill_of(kernel.pattern),
+                    title(kernel.pattern + ", saves " + format_bytes(kernel.saved_bytes)) + note(kernel.name));
 
     // The nodes of one source operator are adjacent, because expansion and clustering keep the order.
     std::vector<std::vector<const Node*>> groups;
@@ -159,8 +116,9 @@ class Drawing {
     const Node& main = **std::max_element(group.rbegin(), group.rend(), [&](const Node* a, const Node* b) {
       return shown_size(graph, group, *a) < shown_size(graph, group, *b);
     });
-    line("n{} [label=<{}{} {}{}>]", vertices_, title(last.source.op), escape(last.source.name),
-         note(fmt::to_string(fmt::join(details, " "))), note(to_string(graph.type(main.result()))));
+    line("n{} [label=<{}{} {}{}{}>]", vertices_, title(last.source.op), escape(last.source.name),
+         note(to_string(last.source.site)), note(fmt::to_string(fmt::join(details, " "))),
+         note(to_string(graph.type(main.result()))));
     return vertices_++;
   }
 

@@ -12,6 +12,8 @@ namespace {
 
 /// How many source operators a kernel's name lists.
 constexpr size_t kNamedOps = 4;
+/// How much of its scope stands before them. The name must still fit a file's.
+constexpr size_t kNamedScopeBytes = 48;
 
 /// The bytes that a basic operator reads and writes when it runs alone.
 int64_t traffic_of(const Graph& graph, const Node& node) {
@@ -35,6 +37,21 @@ int64_t saved_bytes(const Graph& body) {
   for (const Port& input : body.inputs()) saved -= is_read[input.value] ? body.type(input.value).bytes().estimate() : 0;
   for (const Port& output : body.outputs()) saved -= body.type(output.value).bytes().estimate();
   return std::max<int64_t>(saved, 0);
+}
+
+/// That of its first product, or else of the first operator that moves the most memory.
+CallSite heaviest_site(const Graph& body) {
+  const auto weight = [&](const Node& node) {
+    const bool is_product = node.is(Op::kContract);
+    return std::tuple(node.source.site != CallSite{}, is_product, is_product ? 0 : traffic_of(body, node));
+  };
+  return std::ranges::max_element(body.nodes(), {}, weight)->source.site;
+}
+
+/// The last parts of a scope, and a dot.
+std::string prefix_from(std::string_view scope) {
+  while (scope.size() > kNamedScopeBytes) scope.remove_prefix(std::min(scope.find('.'), scope.size() - 1) + 1);
+  return scope.empty() ? "" : fmt::format("{}.", scope);
 }
 
 }  // namespace
@@ -90,7 +107,9 @@ Graph outline_kernels(const Graph& graph, const Partition& partition, const Targ
     if (part.is_kernel()) {
       node = {.op = kernel_definition().shared(), .operands = fusion.inputs()};
       Graph body = extract_body(fusion);
-      node.source = {name_after_sources(fusion, kernels++), "", fusion.node_at(0).source.marks};
+      const CallSite site = heaviest_site(body);
+      node.source = {prefix_from(site.scope) + name_after_sources(fusion, kernels++), "",
+                     fusion.node_at(0).source.marks, site};
       node.kernel =
           std::make_shared<Kernel>(Kernel{node.source.op, std::string(target.name()),
                                           std::string(part.estimate.pattern), saved_bytes(body), std::move(body)});

@@ -6,8 +6,14 @@
 
 namespace gkfuse {
 
+std::string to_string(const CallSite& site) {
+  if (site.scope.empty() || site.line.empty()) return site.scope + site.line;
+  return fmt::format("{} ({})", site.scope, site.line);
+}
+
 std::string to_string(const Source& source) {
-  return source.name.empty() ? source.op : fmt::format("{} '{}'", source.op, source.name);
+  const std::string call = source.name.empty() ? source.op : fmt::format("{} '{}'", source.op, source.name);
+  return source.site == CallSite{} ? call : fmt::format("{} in {}", call, to_string(source.site));
 }
 
 std::vector<Update> Node::updates() const {

@@ -19,11 +19,26 @@ namespace gkfuse {
 using ValueId = uint32_t;
 using NodeId = uint32_t;
 
+/// Where the user's program calls an operator. A part that is not known is empty.
+struct CallSite {
+  /// The part of the model, such as "encoder.3.attention.query".
+  std::string scope;
+  /// Such as "model.py:42".
+  std::string line;
+
+  bool operator==(const CallSite&) const = default;
+};
+
+/// Such as "encoder.3.query (model.py:42)".
+std::string to_string(const CallSite& site);
+
 /// The user's operator that a node came from.
 struct Source {
   std::string op;
   std::string name;
   Marks marks = {};
+  /// A kernel has that of its heaviest operator.
+  CallSite site = {};
 
   bool operator==(const Source&) const = default;
 };

@@ -63,6 +63,16 @@ std::string notable_attributes(const Node& node) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
+std::string unscoped_name(const Kernel& kernel) { return kernel.name.substr(kernel.name.rfind('.') + 1); }
+
+std::vector<Source> sources_of(const Kernel& kernel) {
+  std::vector<Source> sources;
+  for (const Node& node : kernel.body.nodes()) {
+    if (!node.is(Op::kConstant) && (sources.empty() || sources.back() != node.source)) sources.push_back(node.source);
+  }
+  return sources;
+}
+
 std::string display_name(const Node& node) { return node.kernel ? node.kernel->name : to_string(node.source); }
 
 std::string count_of(size_t count, std::string_view noun) {

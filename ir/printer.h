@@ -16,6 +16,12 @@ std::string notable_attributes(const Node& node);
 /// The kernel's name, or else the name of the user's operator.
 std::string display_name(const Node& node);
 
+/// Its operators and its number, without the scope that stands before them.
+std::string unscoped_name(const Kernel& kernel);
+
+/// The user's operators that a kernel came from, in order.
+std::vector<Source> sources_of(const Kernel& kernel);
+
 /// Such as "1 kernel" or "3 kernels".
 std::string count_of(size_t count, std::string_view noun);
 

@@ -17,7 +17,9 @@
 #include "fusion/recompute.h"
 #include "ir/builder.h"
 #include "ir/errors.h"
+#include "ir/printer.h"
 #include "ir/verifier.h"
+#include "runtime/progress.h"
 
 namespace gkfuse {
 namespace {
@@ -92,6 +94,7 @@ std::vector<std::string> optional_passes() {
 
 Graph optimize(Graph graph, const Target& target, const PipelineOptions& options) {
   if (options.disabled_passes.empty() && !options.fast_math && is_fused_for(graph, target)) return graph;
+  const Progress progress("gkfuse is fusing " + count_of(graph.nodes().size(), "operator"));
   const Edge edge(graph);
   const PassRunner passes(options);
   const auto run = [&](std::string_view name, const std::function<Graph(const Graph&)>& pass, bool has_work = true) {

@@ -42,6 +42,7 @@ class NpuBackend : public Backend {
 
   /// The exported source is their description.
   Files describe_kernels(const Graph& /*fused*/) const override { return {}; }
+  std::string describe_schedule(const Kernel& /*kernel*/) const override { return {}; }
 
  private:
   AscendTarget target_;

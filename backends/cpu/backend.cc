@@ -43,6 +43,17 @@ Files CpuBackend::export_files(Graph fused, const std::string& name,
   return {{name + ".h", exported.header}, {name + ".o", exported.object}};
 }
 
+std::string CpuBackend::describe_schedule(const Kernel& kernel) const try {
+  std::string text;
+  for (const Piece& piece : pieces_of(kernel)) {
+    const bool is_library = find_library_kernel(piece.body, machine_) != nullptr;
+    text += is_library ? "a library runs it\n" : describe_schedules(plan_cpu_kernel(piece.body, machine_));
+  }
+  return text;
+} catch (const Unsupported& error) {
+  return error.what();
+}
+
 Files CpuBackend::describe_kernels(const Graph& fused) const {
   Files files;
   for (const Node& node : fused.nodes()) {

@@ -19,6 +19,7 @@ class CpuBackend : public Backend {
   NamedTensors run(Graph fused, const NamedTensors& inputs, const RunSettings& settings) const override;
   Files export_files(Graph fused, const std::string& name, const std::function<SelfTest()>& make_test) const override;
   Files describe_kernels(const Graph& fused) const override;
+  std::string describe_schedule(const Kernel& kernel) const override;
 
   /// With its kernels loaded, for a caller that runs it many times.
   std::shared_ptr<const CpuProgram> compile(Graph fused) const;

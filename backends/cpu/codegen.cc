@@ -26,7 +26,8 @@ HalideTarget target_of(const Machine& machine) {
 
 std::string entry_symbol(std::string_view kernel, size_t function) { return fmt::format("{}_{}", kernel, function); }
 
-std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& kernels, const Machine& machine) try {
+std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& kernels, const Machine& machine,
+                                const std::map<std::string, Tensor>& constants) try {
   Halide::Module module("kernels", target_of(machine));
   module.set_any_strict_float(true);
   for (const auto& [name, plan] : kernels) {
@@ -34,6 +35,7 @@ std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& ker
       module.append(lower_function(*plan, i, entry_symbol(name, i)));
     }
   }
+  for (const auto& [name, tensor] : constants) module.append(lower_constant(tensor.chars(), name));
   const Halide::Buffer<uint8_t> code = module.compile_to_buffer();
   return {code.begin(), code.end()};
 } catch (const Halide::Error& error) {  // It is no std::exception.
@@ -42,6 +44,12 @@ std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& ker
     if (std::strstr(error.what(), failure) != nullptr) throw std::bad_alloc();
   }
   throw std::logic_error(error.what());
+}
+
+std::string describe_schedules(const CpuPlan& plan) {
+  std::string text = plan.staged ? to_string(*plan.staged) : "";
+  for (const LoopNest& nest : plan.staged ? plan.staged->nests : plan.nests) text += to_string(nest.schedule);
+  return text;
 }
 
 std::string to_string(const CpuPlan& plan) {

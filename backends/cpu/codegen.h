@@ -15,9 +15,13 @@ using KernelEntry = int (*)(void* const* buffers, const int64_t* sizes, void* sc
 /// The name of one function's KernelEntry.
 std::string entry_symbol(std::string_view kernel, size_t function);
 
-/// A relocatable ELF object that needs only the C library. The kernels are by name, and are for one machine.
-std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& kernels, const Machine& machine);
+/// A relocatable ELF object that needs only the C library. The kernels are by name, and are for one machine. Each
+/// constant gets a function of its name, `int name(void** address)`.
+std::string generate_cpu_object(const std::map<std::string, const CpuPlan*>& kernels, const Machine& machine,
+                                const std::map<std::string, Tensor>& constants = {});
 
+/// The schedule of each loop space, for people.
+std::string describe_schedules(const CpuPlan& plan);
 /// Each loop space with its schedule, and the Halide statement of each function, for people.
 std::string to_string(const CpuPlan& plan);
 

@@ -108,6 +108,7 @@ class HeaderWriter {
       for (size_t i = 0; i < plan->demands.size(); ++i)
         declarations += fmt::format("{}_function {};\n", name_, entry_symbol(kernel, i));
     }
+    for (const auto& [function, tensor] : constants) declarations += fmt::format("int {}(void**);\n", function);
     std::string sizes;
     std::string unused;
     for (const std::string& symbol : graph_.symbols()) {
@@ -123,7 +124,9 @@ class HeaderWriter {
                        fmt::arg("refusals", write_refusals()), fmt::arg("calls", calls));
   }
 
+  /// What the object file must hold, by name. `write` finds the constants.
   std::map<std::string, const CpuPlan*> plans;
+  std::map<std::string, Tensor> constants;
 
  private:
   std::string fresh_name(std::string_view kind, std::string_view text) {
@@ -164,19 +167,16 @@ class HeaderWriter {
   std::string address_of(const Location& location) {
     if (location.kind == Location::Kind::kPort) return "(void*)" + ports_[location.index];
     if (location.kind == Location::Kind::kTemporary) return "arena + " + text_of(workspace_.offsets[location.index]);
-    constants_.insert(location.index);
-    return fmt::format("(void*)constant{}", location.index);
+    std::string variable = fmt::format("constant{}", location.index);
+    constants[fmt::format("{}_{}", name_, variable)] = graph_.nodes()[location.index].attrs[attr::kValue];
+    return variable;
   }
 
-  /// In words of eight bytes, which are aligned for any type.
+  /// Their data is in the object file.
   std::string write_constants() const {
     std::string text;
-    for (const size_t node : constants_) {
-      const std::span<const std::byte> bytes = graph_.nodes()[node].attrs[attr::kValue].bytes();
-      std::vector<uint64_t> words(bytes.size() / sizeof(uint64_t) + 1);
-      std::ranges::copy(bytes, reinterpret_cast<std::byte*>(words.data()));
-      text += fmt::format("  static const uint64_t constant{}[] = {{{:#x}}};\n", node, fmt::join(words, ", "));
-    }
+    for (const auto& [function, tensor] : constants)
+      text += fmt::format("  void* {1};\n  {0}(&{1});\n", function, function.substr(name_.size() + 1));
     return text;
   }
 
@@ -245,14 +245,13 @@ class HeaderWriter {
   std::string parameters_;
   std::string unused_ports_;
   const SymbolicWorkspace workspace_ = lay_out_workspace(program_);
-  std::set<size_t> constants_;
 };
 
 }  // namespace
 
 Exported export_program(const CpuProgram& program, const std::string& name, const Machine& machine) {
   HeaderWriter writer(program, name);
-  return {writer.write(machine), generate_cpu_object(writer.plans, machine)};
+  return {writer.write(machine), generate_cpu_object(writer.plans, machine, writer.constants)};
 }
 
 }  // namespace gkfuse

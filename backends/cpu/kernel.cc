@@ -7,6 +7,8 @@
 #include <unordered_set>
 
 #include "ir/errors.h"
+#include "ir/printer.h"
+#include "runtime/progress.h"
 
 namespace gkfuse {
 namespace {
@@ -55,6 +57,7 @@ void CpuKernel::load_together(std::vector<const CpuKernel*> kernels, int threads
   std::ranges::stable_sort(kernels, std::greater(), [](const CpuKernel* kernel) { return kernel->key_.size(); });
   const int64_t count =
       std::min(round_up(ceil_div(std::ssize(kernels), kKernelsInModule), threads), std::ssize(kernels));
+  Progress progress("gkfuse is compiling " + count_of(kernels.size(), "kernel"), count);
   share_out(count, threads, [&](int64_t module) {
     std::vector<const CpuKernel*> together;
     for (int64_t i = module; i < std::ssize(kernels); i += count) together.push_back(kernels[i]);
@@ -62,6 +65,7 @@ void CpuKernel::load_together(std::vector<const CpuKernel*> kernels, int threads
       compile(together);
     } catch (const std::exception&) {  // Each is tried again by itself, which shows whose fault it was.
     }
+    progress.advance(1);
   });
 }
 

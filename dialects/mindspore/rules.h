@@ -49,6 +49,7 @@ class Rules {
   void add_alike(std::initializer_list<const char*> names, const std::function<Rule(Rule)>& adapt = std::identity());
   /// In any letter case, or null.
   const Rule* find(std::string_view name) const;
+  const std::map<std::string, Rule, std::less<>>& by_name() const { return rules_; }
 
  private:
   std::map<std::string, Rule, std::less<>> rules_;

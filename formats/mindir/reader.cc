@@ -9,6 +9,7 @@
 
 #include "dialects/imperative/functionalize.h"
 #include "dialects/imperative/hazards.h"
+#include "dialects/mindspore/scope.h"
 #include "dialects/mindspore/shape_arithmetic.h"
 #include "dialects/mindspore/translator.h"
 #include "formats/census.h"
@@ -92,7 +93,12 @@ class Importer {
     for (const proto::Port& input : graph_.inputs()) add_input(input);
     add_weights();
     for (const proto::Node* node : in_program_order(graph_, std::bind_front(&Importer::op_of, this))) {
-      const Source source{op_of(*node), node->scoped_name().substr(node->scoped_name().rfind('/') + 1)};
+      const std::string& scoped = node->scoped_name();
+      const size_t name_start = scoped.rfind('/') + 1;
+      // The rest of a gradient's scope may be that of another layer, whose gradient MindSpore has used again.
+      const std::string scope = scoped.starts_with("Gradients") ? "Gradients" : scoped.substr(0, name_start);
+      const Source source{
+          .op = op_of(*node), .name = scoped.substr(name_start), .site = {mindspore::plain_scope(scope)}};
       in_context(to_string(source), [&] { add_node(*node, source); });
     }
     add_outputs();

@@ -86,6 +86,7 @@ class Reader {
     Node node;
     node.op = (message.has_kernel() ? kernel_definition() : table_.at(message.op())).shared();
     node.source = {message.source_op().empty() ? node.op->name : message.source_op(), message.source_name()};
+    node.source.site = {message.source_scope(), message.source_line()};
     for (const proto::Mark& mark : message.marks()) node.source.marks.set(mark.name(), mark.text());
     for (const ValueId operand : message.operands()) {
       if (operand >= graph.value_count()) throw BadInput("it uses value {} before that is defined", operand);

@@ -101,6 +101,8 @@ class Writer {
   void write(const Node& node, proto::Node& out) {
     out.set_source_op(node.source.op);
     out.set_source_name(node.source.name);
+    out.set_source_scope(node.source.site.scope);
+    out.set_source_line(node.source.site.line);
     for (const auto& [name, text] : node.source.marks.entries()) {
       proto::Mark& mark = *out.add_marks();
       mark.set_name(name);

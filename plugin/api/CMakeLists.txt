@@ -8,4 +8,5 @@ target_link_options(gkfuse_api PRIVATE LINKER:--version-script=${CMAKE_CURRENT_S
 target_link_options(gkfuse_api PRIVATE LINKER:-z,nodelete)
 set_target_properties(gkfuse_api PROPERTIES
   OUTPUT_NAME gkfuse
+  SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -30,6 +30,8 @@ struct gkfuse_graph {
   gkfuse::ImperativeGraph host;
   gkfuse::mindspore::Translator mindspore{host, gkfuse::builtin_operators(),
                                           gkfuse::mindspore::Translator::Origin::kJob};
+  /// Of the nodes that are added next.
+  gkfuse::CallSite site = {};
   std::exception_ptr first_error = {};
   gkfuse::HostCompiler::Regions regions = {};
   /// What the latest `gkfuse_value_type` pointed at.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "dialects/mindspore/scope.h"
 #include "ir/limits.h"
 #include "plugin/api/boundary.h"
 
@@ -37,8 +38,9 @@ Item to_item(const ImperativeGraph& graph, const gkfuse_item& given, int depth =
 constexpr std::array<int64_t, 1> kUnknownRank = {GKFUSE_UNKNOWN_RANK};
 constexpr std::array<int64_t, 1> kPlainNumber = {GKFUSE_PLAIN_NUMBER};
 
-mindspore::Call to_call(const ImperativeGraph& graph, const gkfuse_call& given) {
+mindspore::Call to_call(const ImperativeGraph& graph, const gkfuse_call& given, const CallSite& site) {
   mindspore::Call call{{not_null(given.op, "op"), std::to_string(graph.skeleton().nodes().size())}};
+  call.source.site = {mindspore::plain_scope(site.scope), site.line};
   for (const gkfuse_item& item : array_at(given.items, given.item_count, "items")) {
     (item.name != nullptr ? call.attributes[item.name] : call.arguments.emplace_back()) = to_item(graph, item);
   }
@@ -59,7 +61,7 @@ gkfuse_node gkfuse_add_call(gkfuse_graph* graph, const char* dialect, const gkfu
     if (std::string_view(not_null(dialect, "dialect")) != "mindspore")
       throw BadInput("there is no dialect '{}'", dialect);
     const std::span<gkfuse_value> ids = array_at(results, not_null(call, "call")->result_count, "results");
-    const NodeId node = graph->mindspore.add(to_call(graph->host, *call));
+    const NodeId node = graph->mindspore.add(to_call(graph->host, *call, graph->site));
     std::copy_n(graph->host.skeleton().nodes()[node].results.begin(), ids.size(), ids.begin());
     return node;
   });

@@ -91,12 +91,21 @@ double gkfuse_compiler_statistic(const gkfuse_compiler* compiler, const char* na
   return guarded([&] { return not_null(compiler, "compiler")->compiler->journal().statistic(not_null(name, "name")); });
 }
 
-int gkfuse_compiler_count(gkfuse_compiler* compiler, const char* op, const char* reason, int64_t bytes) {
-  return guarded([&]() -> int {
-    not_null(compiler, "compiler")
-        ->compiler->journal()
-        .count({not_null(op, "op"), reason != nullptr ? reason : "", 1, bytes});
-    return GKFUSE_OK;
+const char* gkfuse_compiler_call_site(const gkfuse_compiler* compiler, const char* op, const char* reason) {
+  return guarded([&] {
+    const Journal& journal = not_null(compiler, "compiler")->compiler->journal();
+    return lend(to_string(journal.site_of(not_null(op, "op"), reason != nullptr ? reason : "")));
+  });
+}
+
+const char* gkfuse_compiler_profile(const gkfuse_compiler* compiler, const char* form) {
+  return guarded([&] {
+    const Profile& profile = not_null(compiler, "compiler")->compiler->journal().profile;
+    const std::string_view wanted = not_null(form, "form");
+    if (wanted == "table") return lend(to_table(profile.kernels()));
+    if (wanted == "json") return lend(to_json(profile.kernels()));
+    if (wanted == "trace") return lend(profile.trace());
+    throw BadInput("expected table, json or trace, found '{}'", wanted);
   });
 }
 

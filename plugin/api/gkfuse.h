@@ -59,6 +59,7 @@ void gkfuse_compiler_destroy(gkfuse_compiler* compiler);
  *   threads             at most this many threads compile or run a kernel; 0: as many as there are
  *   max_kernels         N: fuse regions until they would have over N kernels in all, to bisect a bad run; empty: all
  *   fast_math           1: skip roundings between operators, and divide by multiplying
+ *   profile             1: time each run of each kernel, for gkfuse_compiler_profile
  *   target              cpu, or ascend: also write each graph's Ascend source to dump_dir. Regions run on the CPU. */
 int gkfuse_compiler_set(gkfuse_compiler* compiler, const char* option, const char* value);
 
@@ -80,8 +81,17 @@ int gkfuse_compiler_report(const gkfuse_compiler* compiler,
                                          int64_t bytes),
                            void* context);
 
-/* Adds one operator to the report and the statistics, for a host that uses gkfuse_fuse_whole. */
-int gkfuse_compiler_count(gkfuse_compiler* compiler, const char* op, const char* reason, int64_t bytes);
+/* Where the user's program calls the first of the operators that met this fate, or "". Valid until this thread asks for
+ * the next text. */
+const char* gkfuse_compiler_call_site(const gkfuse_compiler* compiler, const char* op, const char* reason);
+
+/* Adds one operator to the report and the statistics, for a host that uses gkfuse_fuse_whole. Its call site is the one
+ * that the graph has now. */
+int gkfuse_graph_count(gkfuse_graph* graph, const char* op, const char* reason, int64_t bytes);
+
+/* What the option `profile` has measured so far. `form` is "table" for people, "json", or "trace" for Perfetto. Valid
+ * until this thread asks for the next text. */
+const char* gkfuse_compiler_profile(const gkfuse_compiler* compiler, const char* form);
 
 /* ---- Graphs ---- */
 
@@ -125,6 +135,25 @@ typedef struct gkfuse_node_description {
 
 gkfuse_graph* gkfuse_graph_create(gkfuse_compiler* compiler, const char* name);
 void gkfuse_graph_destroy(gkfuse_graph* graph);
+
+/* Reads a saved graph, kernel JSON or MindIR. More may be added to the graph. */
+gkfuse_graph* gkfuse_graph_load(gkfuse_compiler* compiler, const char* path);
+
+typedef struct gkfuse_port {
+  const char* name;
+  gkfuse_value value;
+  int is_output;
+  /* What an input is expected to hold, or NULL. A file gives it for the weights that its graph updates. */
+  const void* content;
+} gkfuse_port;
+
+/* Calls `visit` for each input, and then for each output. */
+int gkfuse_graph_ports(const gkfuse_graph* graph, void (*visit)(void* context, const gkfuse_port* port), void* context);
+
+/* Says where the user's program calls the nodes that are added from now on, as in "encoder.3.query" and "model.py:42".
+ * Either may be NULL. They appear in names, errors, pictures and reports. For gkfuse_add_call, the scope is in the
+ * dialect's own form. */
+int gkfuse_set_call_site(gkfuse_graph* graph, const char* scope, const char* line);
 
 gkfuse_value gkfuse_add_input(gkfuse_graph* graph, const char* name, gkfuse_type type);
 /* The same, with a shape as in gkfuse_declare_shape. A failure leaves the graph usable. */

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "dialects/imperative/from_graph.h"
 #include "dialects/imperative/functionalize.h"
 #include "dialects/imperative/table_call.h"
 #include "formats/dot.h"
@@ -7,6 +8,7 @@
 #include "ir/extent_parser.h"
 #include "ir/verifier.h"
 #include "plugin/api/boundary.h"
+#include "runtime/specialize.h"
 
 using namespace gkfuse;
 
@@ -53,7 +55,9 @@ Attributes to_attributes(const OpDef& op, const gkfuse_node_description& descrip
 
 Source source_of(const gkfuse_graph& graph, const gkfuse_node_description& description) {
   Source source{or_else(description.source_op, or_else(description.op, "Opaque")),
-                or_else(description.source_name, "")};
+                or_else(description.source_name, ""),
+                {},
+                graph.site};
   // Clustering tells the pieces of one operator by their source.
   if (source.name.empty()) source.name = std::to_string(graph.host.skeleton().nodes().size());
   for (const gkfuse_attribute& given : array_at(description.attributes, description.attribute_count, "attributes")) {
@@ -151,6 +155,55 @@ gkfuse_graph* gkfuse_graph_create(gkfuse_compiler* compiler, const char* name) {
 }
 
 void gkfuse_graph_destroy(gkfuse_graph* graph) { delete graph; }
+
+gkfuse_graph* gkfuse_graph_load(gkfuse_compiler* compiler, const char* path) {
+  return guarded([&] {
+    const auto operators = [&] {
+      const std::scoped_lock lock(not_null(compiler, "compiler")->operators->mutex);
+      return compiler->operators->table;
+    };
+    const Case loaded = in_context(not_null(path, "path"), [&] { return load_case(path, operators()); });
+    std::unique_ptr<gkfuse_graph> graph(not_null(gkfuse_graph_create(compiler, ""), "graph"));
+    graph->host = to_imperative(loaded.graph);
+    graph->options.fast_math |= loaded.fast_math;
+    for (const Port& input : graph->host.skeleton().inputs()) {
+      if (const auto weight = loaded.weights.find(input.name); weight != loaded.weights.end())
+        graph->host.declare_expected(input.value, fit_tensor(weight->second, graph->host.value(input.value).type()));
+    }
+    return graph.release();
+  });
+}
+
+int gkfuse_graph_ports(const gkfuse_graph* graph, void (*visit)(void* context, const gkfuse_port* port),
+                       void* context) {
+  return guarded([&]() -> int {
+    const ImperativeGraph& host = not_null(graph, "graph")->host;
+    const auto show = [&](const Port& port, bool is_output) {
+      const std::optional<Tensor>& expected = host.variable(port.value).expected;
+      const gkfuse_port shown{port.name.c_str(), static_cast<gkfuse_value>(port.value), is_output ? 1 : 0,
+                              expected && !is_output ? expected->bytes().data() : nullptr};
+      not_null(visit, "visit")(context, &shown);
+    };
+    for (const Port& input : host.skeleton().inputs()) show(input, false);
+    for (const Port& output : host.skeleton().outputs()) show(output, true);
+    return GKFUSE_OK;
+  });
+}
+
+int gkfuse_set_call_site(gkfuse_graph* graph, const char* scope, const char* line) {
+  return guarded([&]() -> int {
+    not_null(graph, "graph")->site = {or_else(scope, ""), or_else(line, "")};
+    return GKFUSE_OK;
+  });
+}
+
+int gkfuse_graph_count(gkfuse_graph* graph, const char* op, const char* reason, int64_t bytes) {
+  return guarded([&]() -> int {
+    Journal& journal = not_null(graph, "graph")->compiler->journal();
+    journal.count({not_null(op, "op"), or_else(reason, ""), 1, bytes, graph->site});
+    return GKFUSE_OK;
+  });
+}
 
 gkfuse_value gkfuse_add_input(gkfuse_graph* graph, const char* name, gkfuse_type type) {
   return build(graph, [&] { return graph->host.add_input(or_else(name, "input"), to_type(*graph, type)); });

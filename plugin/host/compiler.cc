@@ -26,7 +26,7 @@ Journal::Tally tally_of(const Graph& graph, NodeId id, std::string_view reason) 
   int64_t bytes = 0;
   for (const ValueId operand : node.operands) bytes += graph.type(operand).bytes().estimate();
   for (const ValueId result : node.results) bytes += graph.type(result).bytes().estimate();
-  return {node.source.op, std::string(reason), 1, reason == kFreeView ? 0 : bytes};
+  return {node.source.op, std::string(reason), 1, reason == kFreeView ? 0 : bytes, node.source.site};
 }
 
 PipelineOptions pipeline_options(const HostOptions& options) {

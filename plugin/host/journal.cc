@@ -8,8 +8,10 @@ namespace gkfuse {
 
 void Journal::count(const Tally& operators) {
   const std::scoped_lock lock(mutex_);
-  const auto entry =
-      tallies_.try_emplace({operators.op, operators.reason}, Tally{operators.op, operators.reason}).first;
+  const auto entry = tallies_
+                         .try_emplace({operators.op, operators.reason},
+                                      Tally{.op = operators.op, .reason = operators.reason, .site = operators.site})
+                         .first;
   entry->second.bytes += operators.bytes;
   if ((entry->second.count += operators.count) == 0) tallies_.erase(entry);
 }
@@ -17,7 +19,7 @@ void Journal::count(const Tally& operators) {
 void Journal::recount(const std::vector<Tally>& fused, const std::string& reason) {
   for (const Tally& tally : fused) {
     count({tally.op, "", -tally.count, -tally.bytes});
-    count({tally.op, reason, tally.count, tally.bytes});
+    count({tally.op, reason, tally.count, tally.bytes, tally.site});
   }
 }
 
@@ -28,6 +30,12 @@ std::vector<Journal::Tally> Journal::tallies() const {
   for (const auto& entry : tallies_) all.push_back(entry.second);
   std::ranges::stable_sort(all, std::greater(), &Tally::bytes);
   return all;
+}
+
+CallSite Journal::site_of(const std::string& op, const std::string& reason) const {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = tallies_.find({op, reason});
+  return entry != tallies_.end() ? entry->second.site : CallSite{};
 }
 
 double Journal::statistic(std::string_view name) const {

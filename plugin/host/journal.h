@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "formats/saved/saved_graph.h"
+#include "plugin/profile.h"
 
 namespace gkfuse {
 
@@ -27,6 +28,8 @@ class Journal {
     int64_t count = 0;
     /// What they read and write in one run of their graphs.
     int64_t bytes = 0;
+    /// Of the first of them.
+    CallSite site = {};
   };
 
   std::atomic<int64_t> graphs = 0;
@@ -37,6 +40,7 @@ class Journal {
   std::atomic<int64_t> checks = 0;
   std::atomic<int64_t> mismatches = 0;
   std::atomic<double> compile_seconds = 0;
+  Profile profile;
 
   explicit Journal(Sink sink) : sink_(std::move(sink)) {}
 
@@ -45,6 +49,7 @@ class Journal {
   void recount(const std::vector<Tally>& fused, const std::string& reason);
   /// The most bytes first.
   std::vector<Tally> tallies() const;
+  CallSite site_of(const std::string& op, const std::string& reason) const;
   /// Throws BadInput for an unknown name.
   double statistic(std::string_view name) const;
 

@@ -71,6 +71,7 @@ void HostOptions::set(std::string_view name, std::string_view value) {
     else if (name == "threads") threads = parse_count(value);
     else if (name == "max_kernels") max_kernels = value.empty() ? std::nullopt : std::optional(parse_count(value));
     else if (name == "fast_math") fast_math = parse_switch(std::string(value)) != 0;
+    else if (name == "profile") profiles = parse_switch(std::string(value)) != 0;
     else if (name == "target") exports_for_ascend = is_ascend(value);
     else throw BadInput("there is no such option");
     // clang-format on

@@ -19,6 +19,7 @@ struct HostOptions {
   int threads = 0;
   std::optional<int> max_kernels;
   bool fast_math = false;
+  bool profiles = false;
   bool exports_for_ascend = false;
 
   /// Throws BadInput.

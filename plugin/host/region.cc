@@ -49,10 +49,14 @@ void HostRegion::run(const SizedProgram& program, std::span<const HostTensor> po
     run_fused(program, ports, twins, environment);
   };
   const bool checks = options_.check > 0 && runs_++ % options_.check == 0;
+  if (options_.profiles) environment.watcher = journal_->profile.watcher(workers.size());
   if (!checks && options_.capture_dir.empty()) return run_somehow();
 
   Inspector inspector(*subgraph_.source, options_, *journal_, checks);
-  environment.watcher = std::bind_front(&Inspector::watch_kernel, &inspector);
+  environment.watcher = [&, timer = environment.watcher](const SizedProgram& sized, const CpuProgram::Launch& launch,
+                                                         std::span<void* const> own, const std::function<void()>& run) {
+    inspector.watch_kernel(sized, launch, own, [&] { timer ? timer(sized, launch, own, run) : run(); });
+  };
   if (checks)
     poison_workspace(
         {static_cast<std::byte*>(workspace), static_cast<size_t>(program.workspace_bytes(workers.size()))});

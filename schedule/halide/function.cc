@@ -112,4 +112,11 @@ hl::LoweredFunc lower_function(const CpuPlan& plan, size_t function, const std::
   return {name, arguments, scope.finish(), Halide::LinkageType::External, Halide::NameMangling::C};
 }
 
+hl::LoweredFunc lower_constant(std::string_view bytes, const std::string& name) {
+  const hl::LoweredArgument address("address", Halide::Argument::InputScalar, Handle(), 0, Halide::ArgumentEstimates{});
+  // Halide aligns a string as it does a buffer.
+  const Stmt body = store("address", position(0), Halide::reinterpret(UInt(64), Expr(std::string(bytes))));
+  return {name, std::vector{address}, body, Halide::LinkageType::External, Halide::NameMangling::C};
+}
+
 }  // namespace gkfuse

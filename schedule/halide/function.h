@@ -11,4 +11,7 @@ namespace gkfuse {
 /// `int name(void* const* buffers, const int64_t* sizes, void* scratch, int32_t first_task, int32_t task_count)`
 hl::LoweredFunc lower_function(const CpuPlan& plan, size_t function, const std::string& name);
 
+/// `int name(void** address)`, which stores where the object file holds a copy of `bytes`.
+hl::LoweredFunc lower_constant(std::string_view bytes, const std::string& name);
+
 }  // namespace gkfuse

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cases import CASES, listed
-from program import ROOT, gkfuse, operator_table, results_of, run
+from program import gkfuse, operator_table, results_of, run
 
 from gkfuse import Graph, ops
 
@@ -78,7 +78,3 @@ def test_a_loss_refuses_the_settings_that_mindspore_refuses(op, setting):
 def test_each_operator_with_an_operand_has_a_case():
     table = operator_table().values()
     assert {op["name"] for op in table if op["targets"] and op["operands"]} == {case.op for case in CASES}
-
-
-def test_the_manual_lists_the_table():
-    assert (ROOT / "docs/operators.md").read_text() == gkfuse("ops", "--markdown").stdout

@@ -8,6 +8,7 @@
 #include <deque>
 #include <memory>
 
+#include "dialects/mindspore/rules.h"
 #include "expanders/operators.h"
 #include "plugin/api/gkfuse.h"
 
@@ -48,7 +49,8 @@ class Caller {
 
   void play() {
     checked(gkfuse_compiler_set(compiler_.get(), "check", "1"));
-    checked(gkfuse_compiler_set(compiler_.get(), one_of({"threads", "max_kernels", "disabled_operators", "x"}),
+    checked(gkfuse_compiler_set(compiler_.get(),
+                                one_of({"threads", "profile", "max_kernels", "disabled_operators", "x"}),
                                 one_of({"", "1", "2", "-1", "Add,,Mul", "99999999999999999999"})));
     graph_.reset(gkfuse_graph_create(compiler_.get(), one_of({"g", "", "\"/图"})));
     const bool fuses = below(4) == 0;
@@ -66,6 +68,7 @@ class Caller {
     } else {
       checked(gkfuse_last_status());
     }
+    require(gkfuse_compiler_profile(compiler_.get(), "trace") != nullptr, "no trace");
     for (const char* statistic : {"failed_regions", "mismatches"})
       require(gkfuse_compiler_statistic(compiler_.get(), statistic) == 0, statistic);
   }
@@ -120,7 +123,7 @@ class Caller {
 
   void call() {
     gkfuse_graph* graph = graph_.get();
-    switch (below(12)) {
+    switch (below(15)) {
       case 0:
       case 1:
       case 2:
@@ -135,6 +138,13 @@ class Caller {
         checked(below(2) == 0 ? gkfuse_add_output(graph, any_value())
                               : gkfuse_add_order(graph, static_cast<int>(below(4)), static_cast<int>(below(8))));
         return;
+      case 6:
+        checked(
+            gkfuse_set_call_site(graph, one_of({"a.0", "", ".", "Gradients/b-C/-", "<图>"}), one_of({"", "f.py:1"})));
+        return;
+      case 7:
+      case 8:
+        return add_call();
       default:
         return add_node();
     }
@@ -161,6 +171,32 @@ class Caller {
     node.results = &type;
     node.result_count = 1;
     made(checked(gkfuse_add_node(graph_.get(), &node, &result)) < 0 ? -1 : result);
+  }
+
+  gkfuse_item any_item(const char* name, bool may_be_list = true) {
+    gkfuse_item item{.name = name, .kind = static_cast<gkfuse_item_kind>(below(may_be_list ? 8 : 7))};
+    item.integer = item.kind == GKFUSE_ITEM_VALUE ? any_value() : any_integer();
+    item.real = one_of({0.5, 0.0, -1.0, 1e300});
+    item.text = one_of({"same", "NHWC", "mean", ""});
+    std::vector<gkfuse_item>& items = items_.emplace_back(item.kind == GKFUSE_ITEM_LIST ? below(5) : 0);
+    for (gkfuse_item& inner : items) inner = any_item(nullptr, false);
+    item.items = items.data();
+    item.count = items.size();
+    return item;
+  }
+
+  /// One of MindSpore's operators, through its dialect. Most of them keep the type of their first operand.
+  void add_call() {
+    const auto& rules = mindspore::all_rules().by_name();
+    const auto& [name, rule] = *std::next(rules.begin(), static_cast<int64_t>(below(rules.size())));
+    std::vector<gkfuse_item> items(rule.parameters.size() + (below(8) == 7 ? 1 : 0));
+    for (gkfuse_item& item : items)
+      item = below(2) == 0 ? gkfuse_item{.kind = GKFUSE_ITEM_VALUE, .integer = any_value()} : any_item(nullptr);
+    if (below(4) == 3) items.push_back(any_item(one_of({"axis", "format", "keep_dims", "stage", "x"})));
+    const gkfuse_type type = values_ > 0 && below(4) < 3 ? type_of(values_ - 1) : any_type();
+    const gkfuse_call call{name.c_str(), items.data(), items.size(), &type, 1};
+    gkfuse_value result = 0;
+    made(checked(gkfuse_add_call(graph_.get(), "mindspore", &call, &result)) < 0 ? -1 : result);
   }
 
   void made(gkfuse_value value) { values_ = std::max(values_, checked(value) + 1); }
@@ -199,8 +235,9 @@ class Caller {
     // Bytes of 1 are a valid element of every type.
     for (const gkfuse_type& type : types) ports.push_back(buffers.emplace_back(bytes_of(type), 1).data());
     std::vector<std::byte> workspace(gkfuse_region_workspace(bound.get(), 1));
-    require(gkfuse_region_run(bound.get(), ports.data(), ports.data() + ids.count, workspace.data(), nullptr) == 0,
-            "no run");
+    const int status =
+        gkfuse_region_run(bound.get(), ports.data(), ports.data() + ids.count, workspace.data(), nullptr);
+    require(status == GKFUSE_OK || status == GKFUSE_BAD_INDEX, "no run");
   }
 
   std::span<const uint8_t> choices_;
@@ -210,6 +247,7 @@ class Caller {
   /// What the descriptions point at.
   std::deque<Ints> lists_;
   std::deque<std::string> names_;
+  std::deque<std::vector<gkfuse_item>> items_;
 };
 
 }  // namespace

@@ -1,11 +1,14 @@
 // One program for libFuzzer, in which GKFUSE_FUZZ names the file that each input is taken for.
 #include <cstdlib>
 
+#include "dialects/imperative/from_graph.h"
+#include "dialects/imperative/functionalize.h"
 #include "expanders/composites.h"
 #include "expanders/expand.h"
 #include "formats/dot.h"
 #include "formats/formulas/user_operators.h"
 #include "formats/npy.h"
+#include "formats/overview.h"
 #include "formats/saved/saved_graph.h"
 #include "ir/builder.h"
 #include "ir/verifier.h"
@@ -33,7 +36,9 @@ void read(const std::filesystem::path& path, const std::string& content) {
   } else {
     const Graph graph = parse_case(path, content, table).graph;
     to_dot(graph);
+    overview_of(graph, scope_tree(graph), Children::kClosed);
     verify(expand(graph));
+    functionalize(to_imperative(graph));
   }
 }
 

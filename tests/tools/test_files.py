@@ -1,6 +1,7 @@
 """What a command may replace, and what it leaves behind."""
 
 import contextlib
+import os
 import resource
 import signal
 import subprocess
@@ -200,3 +201,31 @@ def test_a_relative_cache_home_is_ignored(monkeypatch):
     assert len(list(Path("home/.cache/gkfuse").glob("*/*"))) == 1
     Path("home/.cache/gkfuse").chmod(0o777)
     assert "another user can write" in run().stderr
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_inputs_may_be_in_an_npz_file(save):
+    graph = doubling(names=("layer/x é", "y"))
+    save("in.npz", **{"other": 1, "layer/x é": X})
+    gkfuse("run", graph, "--inputs", "in.npz", "--outputs", "out")
+    np.testing.assert_array_equal(np.load("out/y.npy"), 2 * X)
+    gkfuse("replay", graph, "--inputs", "in.npz", "--record", "cases")
+    gkfuse("run", "cases/g.gkf", "--outputs", "again")
+    np.testing.assert_array_equal(np.load("again/y.npy"), 2 * X)
+
+
+def test_a_wrong_npz_file_is_named():
+    np.savez("other.npz", z=X)
+    np.savez("damaged.npz", x=X)
+    Path("damaged.npz").write_bytes(Path("damaged.npz").read_bytes().replace(X.tobytes(), (X + 1).tobytes()))
+    for file, message in (("other.npz", "no array of that name"), ("damaged.npz", "damaged"), ("g.json", "not an npz")):
+        assert message in gkfuse("run", doubling(), "--inputs", file, "--outputs", "out", status=2).stderr
+
+
+def test_a_terminal_is_told_what_takes_long():
+    os.mkfifo("slow.json")
+    terminal, screen = os.openpty()
+    with subprocess.Popen([PROGRAM, "opt", "slow.json"], stderr=screen) as process:
+        shown = os.read(terminal, 200)  # It comes while the program waits for its graph.
+        Path("slow.json").write_text(Path(doubling()).read_text())
+    assert (process.returncode, b"gkfuse is reading the graph: " in shown) == (0, True)

@@ -2,9 +2,9 @@
 #include <spdlog/stopwatch.h>
 
 #include "backends/ascend/forecast.h"
+#include "formats/json_writer.h"
 #include "plugin/pipeline.h"
 #include "schedule/ascend/target.h"
-#include "tools/cli/json_writer.h"
 #include "tools/cli/workload.h"
 
 namespace gkfuse {
@@ -76,6 +76,7 @@ void print_line(const KernelForecast& kernel) {
 }  // namespace
 
 Status ascend_bench_command(const BenchOptions& options, const CommonOptions& common) {
+  if (!options.html.empty()) throw BadInput("a page with times needs --target cpu; use opt --html");
   Graph graph = load_for_target(options.graph, common).graph;
   if (!graph.symbols().empty()) graph = load_workload(options.graph, common, options.inputs, /*seed=*/0).sized;
   const spdlog::stopwatch watch;

@@ -5,12 +5,14 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/cpu/execution.h"
+#include "formats/json_writer.h"
 #include "ir/errors.h"
 #include "ir/printer.h"
 #include "ir/reference/interpreter.h"
 #include "plugin/pipeline.h"
+#include "runtime/progress.h"
 #include "schedule/cpu/target.h"
-#include "tools/cli/json_writer.h"
+#include "tools/cli/page.h"
 #include "tools/cli/workload.h"
 
 namespace gkfuse {
@@ -32,6 +34,10 @@ struct Timing {
   double predicted_seconds = 0;
   int64_t kernels = 0;
   int64_t temporary_bytes = 0;
+  /// Null for the interpreter.
+  std::shared_ptr<Execution> execution = {};
+  /// Sees the calls that are timed.
+  Watcher watcher = {};
   std::vector<double> times = {};
 
   void take_turn() {
@@ -39,7 +45,9 @@ struct Timing {
     for (int calls = 0; calls < kLeastCallsPerTurn || spent < kLeastSecondsPerTurn; ++calls) {
       if (calls % kCallsPerRestore == 0) {
         restore_inputs();
+        if (watcher) execution->watch({});
         for (int i = 0; i < kWarmUpCalls; ++i) call();
+        if (watcher) execution->watch(watcher);
       }
       const spdlog::stopwatch watch;
       call();
@@ -50,6 +58,14 @@ struct Timing {
 
   double seconds() const { return times[times.size() / 2]; }
 };
+
+void take_turns(const std::vector<Timing*>& timings) {
+  Progress progress("gkfuse is timing the graph", kTurns);
+  for (int turn = 0; turn < kTurns; ++turn) {
+    for (Timing* timing : timings) timing->take_turn();
+    progress.advance(1);
+  }
+}
 
 Timing prepare(const std::function<Graph()>& make_graph, const NamedTensors& inputs, const CommonOptions& common,
                ThreadPool& pool) {
@@ -71,13 +87,34 @@ Timing prepare(const std::function<Graph()>& make_graph, const NamedTensors& inp
           compile_seconds,
           predicted_nanoseconds(sized, common.threads) / 1e9,
           std::ssize(program->launches()),
-          sized.arena().bytes + sized.scratch_bytes() * common.threads};
+          sized.arena().bytes + sized.scratch_bytes() * common.threads,
+          execution};
+}
+
+Status profile_kernels(const BenchOptions& options, const CommonOptions& common) {
+  if (common.uses_interpreter()) throw BadInput("the interpreter has no kernels to profile; use --target cpu");
+  const Workload workload = load_workload(options.graph, common, options.inputs, /*seed=*/0);
+  ThreadPool pool(common.threads);
+  Timing timing = prepare([&] { return fuse(workload.graph, common); }, workload.inputs, common, pool);
+  Profile profile;
+  timing.watcher = profile.watcher(common.threads);
+  take_turns({&timing});
+  const std::vector<KernelTime> times = profile.kernels();
+
+  const Graph& fused = timing.execution->sized().program().graph();
+  const std::string page = options.html.empty() ? "" : render_page(fused, *common.backend(), times);
+  FileBatch files(common.files.get());
+  if (!options.trace.empty()) files.add(options.trace, {profile.trace()});
+  if (!options.html.empty()) files.add(options.html, {page});
+  files.commit();
+  fmt::print("{}", options.json ? to_json(times) + '\n' : to_table(times));
+  return Status::kOk;
 }
 
 }  // namespace
 
 Status bench_command(const BenchOptions& options, const CommonOptions& common) {
-  if (!options.trace.empty()) throw BadInput("--trace needs --target ascend");
+  if (options.profile || !options.trace.empty() || !options.html.empty()) return profile_kernels(options, common);
   const Workload workload = load_workload(options.graph, common, options.inputs, /*seed=*/0);
   const Graph& graph = common.uses_interpreter() ? workload.sized : workload.graph;
   ThreadPool pool(common.threads);
@@ -86,10 +123,7 @@ Status bench_command(const BenchOptions& options, const CommonOptions& common) {
     return optimize(graph, CpuTarget(common.machine()), {.disabled_passes = {"cluster"}});
   };
   Timing unfused = common.uses_interpreter() ? fused : prepare(one_by_one, workload.inputs, common, pool);
-  for (int turn = 0; turn < kTurns; ++turn) {
-    fused.take_turn();
-    unfused.take_turn();
-  }
+  take_turns({&fused, &unfused});
 
   if (options.json) {
     JsonWriter json;

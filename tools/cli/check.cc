@@ -4,6 +4,7 @@
 
 #include "plugin/pipeline.h"
 #include "runtime/ports.h"
+#include "runtime/progress.h"
 #include "runtime/specialize.h"
 
 namespace gkfuse {
@@ -26,6 +27,7 @@ std::optional<Comparison> check_each_kernel(const Workload& workload, CommonOpti
 
 Check check(const Workload& workload, const CommonOptions& common, ThreadPool& pool, uint64_t seed) {
   const NamedTensors found = evaluate(workload, common, {.workers = pool, .seed = seed});
+  const Progress progress("gkfuse is checking against the interpreter");
   Check done{interpret(reference_for(workload, common), workload.inputs, workload.flushes_subnormals)};
   done.whole = compare(done.reference, found, workload.expected);
   if (!done.whole.ok() || done.whole.unchecked <= done.whole.elements / 10) return done;

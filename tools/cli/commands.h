@@ -47,6 +47,9 @@ struct OptOptions {
   Path output;
   Path dot;
   Path svg;
+  Path html;
+  std::string scope;
+  bool overview = false;
   bool explain = false;
   bool print = false;
   bool json = false;
@@ -61,6 +64,7 @@ struct RunOptions {
 
 struct ReplayOptions {
   std::vector<Path> paths;
+  Path inputs;
   uint64_t seed = 0;
   Path record;
   Path junit;
@@ -70,6 +74,8 @@ struct BenchOptions {
   Path graph;
   Path inputs;
   Path trace;
+  Path html;
+  bool profile = false;
   bool json = false;
 };
 
@@ -90,6 +96,7 @@ struct ShrinkOptions {
 struct OpsOptions {
   bool json = false;
   bool markdown = false;
+  bool stubs = false;
 };
 
 Status opt_command(const OptOptions& options, const CommonOptions& common);
@@ -99,6 +106,7 @@ Status bench_command(const BenchOptions& options, const CommonOptions& common);
 Status ascend_bench_command(const BenchOptions& options, const CommonOptions& common);
 Status compile_command(const CompileOptions& options, const CommonOptions& common);
 Status shrink_command(const ShrinkOptions& options, const CommonOptions& common);
+Status draw_command(const Path& dot);
 Status ops_command(const OpsOptions& options, const CommonOptions& common);
 
 }  // namespace gkfuse

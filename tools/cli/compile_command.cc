@@ -2,6 +2,7 @@
 
 #include "backends/identifier.h"
 #include "ir/errors.h"
+#include "runtime/progress.h"
 #include "tools/cli/generated_files.h"
 #include "tools/cli/workload.h"
 
@@ -17,7 +18,8 @@ Status compile_command(const CompileOptions& options, const CommonOptions& commo
     return SelfTest{workload.inputs, interpret(reference_for(workload, common), workload.inputs)};
   };
   if (options.no_self_test) make_test = nullptr;
-  Files files = common.backend()->export_files(std::move(fused), name, make_test);
+  Files files = with_progress("gkfuse is generating code",
+                              [&] { return common.backend()->export_files(std::move(fused), name, make_test); });
   sign(files, graph);
   require_replaceable(files, graph, options.output);
   FileBatch batch(common.files.get());

@@ -17,7 +17,7 @@ namespace gkfuse {
 namespace {
 
 constexpr const char* kGraphHelp = "Kernel JSON (.json, .info), MindIR or a saved gkfuse graph";
-constexpr const char* kInputsHelp = "A folder with <input name>.npy for each input";
+constexpr const char* kInputsHelp = "An npz file, or a folder with <input name>.npy for each input";
 constexpr int kMaxThreads = 1024;
 
 struct Arguments {
@@ -29,6 +29,7 @@ struct Arguments {
   CompileOptions compile;
   ShrinkOptions shrink;
   OpsOptions ops;
+  Path dot;
   std::vector<Path> operator_files;
   bool verbose = false;
 };
@@ -83,6 +84,9 @@ void define_commands(CLI::App& app, Arguments& a) {
       ->type_name("FILE");
   opt.add_option("--dot", a.opt.dot, "Draw it in Graphviz's language")->type_name("FILE");
   opt.add_option("--svg", a.opt.svg, "Draw it as SVG")->type_name("FILE");
+  opt.add_option("--html", a.opt.html, "Write a page on which to explore a whole model")->type_name("FILE");
+  opt.add_flag("--overview", a.opt.overview, "Draw one box for each kernel in --dot and --svg");
+  opt.add_option("--scope", a.opt.scope, "Show only this part of the model, such as encoder.3")->type_name("NAME");
   CLI::Option* json = opt.add_flag("--json", a.opt.json, "Print the kernels and the cuts as JSON");
   opt.add_flag("--explain", a.opt.explain, "List each kernel's operators, and the reason for each cut edge");
   opt.add_flag("--print", a.opt.print, "Print the fused graph, one operator a line")->excludes(json);
@@ -91,7 +95,7 @@ void define_commands(CLI::App& app, Arguments& a) {
                               "gkfuse run graph.json --inputs in --outputs out");
   run.add_option("GRAPH", a.run.graph, kGraphHelp)->required()->type_name("FILE");
   run.add_option("--inputs", a.run.inputs, std::string(kInputsHelp) + "; by default, the graph's recorded inputs")
-      ->type_name("DIR");
+      ->type_name("PATH");
   run.add_option("--outputs", a.run.outputs, "Gets <name>.npy for each output and each input updated in place")
       ->required()
       ->type_name("DIR");
@@ -104,6 +108,8 @@ void define_commands(CLI::App& app, Arguments& a) {
   replay.add_option("FILE_OR_DIR", a.replay.paths, "Graphs, or folders to search for them")
       ->required()
       ->type_name("PATH");
+  replay.add_option("--inputs", a.replay.inputs, std::string(kInputsHelp) + "; by default, recorded or generated ones")
+      ->type_name("PATH");
   replay.add_option("--seed", a.replay.seed, "For inputs that are not recorded, and the order of simulated pipes")
       ->capture_default_str();
   replay.add_option("--record", a.replay.record, "Save each graph with its inputs and expected outputs")
@@ -114,9 +120,11 @@ void define_commands(CLI::App& app, Arguments& a) {
       add_command(app, a, "bench", "Time a graph, fused and unfused", "gkfuse bench graph.json --threads 2");
   bench.add_option("GRAPH", a.bench.graph, kGraphHelp)->required()->type_name("FILE");
   bench.add_option("--inputs", a.bench.inputs, std::string(kInputsHelp) + "; by default, recorded or generated ones")
-      ->type_name("DIR");
-  bench.add_option("--trace", a.bench.trace, "For Ascend: write the modelled timeline, for Perfetto")
+      ->type_name("PATH");
+  bench.add_flag("--profile", a.bench.profile, "Time each kernel, in place of the graph fused and unfused");
+  bench.add_option("--trace", a.bench.trace, "Write the kernels' timeline, for Perfetto; for Ascend it is modelled")
       ->type_name("FILE");
+  bench.add_option("--html", a.bench.html, "Write the page of opt --html, with each kernel's time")->type_name("FILE");
   bench.add_flag("--json", a.bench.json, "Print the times as JSON");
 
   CLI::App& compile = add_command(app, a, "compile", "Write kernels and a C header, to build into another program",
@@ -135,12 +143,19 @@ void define_commands(CLI::App& app, Arguments& a) {
       ->required()
       ->type_name("FILE");
   shrink.add_option("--inputs", a.shrink.inputs, std::string(kInputsHelp) + "; by default, recorded or generated ones")
-      ->type_name("DIR");
+      ->type_name("PATH");
   shrink.add_option("--seed", a.shrink.seed, "As for replay")->capture_default_str();
+
+  app.add_subcommand("draw", "Print a dot file, such as one of a host's dump, as SVG")
+      ->footer("Example:\n  gkfuse draw graph.after.dot > graph.svg")
+      ->add_option("DOT", a.dot, "A picture in Graphviz's language")
+      ->required()
+      ->type_name("FILE");
 
   CLI::App& ops = add_command(app, a, "ops", "List the operator table", "gkfuse ops --json");
   CLI::Option* as_json = ops.add_flag("--json", a.ops.json, "Print it as JSON");
   ops.add_flag("--markdown", a.ops.markdown, "Print it as the manual's page")->excludes(as_json);
+  ops.add_flag("--stubs", a.ops.stubs, "Print it as type stubs for Python's gkfuse.ops")->excludes(as_json);
 }
 
 Status dispatch(const CLI::App& app, const Arguments& a) {
@@ -149,6 +164,7 @@ Status dispatch(const CLI::App& app, const Arguments& a) {
     return with_reproducer(options.graph, [&] { return command(options, a.common); });
   };
   if (app.got_subcommand("ops")) return ops_command(a.ops, a.common);
+  if (app.got_subcommand("draw")) return draw_command(a.dot);
   if (app.got_subcommand("opt")) return on_graph(opt_command, a.opt);
   if (app.got_subcommand("run")) return on_graph(run_command, a.run);
   if (app.got_subcommand("bench"))
@@ -174,7 +190,7 @@ Status parse_and_run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty())
-      throw CLI::RequiredError("A command (opt, run, replay, bench, compile, shrink or ops)");
+      throw CLI::RequiredError("A command (opt, run, replay, bench, compile, shrink, draw or ops)");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? Status::kOk : Status::kBadInput;
   }

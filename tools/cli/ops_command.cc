@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "dialects/mindspore/rules.h"
 #include "expanders/registrations.h"
+#include "formats/json_writer.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/json_writer.h"
+#include "tools/cli/python_stubs.h"
 
 namespace gkfuse {
 namespace {
@@ -90,7 +92,7 @@ void print_row(const OpDef& op) {
 void print_markdown(const std::vector<const OpDef*>& ops) {
   fmt::print(R"(# Operators
 
-`gkfuse ops --markdown` writes this page from the operator table. Names and attributes are MindSpore's. Attributes follow
+This page is written from the operator table, which `gkfuse ops` lists. Names and attributes are MindSpore's. Attributes follow
 the semicolon, `?` marks an optional operand, and `...` a repeated one. You can [add your own](custom-operators.md).
 )");
   for (const auto& [kind, title] : {std::pair(OpKind::kBasic, "Basic"), std::pair(OpKind::kComposite, "Composite"),
@@ -127,17 +129,41 @@ layout is plain. gkfuse takes every one of these on the CPU, and fuses an operat
   }
 }
 
+void print_mindspore_section() {
+  std::vector<std::string> always;
+  std::vector<std::string> sometimes;
+  for (const auto& [name, rule] : mindspore::all_rules().by_name()) (rule.keeps ? sometimes : always).push_back(name);
+  fmt::print(R"(
+## What MindSpore's plugin fuses
+
+These are MindSpore's primitives. Each also runs in a MindIR file.
+
+`{}`
+
+These [stay with MindSpore](mindspore.md#what-stays-with-mindspore) for some types or sizes, and a few always do. The
+report then says why.
+
+`{}`
+)",
+             fmt::join(always, "`, `"), fmt::join(sometimes, "`, `"));
+}
+
 }  // namespace
 
 Status ops_command(const OpsOptions& options, const CommonOptions& common) {
   const std::vector<const OpDef*> ops = common.operators.all();
-  if (options.json || options.markdown) {
-    options.json ? print_json(ops) : print_markdown(ops);
-    return Status::kOk;
-  }
-  for (const OpDef* op : ops) {
-    fmt::print("{:<10} {}{}{}\n", to_string(op->kind), signature_of(*op), op->aliases.empty() ? "" : "  also ",
-               fmt::join(op->aliases, ", "));
+  if (options.json) {
+    print_json(ops);
+  } else if (options.markdown) {
+    print_markdown(ops);
+    print_mindspore_section();
+  } else if (options.stubs) {
+    fmt::print("{}", python_stubs(ops));
+  } else {
+    for (const OpDef* op : ops) {
+      fmt::print("{:<10} {}{}{}\n", to_string(op->kind), signature_of(*op), op->aliases.empty() ? "" : "  also ",
+                 fmt::join(op->aliases, ", "));
+    }
   }
   return Status::kOk;
 }

@@ -4,8 +4,10 @@
 
 #include "expanders/expand.h"
 #include "formats/dot.h"
+#include "formats/json_writer.h"
+#include "formats/overview.h"
 #include "ir/printer.h"
-#include "tools/cli/json_writer.h"
+#include "tools/cli/page.h"
 #include "tools/cli/svg.h"
 #include "tools/cli/workload.h"
 
@@ -14,6 +16,7 @@ namespace {
 
 struct KernelSummary {
   const Kernel* kernel;
+  CallSite site;
   std::vector<std::string> ops;
   std::vector<std::string> sources;
 };
@@ -22,13 +25,11 @@ std::vector<KernelSummary> summarize(const Graph& fused) {
   std::vector<KernelSummary> summaries;
   for (const Node& node : fused.nodes()) {
     if (!node.kernel) continue;
-    KernelSummary& summary = summaries.emplace_back(KernelSummary{node.kernel.get()});
+    KernelSummary& summary = summaries.emplace_back(KernelSummary{node.kernel.get(), node.source.site});
     for (const Node& inner : node.kernel->body.nodes()) {
-      if (inner.is(Op::kConstant)) continue;
-      summary.ops.push_back(inner.op->name);
-      const std::string source = to_string(inner.source);
-      if (summary.sources.empty() || summary.sources.back() != source) summary.sources.push_back(source);
+      if (!inner.is(Op::kConstant)) summary.ops.push_back(inner.op->name);
     }
+    for (const Source& source : sources_of(*node.kernel)) summary.sources.push_back(to_string(source));
   }
   return summaries;
 }
@@ -45,6 +46,8 @@ void print_json(const Graph& fused) {
         json.field("name", summary.kernel->name);
         json.field("target", summary.kernel->target);
         json.field("pattern", summary.kernel->pattern);
+        json.field("scope", summary.site.scope);
+        json.field("line", summary.site.line);
         json.list_field("ops", summary.ops);
         json.list_field("sources", summary.sources);
         json.field("saved_bytes", summary.kernel->saved_bytes);
@@ -72,7 +75,9 @@ void print_summary(const Graph& fused, bool explains) {
     saved += kernel.saved_bytes;
     fmt::print("kernel {}: {}, {}, saves {}\n", kernel.name, kernel.pattern, count_of(summary.ops.size(), "operator"),
                format_bytes(kernel.saved_bytes));
-    if (explains) fmt::print("  from {}\n  as {}\n", fmt::join(summary.sources, ", "), fmt::join(summary.ops, " "));
+    if (!explains) continue;
+    const std::string_view between = summary.site == CallSite{} ? ", " : ",\n       ";
+    fmt::print("  from {}\n  as {}\n", fmt::join(summary.sources, between), fmt::join(summary.ops, " "));
   }
   if (explains) {
     for (const Cut& cut : fused.cuts) {
@@ -89,13 +94,20 @@ void print_summary(const Graph& fused, bool explains) {
 Status opt_command(const OptOptions& options, const CommonOptions& common) {
   Case loaded = load_for_target(options.graph, common);
   loaded.graph = fuse(std::move(loaded.graph), common);
-  const Graph& fused = loaded.graph;
+  const std::optional<Graph> part =
+      options.scope.empty() ? std::nullopt : std::optional(within_scope(loaded.graph, options.scope));
+  const Graph& fused = part ? *part : loaded.graph;
 
-  const std::string svg = options.svg.empty() ? "" : render_svg(fused);
+  const auto make_dot = [&](CutLabels labels) {
+    return options.overview ? overview_of(fused, scope_tree(fused), Children::kOpen).dot : to_dot(fused, labels);
+  };
+  const std::string svg = options.svg.empty() ? "" : render_svg(make_dot);
+  const std::string page = options.html.empty() ? "" : render_page(fused, *common.backend());
   FileBatch files(common.files.get());
   if (!options.output.empty()) add_case(files, options.output, loaded);
-  if (!options.dot.empty()) files.add(options.dot, {to_dot(fused)});
+  if (!options.dot.empty()) files.add(options.dot, {make_dot(CutLabels::kInLayout)});
   if (!options.svg.empty()) files.add(options.svg, {svg});
+  if (!options.html.empty()) files.add(options.html, {page});
   files.commit();
 
   if (options.print) fmt::print("{}", to_string(fused));

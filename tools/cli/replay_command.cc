@@ -86,7 +86,7 @@ class Replayer {
 
  private:
   Status judge(const Entry& entry, Verdict& verdict) {
-    Workload workload = load_workload(entry.file, common_, {}, options_.seed);
+    Workload workload = load_workload(entry.file, common_, options_.inputs, options_.seed);
     CommonOptions common = common_;
     share_fast_math(workload, common);
     if (!common.dump_passes.empty()) common.dump_passes /= entry.relative;

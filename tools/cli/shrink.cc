@@ -10,6 +10,7 @@
 #include "ir/reference/interpreter.h"
 #include "ir/verifier.h"
 #include "plugin/pipeline.h"
+#include "runtime/progress.h"
 #include "runtime/specialize.h"
 
 namespace gkfuse {
@@ -226,6 +227,7 @@ class Shrinker {
 }  // namespace
 
 Case shrink(Case failing, const std::function<bool(const Case&)>& fails) {
+  const Progress progress("gkfuse is shrinking the case");
   return Shrinker(std::move(failing), fails).shrink();
 }
 

@@ -14,8 +14,11 @@
 #include <memory>
 
 #include "formats/descriptor.h"
-#include "formats/dot.h"
 #include "ir/errors.h"
+#include "runtime/progress.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" gvplugin_library_t gvplugin_core_LTX_library, gvplugin_dot_layout_LTX_library;
 
 namespace gkfuse {
 namespace {
@@ -41,9 +44,9 @@ constexpr std::array kStyles = {Style{CutLabels::kInLayout, false, true}, Style{
 
 using Picture = std::unique_ptr<Agraph_t, decltype(&agclose)>;
 
-Picture picture_of(const Graph& graph, const Style& style) {
-  Picture picture(agmemread(to_dot(graph, style.labels).c_str()), agclose);
-  ensure(picture != nullptr, "Graphviz can read our pictures");
+Picture picture_of(const std::string& dot, const Style& style) {
+  Picture picture(agmemread(dot.c_str()), agclose);
+  if (picture == nullptr) throw BadInput("this is not a picture in Graphviz's language");
   const auto set = [&](std::string name, std::string value) {
     agattr(picture.get(), AGRAPH, name.data(), value.data());
   };
@@ -97,17 +100,24 @@ std::optional<std::string> draw(GVC_t* context, Agraph_t* picture) {
 
 }  // namespace
 
-std::string render_svg(const Graph& graph) {
-  const std::unique_ptr<GVC_t, decltype(&gvFreeContext)> context(gvContext(), gvFreeContext);
+std::string render_svg(const std::function<std::string(CutLabels)>& make_dot) {
+  // These are linked in, so that nothing of Graphviz need be installed.
+  static const std::array<lt_symlist_t, 3> plugins = {
+      {{"gvplugin_core_LTX_library", &gvplugin_core_LTX_library},
+       {"gvplugin_dot_layout_LTX_library", &gvplugin_dot_layout_LTX_library},
+       {nullptr, nullptr}}};
+  const std::unique_ptr<GVC_t, decltype(&gvFreeContext)> context(gvContextPlugins(plugins.data(), 0), gvFreeContext);
+  const Progress progress("gkfuse is laying out a picture");
   for (const Style& style : kStyles) {
-    const Picture picture = picture_of(graph, style);
+    const Picture picture = picture_of(make_dot(style.labels), style);
     if (const int nodes = agnnodes(picture.get()); nodes > kMaxNodes) {
-      throw Unsupported("the picture has {} nodes, and --svg lays out at most {}; use --dot", nodes, kMaxNodes);
+      throw Unsupported("the picture has {} nodes, and --svg lays out at most {}; use --html or --dot", nodes,
+                        kMaxNodes);
     }
     if (std::optional<std::string> svg = draw(context.get(), picture.get())) return *std::move(svg);
     spdlog::debug("Graphviz failed at layout {} of {}", &style - kStyles.data() + 1, kStyles.size());
   }
-  throw Unsupported("Graphviz cannot lay out the whole picture; use --explain or --dot");
+  throw Unsupported("Graphviz cannot lay out the whole picture; use --html, --explain or --dot");
 }
 
 }  // namespace gkfuse

@@ -4,18 +4,27 @@
 #include <utility>
 
 #include "formats/npy.h"
+#include "formats/npz.h"
 #include "ir/errors.h"
 #include "ir/printer.h"
 #include "ir/reference/interpreter.h"
 #include "ir/reference/random_inputs.h"
 #include "plugin/pipeline.h"
+#include "runtime/progress.h"
 #include "runtime/specialize.h"
 
 namespace gkfuse {
 namespace {
 
-/// People save an input under its own name, as well as under the encoded one.
+bool is_archive(const Path& inputs) {
+  std::error_code unreadable;
+  return is_regular_file(inputs, unreadable);
+}
+
+/// The file that holds an input: the archive itself, or one in the folder. People save an input there under its own
+/// name, as well as under the encoded one.
 Path input_path(const Path& folder, const std::string& name) {
+  if (is_archive(folder)) return folder;
   const Path encoded = npy_path(folder, name);
   const Path plain = folder / (name + ".npy");
   std::error_code unreadable;
@@ -31,19 +40,26 @@ void for_each_input(const Graph& graph, const Path& folder, Action action) {
   }
 }
 
-Tensor read_input(const Path& folder, const std::string& name, DType dtype) {
-  return parse_npy(read_file(input_path(folder, name)), dtype);
+bool has_input(const Path& inputs, const std::string& name) {
+  return is_archive(inputs) ? read_from_npz(inputs, name).has_value()
+                            : std::filesystem::exists(input_path(inputs, name));
+}
+
+Tensor read_input(const Path& inputs, const std::string& name, DType dtype) {
+  const std::optional<std::string> npy =
+      is_archive(inputs) ? read_from_npz(inputs, name) : read_file(input_path(inputs, name));
+  if (!npy) throw BadInput("the archive has no array of that name");
+  return parse_npy(*npy, dtype);
 }
 
 void load_inputs(Workload& workload, const Path& file, const CommonOptions& common, const Path& folder) {
   NamedTensors tensors;
   for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
-    const bool is_given =
-        folder.empty() ? workload.inputs.contains(name) : std::filesystem::exists(input_path(folder, name));
-    if (!is_given && workload.weights.contains(name)) {
+    const auto is_given = [&] { return folder.empty() ? workload.inputs.contains(name) : has_input(folder, name); };
+    if (workload.weights.contains(name) && !is_given()) {
       tensors[name] = workload.weights[name];
-    } else if (!is_given && folder.empty()) {
-      throw BadInput("it has no data; give a folder with --inputs");
+    } else if (folder.empty() && !is_given()) {
+      throw BadInput("it has no data; give a folder or an npz file with --inputs");
     } else {
       tensors[name] = folder.empty() ? workload.inputs[name] : read_input(folder, name, type.dtype);
     }
@@ -92,7 +108,7 @@ Case load_for_target(const Path& graph, const CommonOptions& common, const Path&
       return in_context(input_path(inputs, name).string(), [&] { return read_input(inputs, name, dtype).shape(); });
     };
   }
-  return load_case(graph, common.operators, hints);
+  return with_progress("gkfuse is reading the graph", [&] { return load_case(graph, common.operators, hints); });
 }
 
 Workload load_workload(const Path& graph, const CommonOptions& common, const Path& inputs,
@@ -155,6 +171,7 @@ Graph fuse(Graph graph, const CommonOptions& common) {
 }
 
 NamedTensors evaluate(const Workload& workload, const CommonOptions& common, RunSettings settings) {
+  const Progress progress("gkfuse is running the graph");
   if (common.uses_interpreter()) {
     NamedTensors values;
     for (const auto& [name, bounded] : interpret(fuse(workload.sized, common), workload.inputs))

@@ -23,8 +23,8 @@ void protect_graph(const Path& graph, const CommonOptions& common);
 /// extents in `known`, settle what the graph leaves open.
 Case load_for_target(const Path& graph, const CommonOptions& common, const Path& inputs = {}, InputShapes known = {});
 
-/// The inputs come from the folder `inputs` if that is given, else from the file, and else from `seed` if there is one.
-/// A weight that has no file in the folder keeps its content.
+/// The inputs come from the folder or the npz file `inputs` if that is given, else from the file, and else from `seed`
+/// if there is one. A weight that has no file in the folder keeps its content.
 Workload load_workload(const Path& graph, const CommonOptions& common, const Path& inputs,
                        std::optional<uint64_t> seed);
 

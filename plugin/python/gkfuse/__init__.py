@@ -6,14 +6,28 @@ graph.output(gkfuse.ops.Softmax(x * 2, axis=-1))
 y = graph.compile()(array)
 """
 
-from gkfuse import _api, ops
+from gkfuse import _api, _numpy, ops  # noqa: F401  _numpy gives Value its functions.
 from gkfuse._api import UnsupportedError
 from gkfuse._extent import Extent
 from gkfuse._function import Function
-from gkfuse._graph import Graph, Value, jit
+from gkfuse._graph import Graph, load
+from gkfuse._jit import jit
 from gkfuse._operators import define, inout, operator
+from gkfuse._value import Value
 
-__all__ = ["Extent", "Function", "Graph", "UnsupportedError", "Value", "define", "inout", "jit", "operator", "ops"]
+__all__ = [
+    "Extent",
+    "Function",
+    "Graph",
+    "UnsupportedError",
+    "Value",
+    "define",
+    "inout",
+    "jit",
+    "load",
+    "operator",
+    "ops",
+]
 
 
 def __getattr__(name: str) -> str:

@@ -2,11 +2,12 @@
 
 import os
 import sys
-from pathlib import Path
+
+from gkfuse._picture import PROGRAM
 
 
 def main() -> None:
-    os.execv(Path(__file__).parent / "bin/gkfuse", ["gkfuse", *sys.argv[1:]])
+    os.execv(PROGRAM, ["gkfuse", *sys.argv[1:]])
 
 
 if __name__ == "__main__":

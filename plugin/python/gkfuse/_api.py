@@ -70,6 +70,16 @@ class RegionDescription(Structure):
     )
 
 
+class PortDescription(Structure):
+    _fields_ = (("name", c_char_p), ("value", c_int32), ("is_output", c_int), ("content", c_void_p))
+
+    def read(self) -> tuple[str, int, bool, int | None]:
+        return os.fsdecode(self.name), self.value, bool(self.is_output), self.content
+
+
+VisitPort = ctypes.CFUNCTYPE(None, c_void_p, POINTER(PortDescription))
+
+
 class Threads(Structure):
     _fields_ = (("count", c_int), ("run", c_void_p), ("context", c_void_p))
 
@@ -79,12 +89,15 @@ class Handle(c_void_p):
 
 
 _RESULT_TYPES: dict[str, Any] = {
+    "compiler_call_site": c_char_p,
     "compiler_create": Handle,
+    "compiler_profile": c_char_p,
     "compiler_statistic": c_double,
     "compile": Handle,
     "fuse_whole": Handle,
     "graph_create": Handle,
     "graph_dot": c_char_p,
+    "graph_load": Handle,
     "last_error": c_char_p,
     "region_bind": Handle,
     "region_describe": POINTER(RegionDescription),
@@ -102,7 +115,7 @@ def array_of(element: Any, items: Sequence[object]) -> Any:
 
 @functools.cache
 def function(name: str) -> Any:
-    found = ctypes.CDLL(str(LIBRARIES / "libgkfuse.so"))[f"gkfuse_{name}"]
+    found = ctypes.CDLL(str(LIBRARIES / "libgkfuse.so.1"))[f"gkfuse_{name}"]
     found.restype = _RESULT_TYPES.get(name, c_int)
     return found
 
@@ -114,6 +127,7 @@ def last_failure() -> Exception:
 def call(name: str, *arguments: object) -> Any:
     called = function(name)
     result = called(*(os.fsencode(x) if isinstance(x, str) else x for x in arguments))
-    if called.restype is not None and (result < 0 if isinstance(result, int | float) else not result):
+    has_failed = result < 0 if isinstance(result, int | float) else not result and result != b""
+    if has_failed and called.restype is not None:
         raise last_failure()
     return result

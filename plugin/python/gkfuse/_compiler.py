@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 from ctypes import c_char_p, c_int64, c_void_p
 from dataclasses import dataclass
 
@@ -18,6 +19,10 @@ class Tally:
     reason: str | None
     count: int
     bytes: int
+    # Where the program calls the first of them, if the host says.
+    site: str = ""
+    # What they have taken in the host so far, if the option `profile` could measure it.
+    seconds: float | None = None
 
 
 class Compiler:
@@ -45,17 +50,18 @@ class Compiler:
     def warn(self, message: str) -> None:
         call("compiler_warn", self.handle, message)
 
-    def count(self, op: str, reason: str | None, size: int) -> None:
-        call("compiler_count", self.handle, op, reason, c_int64(size))
-
     def statistic(self, name: str) -> float:
         return float(call("compiler_statistic", self.handle, name))
+
+    def profile(self, form: str) -> str:
+        return os.fsdecode(call("compiler_profile", self.handle, form))
 
     def tallies(self) -> list[Tally]:
         found: list[Tally] = []
 
         def visit(_context: int, op: bytes, reason: bytes | None, count: int, size: int) -> None:
-            found.append(Tally(op.decode(), reason.decode() if reason else None, count, size))
+            site = os.fsdecode(call("compiler_call_site", self.handle, op, reason))
+            found.append(Tally(op.decode(), reason.decode() if reason else None, count, size, site))
 
         call("compiler_report", self.handle, _Visit(visit), None)
         return found

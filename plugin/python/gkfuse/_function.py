@@ -1,24 +1,36 @@
 """A compiled graph, which runs on numpy arrays where they lie."""
 
+import ctypes
 import functools
 import math
+import operator
 import os
+import struct
 import weakref
-from collections.abc import Collection, Sequence
-from ctypes import POINTER, byref, c_int64, c_void_p
+from collections.abc import Callable, Collection, Iterable, Sequence
+from ctypes import POINTER, addressof, byref, c_int64
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gkfuse._api import Handle, Threads, Type, array_of, call
+from gkfuse._api import Handle, Threads, Type, array_of, call, function, last_failure
 from gkfuse._compiler import graph_compiler
 from gkfuse._picture import Picture
 from gkfuse._waiting import interruptibly
 
 Array = NDArray[Any]
+_Kept = TypeVar("_Kept")
+
 _CACHE_LINE = 64
+# A smaller result is not worth aligning.
+_ALIGNED_BYTES = 1 << 14
+_REMEMBERED_LAYOUTS = 128
+
+_layout_of = operator.attrgetter("shape", "dtype", "flags.num")
+# For a dense array that can be written, this finds the address in a third of the time of `array.ctypes.data`.
+_start_of: Callable[[Any], Any] = (ctypes.c_char * 0).from_buffer
 
 
 @dataclass(frozen=True)
@@ -36,11 +48,35 @@ def stored_type(dtype: str) -> np.dtype[Any]:
     return np.dtype("uint16" if dtype == "bfloat16" else dtype)
 
 
-def _empty(dtype: str, shape: Sequence[int]) -> Array:
+def remember(known: dict[tuple[Any, ...], _Kept], arrays: Sequence[Array], kept: _Kept) -> None:
+    if len(known) >= _REMEMBERED_LAYOUTS:
+        known.clear()
+    known[tuple(map(_layout_of, arrays))] = kept
+
+
+def recall(known: dict[tuple[Any, ...], _Kept], arguments: Sequence[Any]) -> _Kept | None:
+    """What was remembered for arrays of these shapes, types and flags."""
+    try:
+        return known.get(tuple(map(_layout_of, arguments)))
+    except AttributeError:
+        return None
+
+
+def as_array(given: Any) -> Array:
+    """Another library's tensor lends its memory through DLPack."""
+    is_foreign = hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray)
+    return np.from_dlpack(given) if is_foreign else np.asarray(given)
+
+
+def _aligned(shape: Sequence[int], element: np.dtype[Any]) -> Array:
     """Kernels are fastest on arrays that start on a cache line."""
-    element = stored_type(dtype)
     memory = np.empty(math.prod(shape) * element.itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, element, memory, -memory.ctypes.data % _CACHE_LINE)
+    return np.ndarray(shape, element, memory, -addressof(_start_of(memory)) % _CACHE_LINE)
+
+
+def _allocator(dtype: str, shape: Sequence[int]) -> Callable[[], Array]:
+    is_large = math.prod(shape) * stored_type(dtype).itemsize >= _ALIGNED_BYTES
+    return functools.partial(_aligned if is_large else np.empty, shape, stored_type(dtype))
 
 
 def _is_usable(array: object, dtype: str) -> bool:
@@ -68,6 +104,38 @@ def bind(region: Region, shapes: tuple[tuple[int, ...], ...]) -> Region:
     return interruptibly(lambda: Region(call("region_bind", region.handle, types)))
 
 
+class _Bound:
+    """A region with all that follows from the shapes of one call."""
+
+    def __init__(self, region: Region, threads: Threads, shapes: tuple[tuple[int, ...], ...]) -> None:
+        self._region = bind(region, shapes)
+        self._run, self._threads = function("region_run_strided"), byref(threads)
+        about = self._region.description
+        self._allocators = [_allocator(*about.output_types[i].read()) for i in range(about.outputs.count)]
+        self._workspace_bytes = call("region_workspace", self._region.handle, threads.count)
+        self._pack_inputs, self._pack_outputs = (
+            struct.Struct(f"{side.count}P").pack for side in (about.inputs, about.outputs)
+        )
+
+    def run(self, addresses: Iterable[int], strides: Any = None) -> list[Array]:
+        outputs = [allocate() for allocate in self._allocators]
+        read, written = self._pack_inputs(*addresses), self._pack_outputs(*map(addressof, map(_start_of, outputs)))
+        workspace = _start_of(np.empty(self._workspace_bytes, np.uint8))
+        if self._run(self._region.handle, read, strides, written, workspace, self._threads):
+            raise last_failure()
+        return outputs
+
+
+def _picker(inputs: Sequence[Port], outputs: Sequence[Port], made: list[int]) -> Callable[[Sequence[Array]], Any]:
+    """It picks a call's results from its inputs, followed by the arrays that it has made."""
+    places, count = [], 0
+    for port in outputs:
+        is_made = made[count : count + 1] == [port.value]
+        places.append(len(inputs) + count if is_made else [each.value for each in inputs].index(port.storage))
+        count += is_made
+    return operator.itemgetter(*places) if places else lambda _arrays: ()
+
+
 class Function(Picture):
     """What `Graph.compile` gives. Threads may share it."""
 
@@ -76,11 +144,13 @@ class Function(Picture):
     ) -> None:
         self._checks = checks
         self._region = Region(handle)
-        self._bind = functools.lru_cache(functools.partial(bind, self._region))
+        workers = Threads(threads or len(os.sched_getaffinity(0)))
+        self._bind = functools.lru_cache(functools.partial(_Bound, self._region, workers))
         self._inputs = {port.name: port for port in inputs}
-        self._outputs = tuple(outputs)
         self._updated = set(self._region.description.updated.read())
-        self._threads = Threads(threads or len(os.sched_getaffinity(0)))
+        self._pick_results = _picker(inputs, outputs, self._region.description.outputs.read())
+        # By the layouts of arrays that needed no conversion. A call with such arrays skips every check.
+        self._known: dict[tuple[Any, ...], _Bound] = {}
 
     @property
     def kernel_count(self) -> int:
@@ -94,28 +164,29 @@ class Function(Picture):
 
         A C-contiguous array is not copied. Arrays may share memory, also with one that the graph updates.
         """
+        given: Sequence[Any] = self._in_order(arrays, named) if named or len(arrays) != len(self._inputs) else arrays
+        if bound := recall(self._known, given):
+            return self._pick_results((*given, *bound.run(map(addressof, map(_start_of, given)))))
+        return self._run_with_checks(dict(zip(self._inputs, given, strict=True)))
+
+    def _in_order(self, arrays: Sequence[ArrayLike], named: dict[str, ArrayLike]) -> list[ArrayLike]:
         given = dict(zip(self._inputs, arrays, strict=False)) | named
         if len(arrays) + len(named) != len(self._inputs) or given.keys() != self._inputs.keys():
             raise TypeError(f"gkfuse: expected the inputs {', '.join(self._inputs) or '()'}, each once")
-        inputs = {port.value: self._take(port, given[name]) for name, port in self._inputs.items()}
-        self._require_updates_seen(given, inputs)
-        bound = self._bind(tuple(array.shape for array in inputs.values()))
-        made = bound.description.outputs.read()
-        outputs = [_empty(*bound.description.output_types[i].read()) for i in range(len(made))]
-        workspace = np.empty(call("region_workspace", bound.handle, self._threads.count), np.uint8)
-        read, written = (array_of(c_void_p, [x.ctypes.data for x in side]) for side in (inputs.values(), outputs))
+        return [given[name] for name in self._inputs]
+
+    def _run_with_checks(self, given: dict[str, ArrayLike]) -> Any:
+        taken = {port.value: self._take(port, given[name]) for name, port in self._inputs.items()}
+        self._require_updates_seen(given, taken)
+        inputs = list(taken.values())
+        bound = self._bind(tuple(array.shape for array in inputs))
         mismatches = self._mismatches()
-        memory = (read, _strides_of(inputs.values()), written, c_void_p(workspace.ctypes.data))
-        call("region_run_strided", bound.handle, *memory, byref(self._threads))
+        outputs = bound.run([array.ctypes.data for array in inputs], _strides_of(inputs))
         if self._mismatches() > mismatches:
             raise RuntimeError("gkfuse: the call differs from the interpreter; a warning names its reproducer")
-
-        results = []
-        for port in self._outputs:
-            is_made = made[:1] == [port.value]
-            results.append(outputs.pop(0) if is_made else inputs[port.storage])
-            del made[:is_made]
-        return results[0] if len(results) == 1 else tuple(results)
+        if not self._checks and all(x is y and x.flags.carray for x, y in zip(inputs, given.values(), strict=True)):
+            remember(self._known, inputs, bound)
+        return self._pick_results((*inputs, *outputs))
 
     def _mismatches(self) -> float:
         return graph_compiler().statistic("mismatches") if self._checks else 0
@@ -133,6 +204,11 @@ class Function(Picture):
         if type(given) is np.ndarray and _is_usable(given, port.dtype) and given.flags.writeable:
             return given
         is_number = type(given) in (bool, int, float) and port.dtype != "bfloat16"
+        if hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray):
+            # DLPack does not say whether memory may be written, so for an update its owner has to.
+            given = (
+                np.asarray(given) if port.value in self._updated and hasattr(given, "__array__") else as_array(given)
+            )
         array = np.asarray(given)
         if array.dtype.name == "bfloat16" == port.dtype:
             given = array = array.view(wanted)

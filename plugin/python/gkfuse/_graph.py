@@ -1,105 +1,38 @@
 """Builds a graph, with its types inferred on the way."""
 
-import functools
+import contextlib
+import ctypes
+import inspect
 import numbers
 import os
 import threading
+import traceback
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from ctypes import byref, c_double, c_int32, c_int64, c_void_p, pointer
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gkfuse._api import Attribute, NodeDescription, Type, array_of, call
+from gkfuse._api import Attribute, NodeDescription, Type, VisitPort, array_of, call
 from gkfuse._compiler import Compiler, graph_compiler
 from gkfuse._extent import Extent
-from gkfuse._function import Array, Function, Port
+from gkfuse._function import Array, Function, Port, stored_type
 from gkfuse._picture import Picture
+from gkfuse._value import Value, type_name
 from gkfuse._waiting import interruptibly
-
-Operand: TypeAlias = "Value | float | Array | Extent"
 
 # A graph takes the options that its compiler has when it is created.
 _creation = threading.Lock()
+_LIBRARIES = tuple(f"{Path(file).parent}/" for file in (__file__, np.__file__))
 
 
-def _binary(op: str, *, is_mirrored: bool = False) -> Callable[["Value", Operand], "Value"]:
-    def method(self: "Value", other: Operand) -> "Value":
-        return self.graph._apply(op, (other, self) if is_mirrored else (self, other), {})[0]
-
-    return method
-
-
-def _unary(op: str) -> Callable[["Value"], "Value"]:
-    return lambda self: self.graph._apply(op, (self,), {})[0]
-
-
-class Value:
-    """A tensor of a graph. Python's signs work on it, and a number takes the type of the tensor beside it."""
-
-    # Makes numpy leave `array * value` to this class.
-    __array_ufunc__ = None
-
-    def __init__(self, graph: "Graph", number: int) -> None:
-        self.graph = graph
-        self._number = number
-
-    def _type(self) -> tuple[str, tuple[int, ...]]:
-        found = Type()
-        call("value_type", self.graph._handle, self._number, byref(found))
-        return found.read()
-
-    @property
-    def dtype(self) -> str:
-        return self._type()[0]
-
-    @property
-    def shape(self) -> tuple[Any, ...]:
-        """A named extent is an Extent. Any other that is unknown is None, so that it cannot pass for a number."""
-        return tuple(None if str(extent) == "?" else extent for extent in self.extents)
-
-    @property
-    def extents(self) -> tuple[int | Extent, ...]:
-        """The shape, with an Extent for each that is unknown, whether or not it has a name."""
-        names = os.fsdecode(call("value_shape", self.graph._handle, self._number)).strip("[]").split(",")
-        return tuple(
-            Extent("?" if names[axis] == "-1" else names[axis], f"%{self._number}.{axis}", self.graph)
-            if extent == -1
-            else extent
-            for axis, extent in enumerate(self._type()[1])
-        )
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    def __repr__(self) -> str:
-        return f"Value({self.dtype}{list(self.shape)})"
-
-    def __bool__(self) -> bool:
-        raise TypeError("gkfuse: a Value has no content until its graph runs; use ops.Select")
-
-    __add__, __radd__ = _binary("Add"), _binary("Add", is_mirrored=True)
-    __sub__, __rsub__ = _binary("Sub"), _binary("Sub", is_mirrored=True)
-    __mul__, __rmul__ = _binary("Mul"), _binary("Mul", is_mirrored=True)
-    __truediv__, __rtruediv__ = _binary("TrueDivide"), _binary("TrueDivide", is_mirrored=True)
-    __floordiv__, __rfloordiv__ = _binary("FloorDivide"), _binary("FloorDivide", is_mirrored=True)
-    __mod__, __rmod__ = _binary("Remainder"), _binary("Remainder", is_mirrored=True)
-    __pow__, __rpow__ = _binary("Pow"), _binary("Pow", is_mirrored=True)
-    __matmul__, __rmatmul__ = _binary("BatchMatMul"), _binary("BatchMatMul", is_mirrored=True)
-    __and__, __rand__ = _binary("LogicalAnd"), _binary("LogicalAnd", is_mirrored=True)
-    __or__, __ror__ = _binary("LogicalOr"), _binary("LogicalOr", is_mirrored=True)
-    __lt__, __le__ = _binary("Less"), _binary("LessEqual")
-    __gt__, __ge__ = _binary("Greater"), _binary("GreaterEqual")
-    __eq__, __ne__ = _binary("Equal"), _binary("NotEqual")  # type: ignore[assignment]
-    __neg__, __abs__, __invert__ = _unary("Neg"), _unary("Abs"), _unary("LogicalNot")
-    __hash__ = object.__hash__
-
-
-def _type_name(dtype: Any) -> str:
-    return "bfloat16" if dtype == "bfloat16" else str(np.dtype(dtype).name)
+def _users_line() -> str:
+    frames = traceback.walk_stack(inspect.currentframe())
+    frame, line = next((each for each in frames if not each[0].f_code.co_filename.startswith(_LIBRARIES)), (None, 0))
+    return f"{Path(frame.f_code.co_filename).name}:{line}" if frame else ""
 
 
 def _with_unknowns(items: Sequence[Any]) -> list[Any]:
@@ -112,6 +45,7 @@ def _is_symbolic(items: Sequence[object]) -> bool:
 
 def _type_for_numbers(op: str, operands: Sequence[object]) -> str:
     """The first floating-point type, or else the first that is not bool. In `pixels / 256`, the number is no uint8."""
+    operands = [0.0 if isinstance(x, Value) and x.is_number else x for x in operands]
     dtypes = [x.dtype if isinstance(x, Value) else x.dtype.name for x in operands if isinstance(x, Value | np.ndarray)]
     dtypes += ["float32"] if op == "TrueDivide" else []
     dtypes += ["float64" if op in ("FloorDivide", "Remainder") else "float32" for x in operands if isinstance(x, float)]
@@ -120,10 +54,12 @@ def _type_for_numbers(op: str, operands: Sequence[object]) -> str:
 
 
 def _attribute(name: str, given: Any) -> Attribute:
+    if isinstance(given, Value):
+        raise TypeError(f"gkfuse: the attribute '{name}' must be known before the graph runs, and a Value is not")
     if isinstance(given, np.ndarray | np.generic):
         given = given.tolist()
     if isinstance(given, type | np.dtype):
-        given = _type_name(given)
+        given = type_name(given)
     if isinstance(given, float):
         return Attribute(name.encode(), real=pointer(c_double(given)))
     if isinstance(given, list | tuple) and None in given and name not in ("shape", "size", "input_size"):
@@ -136,6 +72,10 @@ def _attribute(name: str, given: Any) -> Attribute:
     return Attribute(name.encode(), text=str(given).encode())
 
 
+def _options(fast_math: bool, check: bool, disabled_passes: Sequence[str]) -> dict[str, str]:
+    return {"fast_math": str(int(fast_math)), "check": str(int(check)), "disabled_passes": ",".join(disabled_passes)}
+
+
 class Graph(Picture):
     """Add inputs, apply the operators of `gkfuse.ops` to them, add outputs, and compile."""
 
@@ -144,33 +84,48 @@ class Graph(Picture):
     ) -> None:
         """With `check`, each call is compared with the interpreter, and raises RuntimeError if it differs."""
         self._checks = check
-        options = {
-            "fast_math": str(int(fast_math)),
-            "check": str(int(check)),
-            "disabled_passes": ",".join(disabled_passes),
-        }
-        self._start(graph_compiler(), name, options)
+        self._start(graph_compiler(), _options(fast_math, check, disabled_passes), "graph_create", name)
 
-    def _start(self, compiler: Compiler, name: str, options: dict[str, str]) -> None:
+    def _start(self, compiler: Compiler, options: dict[str, str], constructor: str, argument: str) -> None:
         with _creation:
             for option, text in options.items():
                 call("compiler_set", compiler.handle, option, text)
-            self._handle = call("graph_create", compiler.handle, name)
+            self._handle = call(constructor, compiler.handle, argument)
         weakref.finalize(self, call, "graph_destroy", self._handle).atexit = False  # type: ignore[misc]
         self._inputs: list[Port] = []
         self._outputs: list[Port] = []
+        self._scopes: list[str] = []
         # What a host calls the operator and the node that the next operators come from.
         self._source: tuple[bytes | None, bytes | None] = (None, None)
+        # By name: the first content that a file gives for inputs which its graph updates.
+        self.weights: dict[str, Array] = {}
+
+    @property
+    def inputs(self) -> dict[str, Value]:
+        return {port.name: Value(self, port.value) for port in self._inputs}
+
+    @property
+    def outputs(self) -> list[Value]:
+        return [Value(self, port.value) for port in self._outputs]
+
+    @contextlib.contextmanager
+    def scope(self, name: str) -> Iterator[None]:
+        """Names the part of the model that is built within it, for pictures, errors and kernels. Scopes nest."""
+        self._scopes.append(name)
+        try:
+            yield
+        finally:
+            self._scopes.pop()
 
     def input(self, name: str, shape: Sequence[int | str | Extent | None], dtype: DTypeLike = "float32") -> Value:
         """An extent may be a name, a formula such as "b*s", or -1 or None. The same kernels serve all its values."""
         self._require_unused(name)
         extents = _with_unknowns(shape)
         if _is_symbolic(extents):
-            number = call("add_symbolic_input", self._handle, name, _type_name(dtype), ",".join(map(str, extents)))
+            number = call("add_symbolic_input", self._handle, name, type_name(dtype), ",".join(map(str, extents)))
         else:
-            number = call("add_input", self._handle, name, Type.of(_type_name(dtype), extents))
-        self._inputs.append(Port(name, _type_name(dtype), number, number))
+            number = call("add_input", self._handle, name, Type.of(type_name(dtype), extents))
+        self._inputs.append(Port(name, type_name(dtype), number, number))
         return Value(self, number)
 
     def constant(self, data: ArrayLike, dtype: DTypeLike | None = None) -> Value:
@@ -213,7 +168,7 @@ class Graph(Picture):
         if isinstance(operand, Value):
             if operand.graph is not self:
                 raise ValueError("gkfuse: the value belongs to another graph")
-            return operand._number
+            return operand.astype(dtype)._number if operand.is_number and "float" in dtype else operand._number
         if dtype and isinstance(operand, Extent):
             count = self._apply("ElementCount", (), {"shape": operand})[0]
             return self._apply("Cast", (count,), {"dst_type": dtype})[0]._number
@@ -225,6 +180,9 @@ class Graph(Picture):
             return self.constant(operand, dtype if isinstance(operand, int) else None)._number
         raise TypeError(f"gkfuse: expected a tensor, found {operand!r}; attributes are given by name")
 
+    def _call_site(self) -> tuple[str, str]:
+        return ".".join(self._scopes), _users_line()
+
     def _apply(self, op: str, operands: Sequence[object], attributes: dict[str, object]) -> list[Value]:
         listed = [item for given in attributes.values() if isinstance(given, list | tuple) for item in given]
         if any(isinstance(item, Extent) and item.graph is not self for item in (*listed, *attributes.values())):
@@ -234,26 +192,26 @@ class Graph(Picture):
         settings = [_attribute(name, given) for name, given in attributes.items() if given is not None]
         node = NodeDescription(op.encode(), ids, len(ids), array_of(Attribute, settings), len(settings))
         node.source_op, node.source_name = self._source
+        call("set_call_site", self._handle, *self._call_site())
         first = c_int32()
         count = call("apply", self._handle, byref(node), byref(first))
         return [Value(self, first.value + i) for i in range(count)]
 
 
-def jit(formula: Callable[..., Value | Sequence[Value]]) -> Callable[..., Any]:
-    """Turns a function of Values into one of arrays, which compiles for each new set of types and shapes."""
-
-    @functools.lru_cache
-    def compiled(*types: tuple[str, tuple[int, ...]]) -> Function:
-        graph = Graph(getattr(formula, "__name__", "graph"))
-        results = formula(*(graph.input(f"input{i}", shape, dtype) for i, (dtype, shape) in enumerate(types)))
-        for result in results if isinstance(results, Sequence) else [] if results is None else [results]:
-            graph.output(result)
-        return graph.compile()
-
-    @functools.wraps(formula)
-    def run(*arrays: Array) -> Any:
-        if not all(isinstance(array, np.ndarray | np.generic) for array in arrays):
-            raise TypeError("gkfuse: expected numpy arrays, whose types are known")
-        return compiled(*((array.dtype.name, array.shape) for array in arrays))(*arrays)
-
-    return run
+def load(
+    path: str | os.PathLike[str], *, fast_math: bool = False, check: bool = False, disabled_passes: Sequence[str] = ()
+) -> Graph:
+    """Reads a saved graph, kernel JSON or MindIR. The options are those of Graph."""
+    graph = Graph.__new__(Graph)
+    graph._checks = check
+    graph._start(graph_compiler(), _options(fast_math, check, disabled_passes), "graph_load", os.fspath(path))
+    found: list[tuple[str, int, bool, int | None]] = []
+    call("graph_ports", graph._handle, VisitPort(lambda _context, port: found.append(port.contents.read())), None)
+    for name, number, is_output, content in found:
+        value = Value(graph, number)
+        storage = call("value_storage", graph._handle, number)
+        (graph._outputs if is_output else graph._inputs).append(Port(name, value.dtype, number, storage))
+        if content:
+            weight = graph.weights[name] = np.empty(value.shape, stored_type(value.dtype))
+            ctypes.memmove(weight.ctypes.data, content, weight.nbytes)
+    return graph

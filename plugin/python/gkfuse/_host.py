@@ -1,8 +1,9 @@
-"""What the modules for all hosts share: options, statistics and the report."""
+"""What the modules for all hosts share: options, statistics, the report and the profile."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict, cast
 
@@ -20,6 +21,20 @@ _DEFAULTS = {
     "threads": "0",
     "max_kernels": "",
     "fast_math": "0",
+    "profile": "0",
+}
+# What the user could change, by a part of the reason.
+_ADVICE = {
+    "no translation": "write it with the operators that the manual lists for this host",
+    "draws": "nothing, unless this is inference, where evaluation mode turns dropout off",
+    "is faster": "nothing; it runs on the faster side",
+    "option": "drop that option",
+    "not known until it runs": "give that argument as a Python number or tuple",
+    "depends on the content": "keep the shape fixed, as `where` does in place of a mask for an index",
+    "divisor could be 0": "divide by a Python number",
+    "gaps in memory": "call contiguous() on the tensor first",
+    "another device": "nothing; gkfuse runs on the CPU",
+    "failed to compile": "report it, with the reproducer that the warning names",
 }
 
 
@@ -40,7 +55,10 @@ class Stats(TypedDict):
 
 @dataclass(frozen=True)
 class Report:
-    """What became of the host's operators. Each list has the most memory traffic first. Print it for a table."""
+    """What became of the host's operators. Print it for a table.
+
+    Each list has the costliest first: by time where that was measured, and otherwise by memory traffic.
+    """
 
     fused: list[Tally]
     left_out: list[Tally]
@@ -51,11 +69,51 @@ class Report:
 
     def __str__(self) -> str:
         lines = [self._summary()]
+        width = max(map(len, ["left out", *(tally.op for tally in self.left_out)]))
+        is_timed = any(tally.seconds is not None for tally in self.left_out)
         if self.left_out:
-            width = max(len("left out"), *(len(tally.op) for tally in self.left_out))
-            lines.append(f"{'left out':{width}}  count  MB a run  reason")
-            lines += [f"{t.op:{width}}  {t.count:5}  {t.bytes / 1e6:8.1f}  {t.reason}" for t in self.left_out]
+            lines.append(f"{'left out':{width}}  count  {'ms so far' if is_timed else ' MB a run'}  reason")
+        for tally in self.left_out:
+            cost = 1e3 * (tally.seconds or 0) if is_timed else tally.bytes / 1e6
+            lines.append(f"{tally.op:{width}}  {tally.count:5}  {cost:9.1f}  {tally.reason}")
+            advice = next((text for cause, text in _ADVICE.items() if cause in (tally.reason or "")), "")
+            notes = {"called in": tally.site, "to change:": advice}
+            lines += [f"{'':{width + 20}}{label} {note}" for label, note in notes.items() if note]
         return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class KernelTime:
+    """Totals over all the runs of one kernel."""
+
+    name: str
+    pattern: str
+    scope: str
+    line: str
+    runs: int
+    seconds: float
+    bytes: float
+    operations: float
+    # "memory" or "FMA": the peak of this machine that the kernel comes nearer to.
+    limit: str
+    share_of_peak: float
+
+
+class Profile:
+    """What the option `profile` has measured. Print it for a table."""
+
+    def __init__(self, compiler: Compiler) -> None:
+        self._compiler = compiler
+        self._table = compiler.profile("table")
+        # The slowest first.
+        self.kernels = [KernelTime(**fields) for fields in json.loads(compiler.profile("json"))]
+
+    def __str__(self) -> str:
+        return self._table.rstrip()
+
+    def save_trace(self, path: str | os.PathLike[str]) -> None:
+        """Writes each launch so far, for ui.perfetto.dev."""
+        Path(path).write_bytes(os.fsencode(self._compiler.profile("trace")))
 
 
 def _text_of(name: str, argument: Option, worker: str | None) -> str:
@@ -80,6 +138,8 @@ def stats_of(compiler: Compiler) -> Stats:
     return cast(Stats, {name: kind(compiler.statistic(name)) for name, kind in Stats.__annotations__.items()})
 
 
-def report_of(compiler: Compiler) -> Report:
-    tallies = compiler.tallies()
+def report_of(compiler: Compiler, seconds: Mapping[tuple[str, str | None], float]) -> Report:
+    """`seconds` is by the operator and the reason."""
+    tallies = [replace(tally, seconds=seconds.get((tally.op, tally.reason))) for tally in compiler.tallies()]
+    tallies.sort(key=lambda tally: -(tally.seconds or 0))
     return Report([tally for tally in tallies if not tally.reason], [tally for tally in tallies if tally.reason])

@@ -13,7 +13,7 @@ import numpy as np
 from gkfuse import ops
 from gkfuse._api import call
 from gkfuse._compiler import graph_compiler
-from gkfuse._graph import Value
+from gkfuse._value import Value
 
 # Marks an operand that the formula writes.
 inout: TypeAlias = Value
@@ -84,4 +84,4 @@ def operator(formula: _Formula | None = None, *, stepwise: bool = False) -> Any:
     ]
     text = ast.unparse(translator.visit(definition))
     define(f"@stepwise\n{text}" if stepwise else text)
-    return functools.wraps(formula)(getattr(ops, definition.name))
+    return functools.wraps(formula)(functools.partial(ops._apply, definition.name))

@@ -18,9 +18,9 @@ import mindspore
 from gkfuse import _host
 from gkfuse._api import LIBRARIES
 from gkfuse._compiler import Compiler, Tally
-from gkfuse._host import Stats
+from gkfuse._host import Profile, Stats
 
-__all__ = ["Report", "Stats", "Tally", "disable", "enable", "report", "stats"]
+__all__ = ["Profile", "Report", "Stats", "Tally", "disable", "enable", "profile", "report", "stats"]
 
 # The adapter is built against this wheel's internal headers, which promise nothing to any other.
 _MINDSPORE_VERSION = "2.10.0"
@@ -99,6 +99,7 @@ def enable(
     threads: int | None = None,
     max_kernels: int | None = None,
     fast_math: bool | None = None,
+    profile: bool | None = None,
     target: Literal["cpu", "ascend"] | None = None,
 ) -> None:
     """Fuses each graph that MindSpore compiles from now on. Another call replaces the options.
@@ -114,6 +115,7 @@ def enable(
         threads: At most this many threads run a kernel, and never more than MindSpore's pool has.
         max_kernels: Fuses regions until they would have more kernels than this in all, to bisect a bad run.
         fast_math: Skips roundings between operators, and divides by multiplying.
+        profile: Times each run of each kernel, for `profile()`.
         target: With "ascend", `dump_dir` also gets each region as source for the NPU. The job runs on the CPU.
 
     Raises:
@@ -135,6 +137,7 @@ def enable(
         "threads": threads,
         "max_kernels": max_kernels,
         "fast_math": fast_math,
+        "profile": profile,
     }
     options = _host.option_texts(given, worker=os.environ.get("MS_NODE_ID"))  # msrun sets it.
     _require_operators(options["disabled_operators"])
@@ -153,7 +156,12 @@ def stats() -> Stats:
     return _host.stats_of(_compiler())
 
 
+def profile() -> Profile:
+    """Where the time in gkfuse's kernels has gone, under the option `profile`."""
+    return Profile(_compiler())
+
+
 def report() -> Report:
     """Which operators were left to MindSpore and why, the costliest first."""
-    found = _host.report_of(_compiler())
+    found = _host.report_of(_compiler(), {})
     return Report(found.fused, found.left_out, _plugin.cache_info().currsize > 0 and _plugin().is_model_eager())

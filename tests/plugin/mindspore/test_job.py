@@ -198,3 +198,23 @@ with open(f"{{rank}}.json", "w") as file:
     np.testing.assert_allclose(first[1], first[0], rtol=1e-5)
     assert "it communicates with other workers" in first[2]
     assert sorted(folder.name for folder in Path("dumps").iterdir()) == ["rank_0", "rank_1"]
+
+
+def test_the_profile_and_the_report_lead_back_to_the_model():
+    done = run_script("""
+class Block(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.query = nn.Dense(4, 4)
+
+    def construct(self, x):
+        return ops.asinh(self.query(x))
+
+gkfuse.mindspore.enable(profile=True)
+net = nn.SequentialCell([Block()])
+net.generate_scope()
+ms.jit(net.construct)(x[None]).asnumpy()
+print(gkfuse.mindspore.report(), gkfuse.mindspore.profile())
+""")
+    assert "called in 0 (job.py:17)" in done.stdout
+    assert " in 0.query (job.py:17)" in done.stdout

@@ -59,9 +59,9 @@ def test_floor_division_and_remainder_have_the_bits_of_numpy(evaluate, dtype):
         ("(x / 2, x / y)", FLAGS, FLAGS[::-1]),
     ],
 )
-def test_true_division_of_integers_gives_float32(evaluate, formula, x, y):
+def test_true_division_of_integers_gives_floats(evaluate, formula, x, y):
     for found, expected in zip(evaluate(formula, x, y), eval(formula, {"x": x, "y": y}), strict=True):
-        assert found.dtype == np.float32
+        assert found.dtype == (np.float64 if evaluate is on_values else np.float32)
         np.testing.assert_allclose(found, expected, rtol=2**-23)
 
 
@@ -78,10 +78,10 @@ def test_other_mixtures_have_the_types_of_numpy(evaluate, formula, x, y):
         assert_same(found, expected)
 
 
-def test_tensors_of_two_float_types_need_a_cast(evaluate):
+def test_in_a_definition_tensors_of_two_float_types_need_a_cast():
     for sign in ("/", "//", "%"):
         with pytest.raises(ValueError, match=r"float32.*float64"):
-            evaluate(f"x {sign} y", np.ones(2, np.float32), np.ones(2))
+            in_a_definition(f"x {sign} y", np.ones(2, np.float32), np.ones(2))
 
 
 def test_the_basic_operators_keep_their_meaning():

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from program import PROGRAM, ROOT, results_of
+from program import gkfuse as command
 
 import gkfuse
 from gkfuse import ops
@@ -144,3 +145,45 @@ def test_bytes_are_joined_along_their_rows(declared):
     graph = gkfuse.Graph()
     graph.output(ops.Concat([graph.input(name, declared, "uint8") for name in "ab"], axis=1))
     np.testing.assert_array_equal(graph.compile()(*parts), np.concatenate(parts, 1))
+
+
+def test_a_saved_graph_is_loaded_with_its_names_extents_and_updates():
+    graph = gkfuse.Graph()
+    total, x = graph.input("total", [3]), graph.input("x", [-1, 3])
+    graph.output(total * 1, "before")
+    ops.AssignAdd(total, x.sum(0))
+    graph.output(x.reshape(-1) * total[0], "y")
+    graph.save("g.gkf")
+    command("opt", "g.gkf", "-o", "fused.gkf")
+    for file in ("g.gkf", "fused.gkf"):
+        loaded, sums = gkfuse.load(file), np.ones(3, np.float32)
+        assert [(name, value.ndim) for name, value in loaded.inputs.items()] == [("total", 1), ("x", 2)]
+        before, y = loaded.compile()(x=X, total=sums)
+        assert (before.tolist(), sums.tolist(), y.tolist()) == ([1, 1, 1], [4, 6, 8], [0, 4, 8, 12, 16, 20])
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "tests/formats/samples").rglob("*.*")), ids=lambda file: file.name)
+def test_a_loaded_sample_gives_the_results_of_the_command(file):
+    graph = gkfuse.load(file)
+    shapes = {name: [size if isinstance(size, int) else 8 for size in x.shape] for name, x in graph.inputs.items()}
+    types = {name: "uint16" if x.dtype == "bfloat16" else x.dtype for name, x in graph.inputs.items()}
+    inputs = {name: np.random.default_rng(0).random(shape).astype(types[name]) for name, shape in shapes.items()}
+    expected, found = results_of(file, inputs), graph.compile()(**inputs)
+    for port, result in zip(graph._outputs, found if isinstance(found, tuple) else [found], strict=True):
+        np.testing.assert_allclose(result, expected[port.name], rtol=1e-6)
+
+
+def test_a_file_that_cannot_be_loaded_is_named():
+    with pytest.raises(ValueError, match=r"absent\.gkf"):
+        gkfuse.load("absent.gkf")
+
+
+def test_scopes_and_lines_reach_kernels_and_errors():
+    graph = gkfuse.Graph()
+    x = graph.input("x", ["n", 3])
+    with graph.scope("encoder"), graph.scope("3"):
+        graph.output(x @ graph.input("w", [3, 3]) + graph.input("y", ["m", 3]))
+    function = graph.compile()
+    assert "encoder.3.BatchMatMul" in function.to_dot()
+    with pytest.raises(ValueError, match=r"Add '\d+' in encoder\.3 \(test_graph\.py:\d+\)"):
+        function(X, X.T @ X, X.T @ X)

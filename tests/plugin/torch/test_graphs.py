@@ -6,7 +6,7 @@ from compiled import both_ways
 from torch.nn import functional as F
 
 import gkfuse.torch
-from gkfuse.torch._aten import half_precision
+from gkfuse.torch._aten import RULES, half_precision
 
 
 def test_inputs_may_be_permuted_expanded_offset_or_have_gaps():
@@ -160,3 +160,30 @@ def test_checkpointing_draws_the_same_dropout_again():
         return torch.utils.checkpoint.checkpoint(lambda x: F.dropout(x.exp(), 0.5).sin(), x, use_reentrant=False)
 
     assert "exp" in both_ways(block, (torch.randn(50, requires_grad=True),)).fused
+
+
+def test_a_tensor_may_be_assigned_its_own_rows():
+    def shuffle(x, places):
+        x[places] = x * 1
+
+    both_ways(shuffle, (torch.arange(6.0), torch.tensor([1, 2, 3, 4, 5, 0])), tolerance=0)
+
+
+def test_a_gradient_may_be_only_a_flag_for_zero_or_a_negation():
+    square, x = torch.compile(lambda x: x * x, backend="gkfuse"), torch.ones(4, requires_grad=True)
+    assert torch.autograd.grad(torch.sgn(square(x)).sum(), x)[0].tolist() == [0] * 4
+    assert torch.autograd.grad(square(x), x, torch._neg_view(torch.ones(4)))[0].tolist() == [-2] * 4
+
+
+def test_a_dynamic_integer_may_be_huge_or_not_fit_the_tensors_type():
+    def formulas(x, y):
+        return y + y.shape[0] * 10**13 // 3, x.clamp(max=y.shape[0]), y.float().var(0, correction=x.shape[0])
+
+    outcome = both_ways(formulas, (torch.tensor([1, 100, 200]).byte(), torch.arange(300)), dynamic=True)
+    assert outcome.left_out.keys() == {"clamp", "var"}
+
+
+def test_a_fault_in_a_rule_leaves_its_operator_to_pytorch(monkeypatch, capfd):
+    monkeypatch.setitem(RULES, torch.ops.aten.sin.default, lambda _out, _x: 1 / 0)
+    assert both_ways(lambda x: x.sin() * 2, (torch.randn(3),)).left_out.keys() == {"sin"}
+    assert "ZeroDivisionError" in capfd.readouterr().err

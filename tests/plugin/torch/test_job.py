@@ -1,15 +1,18 @@
 """Options, whole models, and what happens around a job."""
 
 import copy
+import json
 import os
 import subprocess
 import sys
+from collections import OrderedDict
 
 import pytest
 import timm
 import torch
 import transformers
 from compiled import both_ways, tallies
+from program import PROGRAM, ROOT
 from program import gkfuse as command
 
 import gkfuse.torch
@@ -139,3 +142,29 @@ def test_a_language_model_generates_eagers_tokens(cache):
     assert not [(op, reason) for op, reason in tallies() - before if reason and "empty" not in reason]
     with pytest.raises(IndexError):
         model.generate(prompt + 90, **settings)
+
+
+class Block(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.query = torch.nn.Linear(40, 40)
+
+    def forward(self, x):
+        return self.query(x).erfinv()
+
+
+def test_the_profile_and_the_report_lead_back_to_the_model(tmp_path):
+    model = torch.nn.Sequential(OrderedDict(encoder=torch.nn.Sequential(Block())))
+    torch.compile(model, backend="gkfuse", options={"profile": True})(X[None].requires_grad_()).sum().backward()
+    profile, report = gkfuse.torch.profile(), gkfuse.torch.report()
+    sites = {(kernel.scope, kernel.line.split(":")[0]) for kernel in profile.kernels}
+    assert {("encoder.0.query", "test_job.py"), ("gradients.encoder.0.query", "test_job.py")} <= sites
+    profile.save_trace(tmp_path / "trace.json")
+    assert len(json.loads((tmp_path / "trace.json").read_text())["traceEvents"]) == len(profile.kernels)
+    assert (report.left_out[0].op, report.left_out[0].seconds > 0) == ("erfinv", True)
+    assert "called in encoder.0 (test_job.py:" in str(report)
+
+
+def test_the_manual_lists_what_is_fused():
+    page = subprocess.check_output([sys.executable, ROOT / "tools/scripts/operators_page.py", PROGRAM], text=True)
+    assert (ROOT / "docs/operators.md").read_text() == page

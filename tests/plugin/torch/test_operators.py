@@ -176,3 +176,57 @@ def test_an_error_is_eagers(function, error):
             variant(*arguments)
         messages.append(str(raised.value).splitlines()[0])
     assert messages[0] == messages[1]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_scalars_are_rounded_to_half_precision_where_eager_rounds_them(dtype):
+    def formulas(x, large, tiny):
+        return x * large, x / large, x * 0 / tiny, x * 1.003, x - 2049, x + 0.1
+
+    x = torch.tensor([0.001, 0.5, 0, 0.7]).to(dtype)
+    assert_is_whole(formulas, x, torch.tensor(70000.0), torch.tensor(1e-8), tolerance=0)
+
+
+def test_a_pool_picks_the_last_nan():
+    x = torch.tensor([[[[math.nan, 1, 5, 5], [2, math.nan, 0, 1]]]], requires_grad=True)
+    assert_is_whole(lambda x: F.max_pool2d(x, 2, return_indices=True), x, tolerance=0)
+
+
+def test_the_logarithm_of_a_power_of_2_is_exact():
+    for dtype in (torch.float32, torch.float64):
+        both_ways(lambda x: x.log2(), (2 ** torch.arange(60, dtype=dtype),), tolerance=0)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda x: x.half().masked_fill(x > 0, -1e9),
+        lambda x: x.index_put((torch.arange(1),), x[:1].double()),
+        lambda x: x.index_copy(0, torch.arange(1).int(), x[:1]),
+    ],
+)
+def test_what_eager_refuses_is_refused(formula):
+    for function in (formula, torch.compile(formula, backend="gkfuse")):
+        with pytest.raises(RuntimeError):
+            function(torch.ones(3))
+
+
+def test_losses_and_sums_by_index():
+    def formulas(x, labels, slope):
+        losses = [F.cross_entropy(x, labels, reduction=kind, ignore_index=2) for kind in ("none", "mean", "sum")]
+        added = x.index_add(1, labels[0, 0], x[:, :2], alpha=2)
+        pointwise = F.binary_cross_entropy_with_logits(x, x.detach().sigmoid()), F.logsigmoid(x), F.prelu(x, slope)
+        return *losses, added, *pointwise, x.logsumexp(1), torch.xlogy(x, x * x)
+
+    x, slope = (torch.randn(shape, requires_grad=True) for shape in ((2, 4, 3, 2), (4,)))
+    assert_is_whole(formulas, x, torch.randint(4, (2, 3, 2)), slope)
+
+
+def test_operators_of_lists_are_fused_one_by_one():
+    def step(*tensors):
+        weights, gradients = list(tensors[:2]), list(tensors[2:])
+        torch._foreach_mul_(gradients, 1 / sum(torch._foreach_norm(gradients)))
+        torch._foreach_addcdiv_(weights, gradients, torch._foreach_maximum(gradients, 0.5), [0.1, 0.2])
+        torch._foreach_add_(weights, gradients, alpha=-2)
+
+    assert_is_whole(step, *(torch.randn(size) for size in (3, 5, 3, 5)))

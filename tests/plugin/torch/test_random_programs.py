@@ -75,7 +75,10 @@ def random_program(draw):
 def observed(function, inputs):
     """The outputs and the inputs, and the same after a write to each output, which shows what shares memory."""
     inputs = [copy_of(x) for x in inputs]
-    tensors = [*function(*inputs), *inputs]
+    try:
+        tensors = [*function(*inputs), *inputs]
+    except torch._dynamo.exc.BackendCompilerFailed as error:
+        return repr(error.inner_exception)
     seen = [x.tolist() for x in tensors]
     for place, output in enumerate(tensors[:4]):
         output.add_(100 * 2**place)

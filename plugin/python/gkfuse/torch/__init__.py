@@ -5,6 +5,7 @@ model = torch.compile(model, backend="gkfuse")
 
 import functools
 import os
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -15,17 +16,18 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from gkfuse import _host
 from gkfuse._compiler import Compiler, Tally
-from gkfuse._host import Report, Stats
+from gkfuse._host import Profile, Report, Stats
 from gkfuse.torch._decompositions import decompositions
 from gkfuse.torch._partition import fuse
-from gkfuse.torch._translation import Settings
+from gkfuse.torch._translation import Seconds, Settings
 
-__all__ = ["Report", "Stats", "Tally", "backend", "report", "stats"]
+__all__ = ["Profile", "Report", "Stats", "Tally", "backend", "profile", "report", "stats"]
 
 # AOTAutograd and the meanings of ATen's operators are private to PyTorch, and change between its releases.
 _TORCH_RELEASE = "2.16"
 
 _compiler = functools.cache(Compiler)
+_seconds: Seconds = defaultdict(float)
 
 
 def _settings(options: Mapping[str, _host.Option]) -> Settings:
@@ -34,7 +36,8 @@ def _settings(options: Mapping[str, _host.Option]) -> Settings:
     if unknown := [name for name in disabled if not hasattr(torch.ops.aten, name)]:
         raise ValueError(f"gkfuse: option 'disabled_operators': ATen has no operator '{min(unknown)}'")
     Compiler.try_options(texts)
-    return Settings(_compiler(), texts, disabled)
+    is_profiled = texts["profile"].lower() not in ("0", "false", "no", "off")
+    return Settings(_compiler(), texts, disabled, _seconds if is_profiled else None)
 
 
 def backend(
@@ -82,6 +85,11 @@ def stats() -> Stats:
     return _host.stats_of(_compiler())
 
 
+def profile() -> Profile:
+    """Where the time in gkfuse's kernels has gone, under the option `profile`."""
+    return Profile(_compiler())
+
+
 def report() -> Report:
     """Which operators were left to PyTorch and why, the costliest first."""
-    return _host.report_of(_compiler())
+    return _host.report_of(_compiler(), _seconds)

@@ -77,8 +77,6 @@ class _Bound:
     strides: list[tuple[int, ...] | None]
     # For the inputs that PyTorch has only predicted: the place, the shape and the type.
     predictions: list[tuple[int, tuple[int, ...], torch.dtype]]
-    # For the inputs that only have a length: the place among all, and memory of that length.
-    lengths: list[tuple[int, Tensor]]
     outputs: list[tuple[tuple[int, ...], Any, torch.dtype]]
     # For a number of threads: those threads, and the bytes of workspace that they need.
     resources: Callable[[int], tuple[Any, int]]
@@ -111,11 +109,9 @@ class _Call:
         """None if the kernels do not give what PyTorch expects for these sizes."""
         layouts = [port.layout(numbers) for port in self._inputs]
         shapes = [tuple(port.storage.stored(shape)) for port, (shape, _) in zip(self._inputs, layouts, strict=True)]
-        lengths = [
-            (place, _allocate((length(numbers),), (1,), torch.bool).zero_()) for place, length in self._lengths.items()
-        ]
-        for place, vector in lengths:
-            shapes.insert(place, tuple(vector.shape))
+        lengths = [(place, length(numbers)) for place, length in self._lengths.items()]
+        for place, length in lengths:
+            shapes.insert(place, (length, 0))
         try:
             region = bind(self._region, tuple(shapes))
         except ValueError:
@@ -128,7 +124,7 @@ class _Call:
             (place, layouts[place][0], port.dtype) for place, port in enumerate(self._inputs) if not port.is_guarded
         ]
         resources = functools.cache(lambda count: (_threads(count), call("region_workspace", region.handle, count)))
-        return _Bound(region, [strides for _, strides in layouts], predictions, lengths, outputs, resources)
+        return _Bound(region, [strides for _, strides in layouts], predictions, outputs, resources)
 
     def _run(self, bound: _Bound, inputs: Sequence[Tensor]) -> list[Tensor]:
         """It runs at each step, so it uses `map` where a comprehension would cost more than a small kernel."""
@@ -138,8 +134,8 @@ class _Call:
                 for x, strides, port in zip(inputs, bound.strides, self._inputs, strict=True)
             ]
         addresses = list(map(Tensor.data_ptr, inputs))
-        for place, vector in bound.lengths:
-            addresses.insert(place, vector.data_ptr())
+        for place in self._lengths:
+            addresses.insert(place, 0)
         outputs = list(starmap(_allocate, bound.outputs))
         threads, workspace_bytes = bound.resources(torch.get_num_threads())
         if workspace_bytes > _workspace.size:

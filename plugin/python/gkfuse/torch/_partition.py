@@ -7,6 +7,7 @@ so an output that is a view still shares its base's memory.
 
 import functools
 import operator
+import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -17,9 +18,9 @@ from gkfuse import UnsupportedError
 from gkfuse.torch import _last_bits, _memory
 from gkfuse.torch._call import compile_region
 from gkfuse.torch._in_place import update_in_place
-from gkfuse.torch._nodes import bytes_of, example_of, is_update, is_view, is_work, name_of
+from gkfuse.torch._nodes import example_of, is_update, is_view, is_work, name_of
 from gkfuse.torch._sizes import Sizes
-from gkfuse.torch._translation import Input, Settings, Translation
+from gkfuse.torch._translation import Input, Seconds, Settings, Translation
 
 _DRAWS = "it draws from PyTorch's generator"
 
@@ -53,6 +54,7 @@ class _Partition:
         self._views: set[fx.Node] = set()
         self._integers: set[fx.Node] = set()
         self._delicate = _last_bits.approximations_of_integers(module.graph)
+        self._reasons: dict[fx.Node, str | None] = {}
         self._steps: list[fx.Node | Translation] = []
         self._start_region()
         starts = _memory.starts_of_regions(module.graph) if name == "backward" else set()
@@ -86,8 +88,8 @@ class _Partition:
         if node.op == "call_function" and (waits or not is_part):
             try:
                 return self._take(node)
-            except ValueError as refusal:
-                self._count([node], _DRAWS if _only_draws(node) else str(refusal).removeprefix("gkfuse: "))
+            except Exception as error:
+                self._count([node], _DRAWS if _only_draws(node) else self._reason_from(error, name_of(node)))
         if waits or (_has_effect(node) and not _only_draws(node)):
             self._end_region()
         self._steps.append(node)
@@ -105,9 +107,17 @@ class _Partition:
         if is_update(node):
             self._pending.add(node.all_input_nodes[0])
 
+    def _reason_from(self, error: Exception, subject: str) -> str:
+        """Anything but a refusal is a fault of ours, which must not stop the user's program."""
+        if isinstance(error, ValueError):
+            return str(error).removeprefix("gkfuse: ")
+        self._settings.compiler.warn(f"{subject} stays with PyTorch after a fault in gkfuse; please report {error!r}")
+        return "gkfuse failed to compile it"
+
     def _count(self, nodes: Iterable[fx.Node], reason: str | None) -> None:
         for node in filter(is_work, nodes):
-            self._settings.compiler.count(name_of(node), reason, sum(map(bytes_of, (node, *node.all_input_nodes))))
+            self._region.count(node, reason)
+            self._reasons[node] = reason
 
     def _needed_by_pytorch(self) -> set[fx.Node]:
         open_nodes = list(self._module.graph.output_node().all_input_nodes)
@@ -140,8 +150,8 @@ class _Partition:
         unfused = functools.cache(lambda: self._unfused(region, outputs))
         try:
             call = compile_region(region, outputs, self._sizes, unfused)
-        except ValueError as refusal:
-            self._count(region.nodes, str(refusal).removeprefix("gkfuse: "))
+        except Exception as error:
+            self._count(region.nodes, self._reason_from(error, f"a region of the {self._name} graph"))
             return lambda *arguments: unfused()(*arguments)
         self._count(region.nodes, None)
         return call
@@ -151,6 +161,9 @@ class _Partition:
         graph = copier.graph
         for node in self._inputs:
             copier.copy(node)
+        for node in self._inputs:
+            if node.name.startswith("tangents") and isinstance(example_of(node), torch.Tensor):
+                copier.copies[node] = graph.call_function(_in_memory, (copier.copies[node],))
         numbers = [
             copier.copy(node) if axis is None else graph.call_method("size", (copier.copy(node), axis))
             for node, axis in self._sizes.sources.values()
@@ -159,7 +172,9 @@ class _Partition:
         needed = self._needed_by_pytorch()
         for step in self._steps:
             if isinstance(step, fx.Node):
-                copier.copy(step)
+                copy = copier.copy(step)
+                if self._settings.seconds is not None and step in self._reasons:
+                    copy.target = _timed(step.target, self._settings.seconds, (name_of(step), self._reasons[step]))
                 continue
             outputs = [node for node in step.nodes if node in needed]
             if outputs or any(map(is_update, step.nodes)):
@@ -175,6 +190,23 @@ class _Partition:
 
 def _inputs_of(region: Translation) -> list[fx.Node]:
     return [port.node for port in region.ports if isinstance(port, Input)]
+
+
+def _in_memory(gradient: torch.Tensor) -> torch.Tensor:
+    """Autograd may hand over a tensor that only has a flag for being zero or negated. No guard looks at those."""
+    if gradient._is_zerotensor():
+        return torch.zeros(gradient.shape, dtype=gradient.dtype, device=gradient.device)
+    return gradient.resolve_neg()
+
+
+def _timed(op: Callable[..., Any], totals: Seconds, key: tuple[str, str | None]) -> Callable[..., Any]:
+    def timed(*arguments: Any, **named: Any) -> Any:
+        start = time.perf_counter()
+        result = op(*arguments, **named)
+        totals[key] += time.perf_counter() - start
+        return result
+
+    return timed
 
 
 def _has_effect(node: fx.Node) -> bool:

@@ -37,11 +37,8 @@ class Sizes:
     def knows(self, size: Size) -> bool:
         if isinstance(size, int):
             return True
-        return (
-            not expression(size)
-            .xreplace(dict.fromkeys(self.sources, sympy.Dummy()))
-            .has(*expression(size).free_symbols)
-        )
+        formula = expression(size)
+        return not formula.xreplace({source: sympy.Dummy() for source in self.sources}).has(*formula.free_symbols)
 
     def evaluator(self, size: Any) -> Callable[[Numbers], int]:
         """Takes a Size, or its expression."""

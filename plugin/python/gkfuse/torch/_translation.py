@@ -2,6 +2,7 @@
 
 import inspect
 import operator
+from ctypes import c_int64
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +10,20 @@ import torch
 from torch import fx
 
 from gkfuse import Extent, Graph, UnsupportedError, Value, ops
+from gkfuse._api import call
 from gkfuse._compiler import Compiler
 from gkfuse.torch._aten import RULES, DynamicInteger, Result, dtype_name
-from gkfuse.torch._nodes import example_of, is_update, is_view, name_of
+from gkfuse.torch._call_sites import call_site_of
+from gkfuse.torch._nodes import bytes_of, example_of, is_update, is_view, name_of
 from gkfuse.torch._sizes import Size, Sizes, expression, typical
 from gkfuse.torch._storage import Storage, is_dense
 
 _TYPES = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 _TYPES |= {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+
+
+# What PyTorch has spent on the operators that were left to it, by their name and the reason.
+Seconds = dict[tuple[str, str | None], float]
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,8 @@ class Settings:
     # For the compiler.
     options: dict[str, str]
     disabled_operators: frozenset[str]
+    # None without the option `profile`.
+    seconds: Seconds | None
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,8 @@ class Translation(Graph):
 
     def __init__(self, name: str, sizes: Sizes, settings: Settings, views: set[fx.Node]) -> None:
         """`views` are those that each region may repeat, where it would otherwise take their results."""
-        self._start(settings.compiler, name, settings.options)
+        self._start(settings.compiler, settings.options, "graph_create", name)
+        self._site = ("", "")
         self.name = name
         self._sizes = sizes
         self.settings = settings
@@ -55,7 +65,7 @@ class Translation(Graph):
         self._values: dict[fx.Node, Any] = {}
         self._names: dict[Any, str] = {}
         self._stored: dict[fx.Node, tuple[Value, Storage]] = {}
-        # In the order of the graph's inputs. An expression stands for a vector of that length, which gives it a name.
+        # In the order of the graph's inputs. An expression stands for an empty tensor of that length, which names it.
         self.ports: list[Input | Any] = []
         # In order, with the views that it repeats.
         self.nodes: list[fx.Node] = []
@@ -75,6 +85,15 @@ class Translation(Graph):
         self.output(storage.to_stored(self._values[node]))
         return storage
 
+    def count(self, node: fx.Node, reason: str | None) -> None:
+        """Enters it in the report."""
+        call("set_call_site", self._handle, *call_site_of(node))
+        traffic = sum(map(bytes_of, (node, *node.all_input_nodes)))
+        call("graph_count", self._handle, name_of(node), reason, c_int64(traffic))
+
+    def _call_site(self) -> tuple[str, str]:
+        return self._site
+
     def _translate(self, node: fx.Node) -> Any:
         rule = RULES.get(node.target)
         if rule is None:
@@ -86,11 +105,11 @@ class Translation(Graph):
         results = [x if x is None else Result(self, dtype_name(x.dtype), self._shape(x), node) for x in wanted]
         is_single = isinstance(example_of(node), torch.Tensor)
         try:
-            call = inspect.signature(rule).bind(results[0] if is_single else results, *arguments, **named)
+            bound = inspect.signature(rule).bind(results[0] if is_single else results, *arguments, **named)
         except TypeError as error:
             raise UnsupportedError(f"gkfuse does not understand its arguments: {error}") from None
-        self._source = (name_of(node).encode(), node.name.encode())
-        found = _leaves(rule(*call.args, **call.kwargs))
+        self._source, self._site = (name_of(node).encode(), node.name.encode()), call_site_of(node)
+        found = _leaves(rule(*bound.args, **bound.kwargs))
         values: list[Any] = [
             result and self._fitted(value, result) for value, result in zip(found, results, strict=True)
         ]
@@ -130,8 +149,7 @@ class Translation(Graph):
             a != b and (isinstance(a, int) or isinstance(b, int)) for a, b in zip(shape, result.shape, strict=True)
         ):
             value = ops.BroadcastTo(value, shape=result.shape)
-        if value.dtype != result.dtype:
-            value = ops.Cast(value, dst_type=result.dtype)
+        value = value.astype(result.dtype, copy=False)
         # An input's name means its content at the time, which a later update would change.
         return ops.Identity(value) if any(value is stored for stored, _ in self._stored.values()) else value
 
@@ -187,6 +205,6 @@ class Translation(Graph):
             if not formula.is_nonnegative:
                 raise UnsupportedError("it has a dynamic integer that may be negative")
             name = self._names[formula] = str(formula) if formula.is_Symbol else f"extent{len(self._names)}"
-            self.input(f"length of {name}", [name], "bool")
+            self.input(f"length of {name}", [name, 0], "bool")
             self.ports.append(formula)
         return self._names[formula]

@@ -114,12 +114,12 @@ def subtract_from(out: Result, a: Operand, b: Operand, alpha: Operand = 1) -> Va
 
 @rule("mul.Tensor mul.Scalar")
 def multiply(out: Result, a: Operand, b: Operand) -> Value:
-    return out.wide(a) & out.wide(b) if out.dtype == "bool" else out.wide(a) * out.wide(b)
+    return out.wide(a) & out.wide(b) if out.dtype == "bool" else out.wide(a) * out.factor(b)
 
 
 @rule("prims::fma")
 def multiply_and_add(out: Result, a: Operand, b: Operand, c: Operand) -> Value:
-    return out.wide(a) * out.wide(b) + out.wide(c)
+    return out.factor(a) * out.factor(b) + out.wide(c)
 
 
 def _require_known_divisor(out: Result, divisor: Operand) -> None:
@@ -127,11 +127,11 @@ def _require_known_divisor(out: Result, divisor: Operand) -> None:
     require(is_float(out.dtype) or (isinstance(divisor, int) and divisor != 0), "its integer divisor could be 0")
 
 
-@rule("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode")
+@rule("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode true_divide.Tensor true_divide.Scalar")
 def divide(out: Result, a: Operand, b: Operand, *, rounding_mode: str | None = None) -> Any:
     require(rounding_mode is None or not is_float(out.dtype), "it rounds a quotient of floats")
     _require_known_divisor(out, b)
-    return (ops.FloorDiv if rounding_mode == "floor" else ops.RealDiv)(out.wide(a), out.wide(b))
+    return (ops.FloorDiv if rounding_mode == "floor" else ops.RealDiv)(out.wide(a), out.factor(b))
 
 
 @rule("floor_divide floor_divide.Scalar")
@@ -157,6 +157,7 @@ def power(out: Result, base: Operand, exponent: Operand) -> Any:
 
 @rule("log2")
 def log2(out: Result, x: Value) -> Any:
+    require(out.dtype != "float64", "gkfuse could miss the exact logarithm of a power of 2")
     return ops.Log(converted(out.graph, x, "float64")) / math.log(2)
 
 
@@ -182,8 +183,8 @@ def gelu(out: Result, x: Value, *, approximate: str = "none") -> Any:
 
 @rule("clamp clamp.Tensor clamp_min clamp_min.Tensor")
 def clamp(out: Result, x: Value, least: Operand | None = None, most: Operand | None = None) -> Any:
-    above = out.exact(x) if least is None else ops.Maximum(out.exact(x), out.exact(least))
-    return above if most is None else ops.Minimum(above, out.exact(most))
+    above = out.exact(x) if least is None else ops.Maximum(out.exact(x), out.checked(least))
+    return above if most is None else ops.Minimum(above, out.checked(most))
 
 
 @rule("clamp_max clamp_max.Tensor")
@@ -198,7 +199,7 @@ def where(out: Result, condition: Value, yes: Operand, no: Operand) -> Any:
 
 @rule("masked_fill.Scalar masked_fill.Tensor")
 def masked_fill(out: Result, x: Value, mask: Value, filler: Operand) -> Any:
-    return where(out, mask, filler, x)
+    return where(out, mask, out.checked(filler), x)
 
 
 @rule("_to_copy clone prims::convert_element_type lift_fresh_copy")
@@ -219,7 +220,7 @@ def scalar(out: Result, number: Operand, **placement: Any) -> Value:
 
 @rule("full full_like new_full fill.Scalar fill.Tensor")
 def full(out: Result, *arguments: Any, **placement: Any) -> Value:
-    return convert(out, arguments[-1], **placement)
+    return convert(out, out.checked(arguments[-1]), **placement)
 
 
 @rule("zero zeros zeros_like new_zeros")

@@ -115,7 +115,10 @@ def max_pool(
     window = _pooling(x, size, stride, padding)
     greatest = ops.MaxPool(x, **window, ceil_mode=rounds_up)
     pads = window.pop("pad_list")[::2]
-    return [greatest, outs[1] and ops.MaxPoolWithArgmaxV2(x, **window, pads=pads, ceil_mode=rounds_up)[1]]
+    return [
+        greatest,
+        outs[1] and ops.MaxPoolWithArgmaxV2(x, **window, pads=pads, ceil_mode=rounds_up, last_nan=True)[1],
+    ]
 
 
 @rule("max_pool2d_with_indices_backward")
@@ -123,7 +126,7 @@ def max_pool_gradient(_out: Result, dy: Value, x: Value, *settings: Any) -> Any:
     """It finds the maxima again, which is faster than following their places."""
     size, stride, padding, dilation, rounds_up, _places = settings
     require(set(dilation) == {1}, "its window is dilated")
-    return ops.MaxPoolGrad(x, dy, dy, **_pooling(x, size, stride, padding), ceil_mode=rounds_up)
+    return ops.MaxPoolGrad(x, dy, dy, **_pooling(x, size, stride, padding), ceil_mode=rounds_up, last_nan=True)
 
 
 def _averaging(

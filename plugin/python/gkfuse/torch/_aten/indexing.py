@@ -20,6 +20,13 @@ from gkfuse.torch._aten.rules import (
 )
 from gkfuse.torch._storage import inverse, transposed
 
+_DYNAMIC_SUMS = "it adds into a tensor of a dynamic size"
+
+
+def _sums_by_row(updates: Value, rows: Value, count: Any) -> Any:
+    require(isinstance(count, int), _DYNAMIC_SUMS)
+    return ops.SegmentSumOrSkip(updates, rows, num_segments=count)
+
 
 @rule("embedding")
 def embedding(_out: Result, table: Value, indices: Value, *_for_its_gradient: Any) -> Any:
@@ -29,7 +36,7 @@ def embedding(_out: Result, table: Value, indices: Value, *_for_its_gradient: An
 @rule("embedding_dense_backward")
 def embedding_gradient(_out: Result, dy: Value, indices: Value, rows: int, padding: int, by_frequency: bool) -> Any:
     require(not by_frequency, "it scales by how often a row is named")
-    return ops.SegmentSumOrSkip(dy, ops.Select(indices == padding, -1, indices), num_segments=rows)
+    return _sums_by_row(dy, ops.Select(indices == padding, -1, indices), rows)
 
 
 @rule("index_select")
@@ -65,6 +72,7 @@ def scatter(out: Result, x: Value, dim: int, indices: Value, source: Operand) ->
 
 @rule("scatter_add")
 def scatter_add(out: Result, x: Value, dim: int, indices: Value, source: Value) -> Any:
+    require(all(isinstance(size, int) for size in x.shape), _DYNAMIC_SUMS)
     operands = (widened(x), _within(x, dim, indices), widened(_updates(out, source, indices)))
     return widened(x) + ops.GatherDGradV2(*operands, dim=dim, check_indices=False)
 
@@ -111,6 +119,7 @@ def _with_rows(x: Value, places: Sequence[Value], shape: Sequence[Any], rows: Va
 
 @rule("index_put index_put_ _unsafe_index_put")
 def index_put(out: Result, x: Value, indices: Sequence[Value | None], values: Value, accumulates: bool = False) -> Any:
+    require(values.dtype == x.dtype, "its values have another type than its tensor")
     indexed = _Indexed(x, indices)
     rows = indexed.from_result_order(out.exact(values))
     if not accumulates:
@@ -118,13 +127,26 @@ def index_put(out: Result, x: Value, indices: Sequence[Value | None], values: Va
             _with_rows(indexed.tensor, indexed.places, indexed.rows.extents, rows), inverse(indexed.order)
         )
     require(is_float(out.dtype), "it adds integers")
-    sums = ops.SegmentSumOrSkip(widened(rows), indexed.rows, num_segments=math.prod(indexed.lengths))
+    sums = _sums_by_row(widened(rows), indexed.rows, math.prod(indexed.lengths))
     return widened(x) + transposed(reshaped(sums, indexed.tensor.extents), inverse(indexed.order))
+
+
+@rule("index_add")
+def index_add(out: Result, x: Value, dim: int, indices: Value, source: Value, *, alpha: Operand = 1) -> Any:
+    require(x.ndim > 0 and indices.ndim == 1, "its tensor or its index has no axis")
+    require(
+        x.dtype == source.dtype in ("float32", "float64"),
+        "PyTorch rounds its sums after each row, or they are integers",
+    )
+    axis = axis_of(x, dim)
+    rows = (source if alpha == 1 else source * out.factor(alpha)).swapaxes(0, axis)
+    return x + _sums_by_row(rows, checked(indices, 0, x.extents[axis]), x.extents[axis]).swapaxes(0, axis)
 
 
 @rule("index_copy index_copy_")
 def index_copy(out: Result, x: Value, dim: int, indices: Value, source: Value) -> Any:
     require(x.ndim > 0 and indices.ndim == 1, "its tensor or its index has no axis")
+    require((indices.dtype, source.dtype) == ("int64", x.dtype), "PyTorch refuses these types")
     axis = axis_of(x, dim)
     shape = source.extents[: axis + 1]
     places = [*(counting(out.graph, length) for length in shape[:-1]), checked(indices, 0, x.extents[axis])]

@@ -27,9 +27,9 @@ def multiply_and_add(out: Result, x: Value, a: Value, b: Value, *, beta: Operand
     require(
         isinstance(alpha, int | float) and isinstance(beta, int | float) and alpha != 0, "a factor is dynamic, or 0"
     )
-    product = _contract(out, a, b) if alpha == 1 else _contract(out, a, b) * out.wide(alpha)
+    product = _contract(out, a, b) if alpha == 1 else _contract(out, a, b) * out.factor(alpha)
     # A factor of 0 also hides a NaN.
-    return product if beta == 0 else product + (out.wide(x) if beta == 1 else out.wide(x) * out.wide(beta))
+    return product if beta == 0 else product + (out.wide(x) if beta == 1 else out.wide(x) * out.factor(beta))
 
 
 def _attend(op: str, leading: list[Value], mask: Value | None, is_causal: bool, scale: float | None) -> Any:

@@ -11,6 +11,7 @@ from gkfuse.torch._aten.rules import (
     converted,
     is_float,
     require,
+    require_static,
     reshaped,
     rule,
     widened,
@@ -80,6 +81,7 @@ rule("_log_softmax")(_of_rows("LogSoftmax"))
 def variance_and_mean(
     _outs: Any, x: Value, dims: Dims = None, *, correction: float | None = None, keepdim: bool = False
 ) -> list[Value]:
+    require_static(correction)
     x, axes = widened(x), _axes(x, dims)
     mean = ops.ReduceMean(x, axis=axes, keep_dims=keepdim)
     if x.dtype == "float32":
@@ -145,3 +147,20 @@ def likelihood_loss_gradient(
 ) -> Any:
     operands = (x, dy, labels, _class_weights(x, weights), total)
     return ops.NLLLossGrad(*operands, reduction=_REDUCTIONS[reduction], ignore_index=ignored)
+
+
+def _by_pixel(x: Value) -> Value:
+    """The scores of images, with a row for each pixel."""
+    return x.transpose(0, 2, 3, 1).reshape(math.prod([x.extents[0], *x.extents[2:]]), x.extents[1])
+
+
+@rule("nll_loss2d_forward")
+def image_loss(outs: Any, x: Value, labels: Value, weights: Value | None, reduction: int, ignored: int) -> list[Value]:
+    loss, total = likelihood_loss(outs, _by_pixel(x), labels.ravel(), weights, reduction, ignored)
+    return [loss if reduction else loss.reshape(labels.extents), total]
+
+
+@rule("nll_loss2d_backward")
+def image_loss_gradient(out: Result, dy: Value, x: Value, labels: Value, *settings: Any) -> Value:
+    dx = likelihood_loss_gradient(out, dy.ravel() if dy.ndim else dy, _by_pixel(x), labels.ravel(), *settings)
+    return dx.reshape(*labels.extents, x.extents[1]).transpose(0, 3, 1, 2)

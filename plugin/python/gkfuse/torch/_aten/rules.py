@@ -19,6 +19,7 @@ Operand = Value | Extent | float
 _Rule = TypeVar("_Rule", bound=Callable[..., Any])
 
 RULES: dict[Any, Callable[..., Any]] = {}
+_HOLD_ANY_SIZE = ("int32", "int64", "bfloat16", "float32", "float64")
 
 
 class DynamicInteger(Extent):
@@ -34,7 +35,7 @@ class Result:
     graph: Graph
     dtype: str
     shape: list[Any]
-    # For the few rules that depend on strides.
+    # For the rules that depend on strides, or on the sizes in the call that is being compiled.
     node: torch.fx.Node
 
     def exact(self, x: Operand) -> Value:
@@ -42,8 +43,20 @@ class Result:
         return converted(self.graph, x, self.dtype)
 
     def wide(self, x: Operand) -> Value:
-        """In the type in which PyTorch computes the result. A number is not rounded to half precision on the way."""
-        return widened(self.exact(x)) if isinstance(x, Value) else converted(self.graph, x, wide_type(self.dtype))
+        """Rounded to the result's type, and then in the type in which PyTorch computes that."""
+        return widened(self.exact(x))
+
+    def factor(self, x: Operand) -> Value:
+        """The same for a factor or a divisor, which is not rounded to half precision on the way if it is a scalar."""
+        is_scalar = not isinstance(x, Value) or x.ndim == 0
+        return converted(self.graph, x, wide_type(self.dtype)) if is_scalar else self.wide(x)
+
+    def checked(self, x: Operand) -> Value:
+        """In the result's type, for an operator that raises an error if a number does not fit there."""
+        if isinstance(x, int | float) and is_float(self.dtype) and math.isfinite(x):
+            require(abs(x) <= torch.finfo(getattr(torch, self.dtype)).max, f"{x} is no {self.dtype}")
+        require(not isinstance(x, Extent) or self.dtype in _HOLD_ANY_SIZE, f"a dynamic integer may be no {self.dtype}")
+        return self.exact(x)
 
 
 def rule(names: str) -> Callable[[_Rule], _Rule]:
@@ -62,6 +75,10 @@ def rule(names: str) -> Callable[[_Rule], _Rule]:
 def require(condition: object, reason: str) -> None:
     if not condition:
         raise UnsupportedError(reason)
+
+
+def require_static(*settings: Any) -> None:
+    require(not any(isinstance(setting, Extent) for setting in settings), "one of its settings is a dynamic integer")
 
 
 def dtype_name(dtype: torch.dtype) -> str:

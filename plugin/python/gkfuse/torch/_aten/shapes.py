@@ -14,6 +14,7 @@ from gkfuse.torch._aten.rules import (
     counting,
     replaced,
     require,
+    require_static,
     reshaped,
     rule,
 )
@@ -78,7 +79,7 @@ def _first_place(x: Value, axis: int, start: Any) -> Any:
 
 
 def _part(x: Value, axis: int, start: Any, shape: Sequence[Any], step: int = 1) -> Any:
-    require(isinstance(step, int), "its step is dynamic")
+    require_static(step)
     begin, strides = replaced([0] * x.ndim, axis, start), replaced([1] * x.ndim, axis, step)
     return ops.Subsample(x, begin=begin, strides=strides, shape=list(shape))
 
@@ -120,7 +121,7 @@ def replace_slice(
 ) -> Any:
     axis = axis_of(x, dim)
     first, length = _first_place(x, axis, start), part.extents[axis]
-    require(isinstance(step, int), "its step is dynamic")
+    require_static(step)
     if step != 1:
         offsets = counting(out.graph, out.shape[axis]) - first
         is_named = (offsets >= 0) & (offsets % step == 0) & (offsets < length * step)
@@ -138,7 +139,8 @@ def replace_place(out: Result, x: Value, part: Value, dim: int, index: Any) -> A
 
 @rule("constant_pad_nd")
 def pad(out: Result, x: Value, widths: Sequence[Any], filler: Operand = 0) -> Any:
-    return ops.PadV3(x, out.exact(filler), paddings=widths)
+    require_static(*widths)
+    return ops.PadV3(x, out.checked(filler), paddings=widths)
 
 
 @rule("reflection_pad1d reflection_pad2d reflection_pad3d")
@@ -155,6 +157,7 @@ def flip(_out: Result, x: Value, dims: Sequence[int]) -> Any:
 @rule("roll")
 def roll(_out: Result, x: Value, shifts: Sequence[int], dims: Sequence[int] = ()) -> Any:
     require(dims and len({axis_of(x, dim) for dim in dims}) == len(dims), "it rolls the whole tensor, or an axis twice")
+    require_static(*shifts)
     return ops.Roll(x, shifts=shifts, dims=dims)
 
 
@@ -168,9 +171,11 @@ def repeat(out: Result, x: Value, counts: Sequence[Any]) -> Any:
 
 @rule("tril")
 def lower_triangle(_out: Result, x: Value, diagonal: int = 0) -> Any:
+    require_static(diagonal)
     return ops.Tril(x, diagonal=diagonal)
 
 
 @rule("triu")
 def upper_triangle(_out: Result, x: Value, diagonal: int = 0) -> Any:
+    require_static(diagonal)
     return ops.Triu(x, diagonal=diagonal)

@@ -1,4 +1,4 @@
-// What the commands write their JSON with.
+// What gkfuse writes its JSON with.
 #pragma once
 
 #include <rapidjson/prettywriter.h>

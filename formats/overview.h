@@ -1,0 +1,25 @@
+// Draws a graph with one box for each kernel, in the boxes of their scopes.
+#pragma once
+
+#include "formats/scopes.h"
+
+namespace gkfuse {
+
+struct Overview {
+  /// What a box of the picture stands for: one node, or else closed scopes that differ only in their numbers.
+  struct Box {
+    NodeId node = 0;
+    std::vector<const ScopeTree*> scopes = {};
+  };
+
+  /// In Graphviz's language. It names nothing outside the scope, so equal layers have equal pictures.
+  std::string dot;
+  /// The box `i` has the id "box<i>".
+  std::vector<Box> boxes;
+};
+
+enum class Children : uint8_t { kOpen, kClosed };
+
+Overview overview_of(const Graph& graph, const ScopeTree& scope, Children children);
+
+}  // namespace gkfuse

@@ -1,0 +1,92 @@
+"""Pictures and profiles of a whole model. The page is tried in a real browser."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from program import gkfuse as command
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+
+import gkfuse
+
+HOSTILE = "</script><img src=x onerror='document.title=1'> & \\N 图"
+
+
+@pytest.fixture(autouse=True)
+def model(in_own_folder):
+    graph = gkfuse.Graph("model")
+    x = graph.input("x", [64, 64])
+    for layer in range(12):
+        for part in ("query", "key", "value", "dense"):
+            with graph.scope(f"encoder.{layer}.{part}"):
+                x = x @ graph.input(f"{part}{layer}", [64, 64])
+    with graph.scope(HOSTILE):
+        graph.output(x @ graph.input("head", [64, 1 << 15]))
+    graph.save("model.gkf")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    for flag in ("headless", "no-sandbox", "window-size=1400,900", "disable-background-networking"):
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(options, webdriver.ChromeService("/usr/bin/chromedriver")) as driver:
+        yield driver
+
+
+def test_the_page_folds_searches_zooms_and_explains(browser):
+    command("bench", "model.gkf", "--html", "model.html")
+    browser.get(Path("model.html").resolve().as_uri())
+
+    def find(selector):
+        return browser.find_element(By.CSS_SELECTOR, selector)
+
+    def click(label):
+        browser.find_element(By.XPATH, f"//*[self::button or @class='node'][contains(., '{label}')]").click()
+
+    assert HOSTILE in find("aside li").text  # It is the slowest.
+    assert not browser.find_elements(By.TAG_NAME, "img")
+    click("48 kernels")
+    click("12 blocks")
+    click("encoder.7")
+    assert len(browser.find_elements(By.CSS_SELECTOR, "main .node")) == 4
+    click("value")
+    for expected in ("encoder.7.value, test_page.py", "% of a run", "Why it is not fused", "Schedule"):
+        assert expected in find("aside").text
+    width = find("#box0").size["width"]
+    find("#in").click()
+    assert find("#box0").size["width"] > width
+    find("input").send_keys("ENCODER.11 dense")
+    assert find("aside h2").text == "1 found"
+    assert not browser.get_log("browser")
+
+
+def test_a_picture_may_have_one_box_for_each_kernel_or_show_one_scope():
+    command("opt", "model.gkf", "--overview", "--svg", "all.svg", "--html", "all.html")
+    assert Path("all.svg").read_text().count('class="node"') == 49
+    kernels = json.loads(command("opt", "model.gkf", "--scope", "encoder.1", "--dot", "one.dot", "--json").stdout)[
+        "kernels"
+    ]
+    assert [kernel["scope"] for kernel in kernels] == [
+        f"encoder.1.{part}" for part in ("query", "key", "value", "dense")
+    ]
+    assert "encoder.1.key.BatchMatMul" in command("draw", "one.dot").stdout
+    assert "one scope is 'encoder'" in command("opt", "model.gkf", "--scope", "decoder", status=2).stderr
+    assert "Graphviz's language" in command("draw", "model.gkf", status=2).stderr
+
+
+def test_the_profile_counts_each_kernels_runs_and_work():
+    kernels = json.loads(command("bench", "model.gkf", "--profile", "--json", "--trace", "trace.json").stdout)
+    head = next(kernel for kernel in kernels if kernel["scope"] == HOSTILE)
+    assert (head["operations"], head["bytes"]) == (
+        head["runs"] * 2 * 64 * 64 * 2**15,
+        head["runs"] * 4 * 64 * (64 + 2**16),
+    )
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    assert len(events) == 49 * head["runs"]
+    np.testing.assert_allclose(
+        sum(event["dur"] for event in events), 1e6 * sum(kernel["seconds"] for kernel in kernels)
+    )
+    assert "29 other kernels" in command("bench", "model.gkf", "--profile").stdout
