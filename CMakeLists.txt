@@ -45,6 +45,7 @@ foreach(layer ir expanders dialects formats fusion schedule runtime backends plu
 endforeach()
 include(tools/install.cmake)
 
+option(BUILD_TESTING "Build the tests, which need more packages" OFF)
 include(CTest)
 if(BUILD_TESTING)
   add_executable(softmax examples/softmax.c)

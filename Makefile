@@ -10,7 +10,7 @@ SOAK = $(CTEST) --test-dir build --timeout 36000
 # Lets another clone use what this one compiled.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build run test lint soak sanitize fuzz bench bench-training bench-torch clean
+.PHONY: build run wheel test lint soak sanitize fuzz bench bench-training bench-torch clean
 
 # Leaves the program in build/bin, and the Python package in .venv.
 build: build/build.ninja
@@ -24,15 +24,19 @@ run: build
 	@echo "The fused graph is drawn in $(CURDIR)/build/example.svg"
 	.venv/bin/python examples/train.py
 
-test: build build/pto .venv/.torch
+wheel: .venv/.ready
+	.venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements-wheel.txt
+	tools/wheel.sh dist
+
+test: build/.tests build build/pto
 	$(CMAKE) --build build --parallel $(JOBS)
 	$(CTEST) --test-dir build
 
-lint: build .venv/.torch
+lint: build/.tests build
 	$(CMAKE) --build build --parallel $(JOBS)
 	tools/lint.sh
 
-soak: build build/pto .venv/.torch
+soak: build/.tests build build/pto
 	$(CMAKE) --build build --parallel $(JOBS) --target gkfuse_tests
 	GKFUSE_TEST_SEEDS=20000 $(SOAK) --tests-regex 'RandomGraph.*Cpu'
 	GKFUSE_TEST_SEEDS=5000 $(SOAK) --tests-regex 'RandomGraph' --exclude-regex 'Cpu|Templates'
@@ -43,7 +47,7 @@ soak: build build/pto .venv/.torch
 sanitize: export LD_LIBRARY_PATH = $(shell clang -print-runtime-dir)
 sanitize: export LSAN_OPTIONS := suppressions="$(CURDIR)/tests/sanitizers/leaks.txt":print_suppressions=0
 # Python has to start with the sanitizers' library, and neither it nor MindSpore frees all at exit.
-sanitize: .venv/.torch build/pto
+sanitize: .venv/.tests build/pto
 	$(CMAKE) --preset sanitize
 	$(CMAKE) --build build/sanitize --parallel $(JOBS)
 	$(CTEST) --test-dir build/sanitize --timeout 7200 --exclude-regex ^Python
@@ -51,9 +55,9 @@ sanitize: .venv/.torch build/pto
 	ln -sf $(abspath $(SITE_PACKAGES)/halide $(SITE_PACKAGES)/mindspore) build/sanitize/packages
 	PYTHONPATH=$(CURDIR)/build/sanitize/packages LD_PRELOAD=libclang_rt.asan-x86_64.so \
 	  ASAN_OPTIONS='detect_leaks=0:suppressions="$(CURDIR)/tests/sanitizers/accesses.txt"' \
-	  $(CTEST) --test-dir build/sanitize --timeout 7200 --tests-regex ^Python
+	  $(CTEST) --test-dir build/sanitize --timeout 7200 --tests-regex ^Python --exclude-regex Wheel
 
-fuzz: build
+fuzz: build .venv/.tests
 	$(CMAKE) --preset sanitize
 	$(CMAKE) --build build/sanitize --parallel $(JOBS) --target fuzz_readers fuzz_api
 	PYTHONPATH=tools/bench .venv/bin/python tools/scripts/fuzz.py
@@ -63,16 +67,16 @@ bench: build $(PEERS)
 	$(PEERS) tools/bench/bench_operators.py
 	.venv/bin/python tools/bench/bench_fusion.py
 
-bench-training: build build/mindcv
+bench-training: build build/mindcv .venv/.tests
 	PYTHONPATH=build/mindcv .venv/bin/python tools/bench/bench_training.py --steps 12 --memory
 
-bench-torch: build .venv/.torch
+bench-torch: build .venv/.tests
 	.venv/bin/python tools/bench/bench_torch.py
 	.venv/bin/python tools/bench/bench_torch.py --dtype bfloat16 --peers inductor --steps 3
 	.venv/bin/python tools/bench/bench_torch.py --memory --peers eager
 
 clean:
-	rm -rf build
+	rm -rf build build.wheel dist
 
 build/build.ninja: .venv/.ready CMakePresets.json
 	$(CMAKE) --preset default
@@ -93,9 +97,13 @@ build/pto: tools/requirements-pto.txt .venv/.ready
 	  --python-version 3.11 --target $@.partial --requirement $<
 	mv $@.partial/tilelang/3rdparty/pto-isa $@ && rm -rf $@.partial && touch $@
 
-# It takes 6 GB, so `make run` does without.
-.venv/.torch: tools/requirements-torch.txt .venv/.ready
-	.venv/bin/pip install --quiet --disable-pip-version-check --requirement $< --requirement tools/requirements.txt
+build/.tests: .venv/.tests build/build.ninja
+	$(CMAKE) -DBUILD_TESTING=ON build
+	@touch $@
+
+# PyTorch takes 6 GB, so `make run` does without.
+.venv/.tests: tools/requirements-test.txt tools/requirements-wheel.txt .venv/.ready
+	tools/setup.sh tests
 	@touch $@
 
 .venv/.ready: tools/setup.sh tools/requirements.txt

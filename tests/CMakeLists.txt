@@ -37,7 +37,9 @@ add_pytest(CommandLine tools)
 # These load the installed package.
 add_pytest(Python.Catalogue expanders)
 add_pytest(Python.MindIR formats)
-add_pytest(Python.Package plugin/python --ignore=tests/plugin/python/test_random_graphs.py)
+add_pytest(Python.Package plugin/python --ignore=tests/plugin/python/test_random_graphs.py
+  --ignore=tests/plugin/python/test_wheel.py)
+add_pytest(Python.Wheel plugin/python/test_wheel.py)
 foreach(subject operators graphs dynamic_gradients job npu)
   add_pytest(Python.MindSpore.${subject} plugin/mindspore/test_${subject}.py)
 endforeach()

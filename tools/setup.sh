@@ -1,17 +1,26 @@
 #!/usr/bin/env bash
-# Installs what gkfuse needs on Debian 12: system packages with apt, and Halide and CMake into .venv.
+# Installs what gkfuse needs on Debian 12: system packages with apt, and Halide, MindSpore and CMake into .venv.
+# With the argument `tests` it also installs what the tests and the linters need.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+requirements=tools/requirements.txt
 packages=(
-  ccache clang-format clang-tidy fonts-dejavu-core g++ git graphviz libcli11-dev libeigen3-dev libgmock-dev
-  libgraphviz-dev libgtest-dev libmimalloc-dev libprotobuf-dev libpugixml-dev libspdlog-dev libxxhash-dev ninja-build
-  pkg-config protobuf-compiler python3-venv rapidjson-dev
-  # For `make sanitize` and `make fuzz`.
-  clang libclang-rt-dev
-  # The tests run what `gkfuse compile --cpu aarch64` writes.
-  gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+  ccache g++ libcli11-dev libeigen3-dev libgraphviz-dev libmimalloc-dev libminizip-dev libprotobuf-dev libpugixml-dev
+  libspdlog-dev libxxhash-dev ninja-build pkg-config protobuf-compiler python3-venv rapidjson-dev
 )
+if [[ ${1-} == tests ]]; then
+  requirements=tools/requirements-test.txt
+  packages+=(
+    clang-format clang-tidy git graphviz libgmock-dev libgtest-dev
+    # For the pages of `--html`.
+    chromium chromium-driver fonts-liberation
+    # For `make sanitize` and `make fuzz`.
+    clang libclang-rt-dev
+    # The tests run what `gkfuse compile --cpu aarch64` writes.
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+  )
+fi
 missing=()
 for package in "${packages[@]}"; do
   [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
@@ -24,4 +33,4 @@ if ((${#missing[@]})); then
 fi
 
 python3 -m venv .venv
-.venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt
+.venv/bin/pip install --quiet --disable-pip-version-check --requirement "$requirements"
