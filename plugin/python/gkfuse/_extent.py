@@ -36,8 +36,20 @@ class Extent:
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Extent) and "?" in self._name:
-            return (other.graph, other.formula) == (self.graph, self.formula)
-        return isinstance(other, Extent | str) and str(other) == self._name
+            is_same = (other.graph, other.formula) == (self.graph, self.formula)
+        else:
+            is_same = isinstance(other, Extent | str) and str(other) == self._name
+        if not is_same and isinstance(other, Extent | numbers.Number):
+            self._require_no_guess()
+        return is_same
+
+    def __bool__(self) -> bool:
+        self._require_no_guess()
+        return True
+
+    def _require_no_guess(self) -> None:
+        if self.graph._is_traced:
+            raise TypeError(f"gkfuse: the extent {self} is not known until the graph runs")
 
     def __hash__(self) -> int:
         return hash(self._name)

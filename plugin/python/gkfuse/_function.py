@@ -28,7 +28,7 @@ _CACHE_LINE = 64
 _ALIGNED_BYTES = 1 << 14
 _REMEMBERED_LAYOUTS = 128
 
-_layout_of = operator.attrgetter("shape", "dtype", "flags.num")
+_layout_of = operator.attrgetter("__class__", "shape", "dtype", "flags.num")
 # For a dense array that can be written, this finds the address in a third of the time of `array.ctypes.data`.
 _start_of: Callable[[Any], Any] = (ctypes.c_char * 0).from_buffer
 

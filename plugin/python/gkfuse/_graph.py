@@ -79,6 +79,9 @@ def _options(fast_math: bool, check: bool, disabled_passes: Sequence[str]) -> di
 class Graph(Picture):
     """Add inputs, apply the operators of `gkfuse.ops` to them, add outputs, and compile."""
 
+    # `jit` builds it from code that takes each extent for a number, and so must not get a guess about one.
+    _is_traced = False
+
     def __init__(
         self, name: str = "graph", *, fast_math: bool = False, check: bool = False, disabled_passes: Sequence[str] = ()
     ) -> None:

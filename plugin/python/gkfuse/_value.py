@@ -3,9 +3,9 @@
 import functools
 import math
 import os
-import weakref
 from collections.abc import Callable, Iterator
 from ctypes import byref
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -19,11 +19,16 @@ if TYPE_CHECKING:
 
 Operand: TypeAlias = "Value | float | NDArray[Any] | Extent"
 
-# By numpy's name for each. Indexing is "getitem" and "setitem".
+# By numpy's name for each. Indexing is "getitem" and "setitem", and `**` is "pow_sign".
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 
 def type_name(dtype: Any) -> str:
+    return _name_of(str(dtype) if isinstance(dtype, str) else dtype)
+
+
+@functools.cache
+def _name_of(dtype: Any) -> str:
     return "bfloat16" if str(dtype) == "bfloat16" else str(np.dtype(dtype).name)
 
 
@@ -31,7 +36,10 @@ class DType(str):
     """A type's name, which also equals numpy's type of that name."""
 
     def __eq__(self, other: object) -> bool:
-        return str(self) == (type_name(other) if isinstance(other, type | np.dtype) else other)
+        try:
+            return isinstance(other, str | type | np.dtype) and str(self) == type_name(other)
+        except TypeError:
+            return False
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -57,11 +65,14 @@ def _mirrored(name: str) -> Callable[["Value", Operand], "Value"]:
 
 
 def _augmented(name: str) -> Callable[["Value", Operand], "Value"]:
-    """As in numpy, a float keeps its type. But the result is a new Value, so no input is changed."""
-
     def method(self: "Value", other: Operand) -> "Value":
         result = FUNCTIONS[name](self, other)
-        return result.astype(self.dtype) if "float" in self.dtype and not self.is_number else result
+        if self.is_number or (self.ndim == 0 and not self._is_input()):  # In numpy it is a scalar, which cannot change.
+            return result
+        if "float" in result.dtype and "float" not in self.dtype:
+            raise TypeError(f"gkfuse: {name} gives {result.dtype}, which cannot be stored in {self}")
+        self[...] = result
+        return self
 
     return method
 
@@ -70,16 +81,63 @@ def _sign(name: str) -> tuple[Callable[["Value", Operand], "Value"], ...]:
     return _method(name), _mirrored(name), _augmented(name)
 
 
+@dataclass
+class View:
+    """How a Value lies in the memory of another, as it would in numpy."""
+
+    base: "Value"
+    # Makes the view from its base, and the base's new content from the view's. None where numpy may have made a copy.
+    read: Callable[["Value"], "Value"] | None
+    write: Callable[["Value", "Value"], "Value"] | None
+    # How often the memory had been written when the view was last read.
+    writes: int
+
+
+_UNCERTAIN = "gkfuse: numpy may or may not copy in a reshape, so a write to it or its base is ambiguous; copy() it"
+
+
 class Value:
     """A tensor of a graph. Python's signs, indexing, and numpy's methods and functions work on it."""
 
     def __init__(self, graph: "Graph", number: int) -> None:
         self.graph = graph
-        self._number = number
+        self._id: int | None = number
         # It stands for a Python float, and so takes the type of the tensor beside it.
         self.is_number = False
-        # Those that would share its memory in numpy, itself among them. Empty if there never were any.
-        self._sharers: list[weakref.ref[Value]] = []
+        self._view: View | None = None
+        self._writes = 0
+
+    def _owner(self) -> "Value":
+        return self._view.base._owner() if self._view else self
+
+    def _is_input(self) -> bool:
+        return any(port.value == self._id for port in self.graph._inputs) and not self._view
+
+    @property
+    def _number(self) -> int:
+        """Of its present content, in the graph."""
+        view = self._view
+        if view and view.writes != self._owner()._writes:
+            self._id, view.writes = view.read(view.base)._number if view.read else None, self._owner()._writes
+        if self._id is None:
+            raise UnsupportedError(_UNCERTAIN)
+        return self._id
+
+    def _write(self, content: "Value") -> None:
+        """Every name and view of its memory then has the new content, and so has the caller's array."""
+        view, owner = self._view, self._owner()
+        if view and view.write:
+            return view.base._write(view.write(view.base, content))
+        if view and (view.read or owner._is_input()):
+            raise UnsupportedError("gkfuse: a broadcast cannot be written" if view.read else _UNCERTAIN)
+        if view:
+            owner._id, self._view = None, None
+        if self._is_input():
+            self.graph._apply("Assign", (self, content), {})
+        else:
+            self._id = (content.copy() if content._view or content._is_input() else content)._number
+        self._writes = owner._writes = owner._writes + 1
+        return None
 
     def _type(self) -> tuple[str, tuple[int, ...]]:
         found = Type()
@@ -92,8 +150,8 @@ class Value:
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        """A named extent is an Extent. Any other that is unknown is None, so that it cannot pass for a number."""
-        return tuple(None if str(extent) == "?" else extent for extent in self.extents)
+        """A named extent is an Extent. So is any other that is unknown under `jit`; elsewhere that is None."""
+        return tuple(None if str(extent) == "?" and not self.graph._is_traced else extent for extent in self.extents)
 
     @property
     def extents(self) -> tuple[int | Extent, ...]:
@@ -133,6 +191,17 @@ class Value:
 
     __bool__ = __int__ = __float__ = __array__ = _lacks_content
 
+    def __str__(self) -> str:
+        return self._lacks_content() if self.is_number else repr(self)
+
+    def __hash__(self) -> int:
+        return self._lacks_content() if self.is_number else id(self)
+
+    def __copy__(self, *_memo: object) -> "Value":
+        return self.copy()
+
+    __deepcopy__ = __copy__
+
     def __len__(self) -> int:
         if not isinstance(length := self.extents[0] if self.ndim else None, int):
             raise TypeError(f"gkfuse: {self} has no fixed length; see its extents")
@@ -142,7 +211,8 @@ class Value:
         return (self[place] for place in range(len(self)))
 
     def __array_function__(self, function: Callable[..., Any], _types: Any, arguments: Any, named: Any) -> Any:
-        if function.__name__ not in FUNCTIONS:
+        # numpy.emath has the same names, for functions that turn complex.
+        if function.__name__ not in FUNCTIONS or getattr(function, "__module__", "").endswith("math"):
             raise UnsupportedError(f"gkfuse: {function.__name__} does not work on a Value; see gkfuse.ops")
         return FUNCTIONS[function.__name__](*arguments, **named)
 
@@ -181,7 +251,7 @@ class Value:
     __truediv__, __rtruediv__, __itruediv__ = _sign("divide")
     __floordiv__, __rfloordiv__, __ifloordiv__ = _sign("floor_divide")
     __mod__, __rmod__, __imod__ = _sign("remainder")
-    __pow__, __rpow__, __ipow__ = _sign("power")
+    __pow__, __rpow__, __ipow__ = _sign("pow_sign")
     __matmul__, __rmatmul__, __imatmul__ = _sign("matmul")
     __and__, __rand__, __iand__ = _sign("bitwise_and")
     __or__, __ror__, __ior__ = _sign("bitwise_or")
@@ -191,4 +261,3 @@ class Value:
     __lt__, __le__, __gt__, __ge__ = map(_method, ("less", "less_equal", "greater", "greater_equal"))
     __eq__, __ne__ = _method("equal"), _method("not_equal")
     __neg__, __pos__, __abs__, __invert__ = map(_method, ("negative", "positive", "absolute", "invert"))
-    __hash__ = object.__hash__

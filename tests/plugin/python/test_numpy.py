@@ -1,5 +1,6 @@
 """Code that is written for numpy, on Values and on arrays."""
 
+import copy
 import inspect
 import random
 
@@ -45,8 +46,11 @@ FAMILIES = {
     """,
     "indices": """
         x[1], x[..., -1], x[None, :, 1:, None], x[[1, 0, -1]], x[:, n % 3], x[[0, 1], :, [3, -4]], x[1, :, [0, 2]],
-        x[:, n[0] % 2, n[1]], w[n], w[np.array([True, False, True, True])], x[1, 2, 3], np.take(w, n, axis=1),
+ x[:, n[0] % 2, n[1]], w[n], w[np.array([True, False, True, True])], x[1, 2, 3], np.take(w, n, axis=1),
         np.take_along_axis(x, x.argsort(-1)[..., :2], -1)
+    """,
+    "edges": """
+        np.sign(x * np.nan), (x - np.inf) ** 0.5, x[:, [0, 1], ..., [0, 1]], np.take(h, [True, False]), u > -1, u != 300
     """,
     "products": """
         x @ w, x[0, 0] @ w, w.T @ x[0, 0], h @ h, n @ n.T, x.dot(w), np.outer(h, w), np.tensordot(x, n, 2),
@@ -147,23 +151,76 @@ def test_a_float_changes_without_a_compilation_unless_the_function_reads_it():
     np.testing.assert_array_equal([branch(x, 1.0), branch(x, -1.0)], [x, -x])
 
 
-def test_an_assignment_reaches_the_callers_array():
-    @gkfuse.jit
-    def store(cache, row):
-        cache[1] = row
-        cache[cache > 1] = 9
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "x[1] = y[0]; x[x > 5] = 0; r = x",
+        "y *= 0.5; y += x; x -= 0.25 * y; r = x * 1",
+        "r = x * 1\nfor row in r: row /= 4",
+        "r = x * 1; a, b = np.split(r, 2, -1); a *= 5; b += a",
+        "r = x[::-1]; x[...] = r; r = r * 1",
+        "r = x * 1; t = r.T; t[1:] += 1; r[0] += t[:, 1]",
+        "np.einsum('ij->ji', x)[0] = 7; r = x[None][0, 1:]; y[0][1] = 9",
+        "r = copy.copy(x); r[0] = 9; old = x[0, 0]; x[0, 0], x[0, 1] = x[0, 1], x[0, 0]; r[1] = old",
+        "r = y * 1; r[...] = x; x += 1; s = x.sum(); t = s; s += 1; r += t",
+        "flat = (x * 2).reshape(-1); r = flat[1:]; r += 1",
+        "r = (x * 2).reshape(-1); r -= r.max(); r = r.astype(np.int8); r += np.full(12, 200, np.int32)",
+    ],
+)
+def test_writes_reach_views_and_the_callers_arrays(statements):
+    def program(x, y):
+        scope = {"np": np, "copy": copy, "x": x, "y": y}
+        exec(statements, scope)
+        return scope["r"]
 
-    cache = np.zeros((3, 2), np.float32)
-    store(cache, np.float32([1, 2]))
-    assert cache.tolist() == [[0, 0], [1, 9], [0, 0]]
+    mine, theirs = (list(np.arange(24, dtype="f").reshape(2, 3, 4)) for _ in range(2))
+    np.testing.assert_array_equal(gkfuse.jit(program)(*mine), program(*theirs), strict=True)
+    np.testing.assert_array_equal(mine, theirs)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda x: x * 2 if x.shape[0] == 1 else x * 1,
+        lambda x: x.squeeze() * 1,
+        lambda x: x * np.arange(len(x))[:, None],
+    ],
+)
+def test_a_function_that_has_to_know_an_extent_is_compiled_for_each(formula):
+    with pytest.warns(UserWarning, match="for each shape"):
+        assert_as_numpy(formula, ARRAYS["w"][:1], dynamic={"x": {0: "n"}})
+
+
+def test_a_dynamic_extent_may_be_a_bound_or_exceed_a_narrow_type():
+    assert_as_numpy(
+        lambda x: (x[: x[2:].shape[0]], x < x.shape[0]), np.full(300, 100, np.int8), dynamic={"x": {0: "n"}}
+    )
+
+
+def test_arguments_and_results_may_be_nested():
+    scale = gkfuse.jit(lambda x, factors: x * factors[0])
+    layer = gkfuse.jit(lambda x, weights: {"y": (scale(x @ weights["w"], [2]),), "none": None})
+    found = layer(ARRAYS["x"], {"w": ARRAYS["w"]})
+    np.testing.assert_allclose(found.pop("y"), [ARRAYS["x"] @ ARRAYS["w"] * 2], atol=1e-5)
+    assert found == {"none": None}
+    assert [scale(ARRAYS["u"], factors).dtype for factors in ((2,), (2.0,))] == [np.uint8, np.float64]
+    for refused in (np.ma.array([1]), random.Random()):
+        with pytest.raises(TypeError, match="plain array or a constant"):
+            scale(refused, (2,))
 
 
 @pytest.mark.parametrize(
     ("statement", "error", "message"),
     [
-        ("y = x * 2; row = y[0]; y[0, 0] = 1", gkfuse.UnsupportedError, "view"),
-        ("y = x * 2; y.T[0] = 1", gkfuse.UnsupportedError, "view"),
-        ("x[0][1] = 1", gkfuse.UnsupportedError, "view"),
+        ("y = x * 2; flat = y.reshape(6); y[0] = 1; flat + 1", gkfuse.UnsupportedError, "ambiguous"),
+        ("y = x * 2; y.reshape(6)[0] = 1; y + 1", gkfuse.UnsupportedError, "ambiguous"),
+        ("x.reshape(6)[0] = 1", gkfuse.UnsupportedError, "ambiguous"),
+        ("n = x.astype(int); n /= 2", TypeError, "cannot be stored"),
+        ("row = x[0] * 1; row += x", ValueError, "Broadcast"),
+        ("x[np.array([True])] = 0", IndexError, "does not fit"),
+        ("np.tensordot(x, x.T)", ValueError, "summed"),
+        ("x[:0].max()", ValueError, "empty"),
+        ("np.emath.sqrt(x)", gkfuse.UnsupportedError, "sqrt"),
         ("np.exp(x, out=x)", gkfuse.UnsupportedError, "'out'"),
         ("np.median(x)", gkfuse.UnsupportedError, "median"),
         ("x[x > 0]", gkfuse.UnsupportedError, "numpy.where"),

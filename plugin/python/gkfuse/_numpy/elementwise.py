@@ -17,9 +17,8 @@ from gkfuse._numpy.operands import (
     implements,
     is_number,
     like_numpy,
-    promoted,
 )
-from gkfuse._value import Value, type_name
+from gkfuse._value import FUNCTIONS, Value, type_name
 
 _PAIRS = """
     absolute:Abs add:Add arccos:ACos arcsin:Asin arctan:Atan arctan2:Atan2 bitwise_and:BitwiseAnd bitwise_or:BitwiseOr
@@ -27,7 +26,7 @@ _PAIRS = """
     floor:Floor floor_divide:FloorDivide greater:Greater greater_equal:GreaterEqual isfinite:IsFinite isinf:IsInf
     isnan:IsNan left_shift:LeftShift less:Less less_equal:LessEqual log:Log log1p:Log1p maximum:Maximum minimum:Minimum
     multiply:Mul negative:Neg not_equal:NotEqual positive:Identity power:Pow reciprocal:Reciprocal remainder:Remainder
-    right_shift:RightShift rint:Round sign:Sign sin:Sin sinh:Sinh sqrt:Sqrt square:Square subtract:Sub tan:Tan tanh:Tanh
+    right_shift:RightShift rint:Round sin:Sin sinh:Sinh sqrt:Sqrt square:Square subtract:Sub tan:Tan tanh:Tanh
     trunc:Trunc
 """
 _ON_TRUTHS = {
@@ -37,6 +36,7 @@ _ON_TRUTHS = {
     **dict.fromkeys(("invert", "logical_not"), "LogicalNot"),
     "absolute": "Identity",
 }
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 # Operators that take only floats, and give an integer back as it is.
 _ROUNDINGS = ("ceil", "floor", "trunc")
 
@@ -56,6 +56,7 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "log2": _logarithm(2),
     "log10": _logarithm(10),
     "logaddexp": _log_of_sum,
+    "sign": lambda x: ops.Select(ops.IsNan(x), x, ops.Sign(x)),
 }
 
 
@@ -67,15 +68,23 @@ def _loop_type(ufunc: Any, common: str) -> str:
     return like_numpy(ufunc.resolve_dtypes((as_numpy_type(common),) * ufunc.nin + (None,))[0], common)
 
 
+def _fits(x: Any, dtype: str) -> bool:
+    return not isinstance(x, int) or np.iinfo(dtype).min <= x <= np.iinfo(dtype).max
+
+
 def _ufunc(name: str, op: str | None, *, typed_like: str = "") -> Callable[..., Value]:
     def apply(*operands: Any) -> Value:
         graph, dtype = graph_of(operands), _loop_type(getattr(np, typed_like or name), common_type(operands))
+        if name in _COMPARISONS and "int" in dtype and not all(_fits(x, dtype) for x in operands):
+            dtype = "int64"
         chosen = _ON_TRUTHS.get(name, op) if dtype == "bool" else op
         if name in _ROUNDINGS and "float" not in dtype:
             chosen = "Identity"
         values = [converted(graph, x, dtype) for x in operands]
         result = getattr(ops, chosen)(*values) if chosen else _FORMULAS[name](*values)
-        result.is_number = all(map(is_number, operands)) and result.dtype == "float64"
+        result.is_number = all(map(is_number, operands))
+        if result.is_number and result.dtype != "float64":
+            raise TypeError(f"gkfuse: {name} needs to know a float, which is not known until the graph runs")
         return result
 
     return apply
@@ -89,6 +98,13 @@ for name, op in {"erf": "Erf", "erfc": "Erfc", "expit": "Sigmoid"}.items():
     implements(name)(_ufunc(name, op, typed_like="exp"))
 
 
+@implements("pow_sign")
+def power(base: Any, exponent: Any) -> Any:
+    """Unlike numpy.power, `x ** 0.5` is a root, and so NaN for -inf."""
+    is_root = type(exponent) is float and exponent == 0.5 and "float" in base.dtype
+    return np.sqrt(base) if is_root else FUNCTIONS["power"](base, exponent)
+
+
 @implements("where")
 def where(condition: Any, x: Any, y: Any) -> Value:
     graph, dtype = graph_of((condition, x, y)), common_type((x, y))
@@ -97,8 +113,8 @@ def where(condition: Any, x: Any, y: Any) -> Value:
 
 @implements("clip")
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Value:
-    for bound, op in ((a_min if min is None else min, ops.Maximum), (a_max if max is None else max, ops.Minimum)):
-        a = a if bound is None else op(*promoted(a, bound))
+    for bound, limit in ((a_min if min is None else min, np.maximum), (a_max if max is None else max, np.minimum)):
+        a = a if bound is None else limit(a, bound)
     return a
 
 

@@ -1,5 +1,6 @@
 """Reading and assigning by numpy's indices."""
 
+import itertools
 import operator
 from typing import Any
 
@@ -8,13 +9,17 @@ import numpy as np
 from gkfuse import ops
 from gkfuse._api import UnsupportedError
 from gkfuse._extent import Extent
-from gkfuse._numpy.operands import as_view, axis_within, converted, graph_of, implements
+from gkfuse._numpy.operands import axis_within, converted, graph_of, implements, is_one, view_of
 from gkfuse._numpy.shapes import expand_dims, moveaxis
 from gkfuse._value import Value
 
 
 def _is_array(item: object) -> bool:
     return isinstance(item, Value | np.ndarray)
+
+
+def _listed(index: Any) -> tuple[Any, ...]:
+    return index if isinstance(index, tuple) else (index,)
 
 
 def _spelled_out(item: Any) -> list[Any]:
@@ -31,7 +36,7 @@ def _spelled_out(item: Any) -> list[Any]:
 
 def _items_of(x: Value, index: Any) -> list[Any]:
     """One for each axis, and a None for each new one."""
-    items = [each for item in (index if isinstance(index, tuple) else [index]) for each in _spelled_out(item)]
+    items = [each for item in _listed(index) for each in _spelled_out(item)]
     dots = [place for place, item in enumerate(items) if item is ...]
     missing = x.ndim - sum(item is not None and item is not ... for item in items)
     if missing < 0 or len(dots) > 1:
@@ -53,8 +58,8 @@ def _slice_settings(items: list[Any]) -> dict[str, Any]:
         "shrink_axis_mask": [not isinstance(item, slice) for item in items],
     }
     return {name: sum(bit << axis for axis, bit in enumerate(bits)) for name, bits in masks.items()} | {
-        "begin": [each.start or 0 for each in slices],
-        "end": [each.stop or 0 for each in slices],
+        "begin": [0 if each.start is None else each.start for each in slices],
+        "end": [0 if each.stop is None else each.stop for each in slices],
         "strides": [1 if each.step is None else each.step for each in slices],
     }
 
@@ -63,10 +68,10 @@ def _sliced(x: Value, items: list[Any]) -> Value:
     old = [item for item in items if item is not None]
     kept = [item for item in items if item is None or isinstance(item, slice)]
     part = x if all(item == slice(None) for item in old) else ops.StridedSlice(x, **_slice_settings(old))
-    return expand_dims(part, tuple(axis for axis, item in enumerate(kept) if item is None))
+    return expand_dims(part, tuple(axis for axis, item in enumerate(kept) if item is None)) if None in kept else part
 
 
-def _gathered(x: Value, items: list[Any]) -> Value:
+def _gathered(x: Value, items: list[Any], *, are_apart: bool) -> Value:
     axes = [axis for axis, item in enumerate(items) if item is not None and not isinstance(item, slice)]
     part = _sliced(x, [slice(None) if axis in axes else item for axis, item in enumerate(items)])
     if any(_is_array(items[axis]) and "int" not in str(items[axis].dtype) for axis in axes):
@@ -81,45 +86,49 @@ def _gathered(x: Value, items: list[Any]) -> Value:
     rows = ops.Stack([ops.BroadcastTo(place, shape=shape) for place in places], axis=-1)
     taken = ops.GatherNd(moveaxis(part, axes, range(len(axes))), rows)
     # The indices' own axes stand where the indexed ones did if those are neighbours, and otherwise first.
-    first = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+    first = 0 if are_apart else axes[0]
     return moveaxis(taken, range(len(shape)), range(first, first + len(shape))).copy()
+
+
+def _are_apart(index: Any) -> bool:
+    """Whether anything stands between two of its integers or arrays, even dots for no axis."""
+    is_basic = [item is None or item is ... or isinstance(item, slice) for item in _listed(index)]
+    return sum(not basic for basic, _ in itertools.groupby(is_basic)) > 1
+
+
+def _with_slice(x: Value, items: list[Any], content: Value) -> Value:
+    old = [item for item in items if item is not None]
+    part = ops.Reshape(ops.BroadcastTo(content, shape=_sliced(x, items).extents), shape=_sliced(x, old).extents)
+    return part if all(item == slice(None) for item in old) else ops.StridedSliceUpdate(x, part, **_slice_settings(old))
 
 
 @implements("getitem")
 def getitem(x: Value, index: Any) -> Value:
     items = _items_of(x, index)
-    return _gathered(x, items) if any(map(_is_array, items)) else as_view(_sliced(x, items), x)
-
-
-def _with_part(x: Value, index: Any, content: Value) -> Value:
-    if _is_array(index) and index.dtype == "bool" and content.ndim == 0:
-        mask = converted(x.graph, index, "bool")
-        return ops.Select(expand_dims(mask, tuple(range(mask.ndim, x.ndim))), content, x)
-    items = _items_of(x, index)
     if any(map(_is_array, items)):
-        raise UnsupportedError("gkfuse: a Value takes an assignment to slices, or one of a number under a mask")
-    whole = ops.BroadcastTo(content, shape=_sliced(x, items).extents)
-    old = [item for item in items if item is not None]
-    part = ops.Reshape(whole, shape=_sliced(x, old).extents)
-    return ops.StridedSliceUpdate(x, part, **_slice_settings(old)) if old else part
+        return _gathered(x, items, are_apart=_are_apart(index))
+    part = view_of(x, lambda base: _sliced(base, items), lambda base, new: _with_slice(base, items, new))
+    return part if part.ndim else part.copy()  # numpy gives a scalar.
 
 
 @implements("setitem")
 def setitem(x: Value, index: Any, content: Any) -> None:
-    """It changes `x` itself, and the caller's array if `x` is an input."""
-    others = [each() for each in x._sharers if each() is not None and each() is not x and each() is not content]
-    if others:
-        raise UnsupportedError(f"gkfuse: in numpy this would change the view {others[0]} too; copy() one of the two")
-    changed = _with_part(x, index, converted(x.graph, content, x.dtype))
-    if any(port.value == x._number for port in x.graph._inputs):
-        ops.Assign(x, changed)
-    else:
-        x._number = changed._number
+    new = converted(x.graph, content, x.dtype)
+    if _is_array(index) and index.dtype == "bool" and new.ndim == 0:
+        mask = converted(x.graph, index, "bool")
+        if mask.shape != x.shape[: mask.ndim]:
+            raise IndexError(f"gkfuse: the mask {mask} does not fit {x}")
+        return x._write(ops.Select(expand_dims(mask, tuple(range(mask.ndim, x.ndim))), new, x))
+    items = _items_of(x, index)
+    if any(map(_is_array, items)):
+        raise UnsupportedError("gkfuse: a Value takes an assignment to slices, or one of a number under a mask")
+    return x._write(_with_slice(x, items, new))
 
 
 @implements("take")
 def take(a: Any, indices: Any, axis: int | None = None) -> Value:
     x = a if isinstance(a, Value) else indices.graph.constant(a)
+    indices = converted(x.graph, indices, "int64")
     return (
         x.ravel()[indices].copy() if axis is None else x[(*[slice(None)] * axis_within(x.ndim, axis), indices)].copy()
     )
@@ -131,7 +140,8 @@ def take_along_axis(arr: Any, indices: Any, axis: int = -1) -> Value:
     x, places = (each if isinstance(each, Value) else graph.constant(each) for each in (arr, indices))
     along = axis_within(x.ndim, axis)
     shape = [
-        b if place == along or a == 1 else a for place, (a, b) in enumerate(zip(x.extents, places.extents, strict=True))
+        b if place == along or is_one(a) else a
+        for place, (a, b) in enumerate(zip(x.extents, places.extents, strict=True))
     ]
     table = ops.BroadcastTo(x, shape=[*shape[:along], x.extents[along], *shape[along + 1 :]])
     return ops.GatherD(table, ops.BroadcastTo(places, shape=shape), dim=along)

@@ -2,7 +2,6 @@
 
 import functools
 import operator
-import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from gkfuse._extent import Extent
 from gkfuse._graph import Graph
-from gkfuse._value import FUNCTIONS, Value, type_name
+from gkfuse._value import FUNCTIONS, Value, View, type_name
 
 Axes = int | Sequence[int] | None
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -52,14 +51,16 @@ def _promoted(tensors: frozenset[str], has_integer: bool, has_float: bool) -> st
 
 def common_type(operands: Iterable[Any]) -> str:
     """A number counts only by its kind, so `x * 0.5` keeps the type of a float tensor."""
-    tensors, has_integer, has_float = set(), False, False
+    tensors, has_integer, has_float, has_extent = set(), False, False, False
     for x in operands:
+        has_extent |= isinstance(x, Extent)
         if is_number(x):
             has_float |= isinstance(x, Value | float | np.floating)
             has_integer |= not isinstance(x, bool | np.bool_)
         else:
             tensors.add(str(x.dtype) if isinstance(x, Value) else np.asarray(x).dtype.name)
-    return _promoted(frozenset(tensors), has_integer, has_float)
+    common = _promoted(frozenset(tensors), has_integer, has_float)
+    return "int64" if has_extent and common.endswith(("int8", "int16")) else common
 
 
 def graph_of(operands: Iterable[Any]) -> Graph:
@@ -94,9 +95,18 @@ def axes_within(rank: int, axes: Axes) -> list[int]:
     return [axis_within(rank, axis) for axis in listed]
 
 
-def as_view(result: Value, base: Value) -> Value:
-    """Notes that the two would share memory in numpy, so that an assignment to either can be refused."""
-    base._sharers = base._sharers or [weakref.ref(base)]
-    base._sharers.append(weakref.ref(result))
-    result._sharers = base._sharers
-    return result
+def is_one(extent: int | Extent) -> bool:
+    """Whether that is known before the graph runs."""
+    return isinstance(extent, int) and extent == 1
+
+
+def view_of(
+    base: Value,
+    read: Callable[[Value], Value],
+    write: Callable[[Value, Value], Value] | None,
+    *,
+    may_copy: bool = False,
+) -> Value:
+    view = Value(base.graph, read(base)._number)
+    view._view = View(base, None if may_copy else read, None if may_copy else write, base._owner()._writes)
+    return view

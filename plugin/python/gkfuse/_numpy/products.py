@@ -35,13 +35,20 @@ class _Labelled(NamedTuple):
         """It is summed over the others."""
         kept = [label for label in self.labels if label in labels]
         others = [axis for axis, label in enumerate(self.labels) if label not in labels]
-        return self.tensor.sum(others, self.tensor.dtype).transpose([kept.index(label) for label in labels])
+        summed = self.tensor.sum(others, self.tensor.dtype) if others else self.tensor
+        return summed.transpose([kept.index(label) for label in labels])
 
 
 def _contract(a: _Labelled, b: _Labelled, wanted: Sequence[Hashable]) -> _Labelled:
     shared = [label for label in a.labels if label in b.labels]
     batch, summed = ([label for label in shared if (label in wanted) == is_kept] for is_kept in (True, False))
     rows, columns = ([label for label in x.labels if label in wanted and label not in shared] for x in (a, b))
+
+    if any(
+        isinstance(m, int) and isinstance(n, int) and m != n
+        for m, n in zip(a.extents(summed), b.extents(summed), strict=True)
+    ):
+        raise ValueError(f"gkfuse: {a.tensor} and {b.tensor} differ along an axis that is summed")
 
     def matrices(x: _Labelled, first: list[Hashable], second: list[Hashable]) -> Value:
         sides = [math.prod(x.extents(first)), math.prod(x.extents(second))]
@@ -78,7 +85,7 @@ def einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Value:
     def multiply(done: _Labelled, place: int) -> _Labelled:
         return _contract(done, factors[place], wanted + [label for x in factors[place + 1 :] for label in x.labels])
 
-    return functools.reduce(multiply, range(1, len(factors)), factors[0]).arranged(wanted).copy()
+    return functools.reduce(multiply, range(1, len(factors)), factors[0]).arranged(wanted)
 
 
 @implements("tensordot")

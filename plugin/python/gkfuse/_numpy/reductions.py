@@ -33,14 +33,23 @@ def _of_truths(op: str) -> Callable[..., Value]:
     return lambda a, axis=None, *, keepdims=False: _reduce(op, a.astype(bool, copy=False), axis, keepdims)
 
 
+def _filled(a: Value, axis: Axes) -> Value:
+    if any(isinstance(a.extents[each], int) and a.extents[each] == 0 for each in axes_within(a.ndim, axis)):
+        raise ValueError(f"gkfuse: {a} has no greatest or least element along an empty axis")
+    return a
+
+
 def _extreme(op: str, of_truths: str) -> Callable[..., Value]:
-    return lambda a, axis=None, *, keepdims=False: _reduce(of_truths if a.dtype == "bool" else op, a, axis, keepdims)
+    def reduce(a: Value, axis: Axes = None, *, keepdims: bool = False) -> Value:
+        return _reduce(of_truths if a.dtype == "bool" else op, _filled(a, axis), axis, keepdims)
+
+    return reduce
 
 
 def _place_of(op: str) -> Callable[..., Value]:
     def reduce(a: Value, axis: int | None = None, *, keepdims: bool = False) -> Value:
         numbers = a.astype("uint8") if a.dtype == "bool" else a
-        return getattr(ops, op)(numbers, axis=axes_within(a.ndim, axis), keep_dims=keepdims)
+        return getattr(ops, op)(_filled(numbers, axis), axis=axes_within(a.ndim, axis), keep_dims=keepdims)
 
     return reduce
 

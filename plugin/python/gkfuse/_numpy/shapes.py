@@ -8,7 +8,7 @@ import numpy as np
 
 from gkfuse import ops
 from gkfuse._api import UnsupportedError
-from gkfuse._numpy.operands import Axes, as_view, axes_within, axis_within, converted, implements, promoted
+from gkfuse._numpy.operands import Axes, axes_within, axis_within, converted, implements, is_one, promoted, view_of
 from gkfuse._value import Value
 
 _PADDINGS = {"constant": "constant", "edge": "edge", "reflect": "reflect", "symmetric": "symmetric", "wrap": "circular"}
@@ -22,9 +22,15 @@ def _listed(items: Any) -> list[Any]:
     return list(items) if isinstance(items, Sequence | np.ndarray) else [items]
 
 
+def _reshaped(a: Value, shape: Sequence[Any], *, may_copy: bool) -> Value:
+    return view_of(
+        a, lambda x: ops.Reshape(x, shape=shape), lambda x, new: ops.Reshape(new, shape=x.extents), may_copy=may_copy
+    )
+
+
 @implements("reshape")
 def reshape(a: Value, shape: Any = None, *, newshape: Any = None) -> Value:
-    return as_view(ops.Reshape(a, shape=_listed(newshape if shape is None else shape)), a)
+    return _reshaped(a, _listed(newshape if shape is None else shape), may_copy=a.ndim > 1)
 
 
 @implements("ravel")
@@ -34,8 +40,10 @@ def ravel(a: Value) -> Value:
 
 @implements("transpose")
 def transpose(a: Value, axes: Sequence[int] | None = None) -> Value:
-    order = axes_within(a.ndim, axes)
-    return as_view(ops.Transpose(a, perm=order[::-1] if axes is None else order), a)
+    order = axes_within(a.ndim, axes)[:: -1 if axes is None else 1]
+    return view_of(
+        a, lambda x: ops.Transpose(x, perm=order), lambda _x, new: ops.Transpose(new, perm=np.argsort(order))
+    )
 
 
 @implements("swapaxes")
@@ -55,18 +63,18 @@ def moveaxis(a: Value, source: Axes, destination: Axes) -> Value:
 def expand_dims(a: Value, axis: int | Sequence[int]) -> Value:
     rank, extents = a.ndim + len(_listed(axis)), iter(a.extents)
     added = axes_within(rank, axis)
-    return reshape(a, [1 if place in added else next(extents) for place in range(rank)])
+    return _reshaped(a, [1 if place in added else next(extents) for place in range(rank)], may_copy=False)
 
 
 @implements("squeeze")
 def squeeze(a: Value, axis: Axes = None) -> Value:
     dropped = [each for each in axes_within(a.ndim, axis) if axis is not None or a.extents[each] == 1]
-    return reshape(a, [extent for place, extent in enumerate(a.extents) if place not in dropped])
+    return _reshaped(a, [extent for place, extent in enumerate(a.extents) if place not in dropped], may_copy=False)
 
 
 @implements("broadcast_to")
 def broadcast_to(array: Value, shape: Any) -> Value:
-    return as_view(ops.BroadcastTo(array, shape=_listed(shape)), array)
+    return view_of(array, lambda x: ops.BroadcastTo(x, shape=_listed(shape)), None)
 
 
 @implements("concatenate")
@@ -97,17 +105,19 @@ def vstack(tup: Sequence[Any]) -> Value:
 
 @implements("split")
 def split(ary: Value, indices_or_sections: Any, axis: int = 0) -> list[Value]:
-    if isinstance(indices_or_sections, int):
-        parts = ops.Split(ary, axis=axis, output_num=indices_or_sections)
-        return [as_view(part, ary) for part in (parts if isinstance(parts, tuple) else [parts])]
     before = (slice(None),) * axis_within(ary.ndim, axis)
+    if isinstance(indices_or_sections, int | np.integer):
+        length, rest = divmod(ary.shape[axis], int(indices_or_sections))
+        if rest:
+            raise ValueError(f"gkfuse: {ary} does not split into {indices_or_sections} equal parts along axis {axis}")
+        indices_or_sections = [length * part for part in range(1, indices_or_sections)]
     return [ary[(*before, slice(*bounds))] for bounds in itertools.pairwise([None, *indices_or_sections, None])]
 
 
 def _repeated(a: Value, outer: Sequence[Any], inner: Sequence[Any]) -> Value:
     """Along each axis it repeats the whole `outer` times, and each element `inner` times."""
     counts = list(zip(outer, a.extents, inner, strict=True))
-    factors = [(extent, place == 1) for each in counts for place, extent in enumerate(each) if extent != 1]
+    factors = [(extent, place == 1) for each in counts for place, extent in enumerate(each) if not is_one(extent)]
     apart = ops.Reshape(a, shape=[extent if is_own else 1 for extent, is_own in factors])
     whole = ops.BroadcastTo(apart, shape=[extent for extent, _ in factors])
     return ops.Reshape(whole, shape=[copies * extent * each for copies, extent, each in counts])
@@ -130,7 +140,7 @@ def repeat(a: Value, repeats: Any, axis: int | None = None) -> Value:
 @implements("flip")
 def flip(m: Value, axis: Axes = None) -> Value:
     flipped = axes_within(m.ndim, axis)
-    return m[tuple(slice(None, None, -1 if each in flipped else 1) for each in range(m.ndim))]
+    return m[tuple(slice(None, None, -1 if each in flipped else None) for each in range(m.ndim))]
 
 
 @implements("roll")
@@ -148,6 +158,8 @@ def pad(array: Value, pad_width: Any, mode: str = "constant", *, constant_values
         raise UnsupportedError(f"gkfuse: a Value is padded with one number, or in the modes {', '.join(_PADDINGS)}")
     filler = converted(array.graph, constant_values, array.dtype) if mode == "constant" else None
     widths = np.broadcast_to(pad_width, (array.ndim, 2))[::-1]
+    if (widths < 0).any():
+        raise ValueError(f"gkfuse: a padding cannot be negative, as one of {pad_width} is")
     return ops.PadV3(array, filler, paddings=widths.ravel(), mode=_PADDINGS[mode])
 
 
