@@ -1,7 +1,5 @@
 #include "fusion/passes/relax.h"
 
-#include <ranges>
-
 #include "ir/notation.h"
 
 namespace gkfuse {
@@ -24,7 +22,8 @@ bool has_cheap_reciprocal(Value dividend, Value divisor) {
 /// By value: whether a product reads it, as it is or after moves.
 std::vector<bool> factors_of(const Graph& graph) {
   std::vector<bool> is_factor(graph.value_count());
-  for (const Node& node : graph.nodes() | std::views::reverse) {
+  for (NodeId id = graph.nodes().size(); id-- > 0;) {
+    const Node& node = graph.nodes()[id];
     const std::optional<Op> op = node.op->basic;
     const bool moves = op && !is_elementwise(*op) && !is_reduction(*op);
     if (!node.is(Op::kContract) && !(moves && is_factor[node.result()])) continue;

@@ -17,7 +17,7 @@ struct Evenness {
 };
 
 void put_first(AxisSet axes, Side& side) {
-  std::ranges::stable_partition(side, [&](size_t axis) { return has_axis(axes, axis); });
+  std::stable_partition(side.begin(), side.end(), [&](size_t axis) { return has_axis(axes, axis); });
 }
 
 class Splitter {

@@ -192,7 +192,7 @@ void transpose(int element_bytes, int to, int from, int repeats, int to_stride, 
   const Instruction instruction(Pipe::kVector);
   const int64_t columns = kBlockBytes / element_bytes;
   const auto row = [&](int first_register, int64_t which) {
-    return registers().row_addresses[8 * first_register + which];
+    return registers().row_addresses[int64_t{8} * first_register + which];
   };
   for (int64_t repeat = 0; repeat < repeats; ++repeat) {
     // A single repeat takes its strides before it starts.
