@@ -60,7 +60,7 @@ NodeId ImperativeGraph::add(Statement statement, std::span<const TensorType> dec
   for (const Node& node : body.graph.nodes()) {
     for (const Update& update : node.updates()) {
       const std::optional<size_t> operand = body.updated_by(node.results[update.result]);
-      ensure(operand.has_value(), "an operator writes only to its operands");
+      if (!operand) throw Unsupported("it updates something that is no tensor of the graph");
       const ValueId target = statement.operands[*operand];
       const bool is_first = node.operands[update.operand] == body.operands[*operand];
       if (is_first && std::ranges::any_of(written, [&](ValueId other) { return owner(other) == owner(target); })) {

@@ -207,6 +207,21 @@ TEST_F(Api, SavesNoFileThatCouldNotBeRead) {
   EXPECT_THAT(gkfuse_last_error(), HasSubstr("not UTF-8"));
 }
 
+TEST(Dialect, LeavesAnUpdateOfAPlainNumberToTheHost) {
+  gkfuse_compiler* compiler = gkfuse_compiler_create(nullptr, nullptr);
+  gkfuse_graph* graph = gkfuse_graph_create(compiler, "g");
+  const gkfuse_type scalar{"float32", nullptr, 0};
+  const std::vector<gkfuse_item> items = {{.kind = GKFUSE_ITEM_REAL, .real = 0.5},
+                                          {.kind = GKFUSE_ITEM_VALUE, .integer = gkfuse_add_input(graph, "x", scalar)}};
+  const gkfuse_call call{"AssignAdd", items.data(), items.size(), &scalar, 1};
+  gkfuse_value result = 0;
+  const gkfuse_node node = gkfuse_add_call(graph, "mindspore", &call, &result);
+  EXPECT_GE(node, 0) << gkfuse_last_error();
+  EXPECT_EQ(gkfuse_node_is_understood(graph, node), 0);
+  gkfuse_graph_destroy(graph);
+  gkfuse_compiler_destroy(compiler);
+}
+
 TEST(Compiler, HasAVersionAndPassesOnEachWarningOnce) {
   EXPECT_THAT(gkfuse_version(), testing::MatchesRegex("[0-9]+[.][0-9]+[.][0-9]+"));
   Strings warnings;
