@@ -168,3 +168,14 @@ def test_the_profile_and_the_report_lead_back_to_the_model(tmp_path):
 def test_the_manual_lists_what_is_fused():
     page = subprocess.check_output([sys.executable, ROOT / "tools/scripts/operators_page.py", PROGRAM], text=True)
     assert (ROOT / "docs/operators.md").read_text() == page
+
+
+def test_a_llamas_training_step_is_written_whole_for_ascend(tmp_path):
+    sizes = {"hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4, "num_key_value_heads": 2}
+    config = transformers.LlamaConfig(vocab_size=96, num_hidden_layers=1, use_cache=False, **sizes)
+    options, tokens = {"target": "ascend", "dump_dir": tmp_path}, torch.randint(96, (2, 16))
+    model = torch.compile(transformers.LlamaForCausalLM(config), backend="gkfuse", options=options)
+    model(input_ids=tokens, labels=tokens).loss.backward()
+    lines = [line for listing in tmp_path.glob("ascend/*/regions.txt") for line in listing.read_text().splitlines()]
+    assert not [line for line in lines if ": " in line and "needs no kernel" not in line]
+    command("replay", *tmp_path.glob("ascend/*/Fused_*"), "--target", "ascend")

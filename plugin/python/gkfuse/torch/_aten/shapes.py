@@ -127,9 +127,12 @@ def replace_slice(
         is_named = (offsets >= 0) & (offsets % step == 0) & (offsets < length * step)
         taken = ops.GatherOrZero(out.exact(part), offsets // step, axis=axis)
         return ops.Select(reshaped(is_named, replaced([1] * x.ndim, axis, out.shape[axis])), taken, x)
-    before = _part(x, axis, 0, replaced(out.shape, axis, first))
-    after = _part(x, axis, first + length, replaced(out.shape, axis, out.shape[axis] - first - length))
-    return ops.Concat([piece for piece in (before, out.exact(part), after) if piece.shape[axis] != 0], axis=axis)
+
+    def kept(start: Any, count: Any) -> list[Value]:
+        return [] if count == 0 else [_part(x, axis, start, replaced(out.shape, axis, count))]
+
+    end = first + length
+    return ops.Concat([*kept(0, first), out.exact(part), *kept(end, out.shape[axis] - end)], axis=axis)
 
 
 @rule("select_scatter")
