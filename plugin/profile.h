@@ -4,6 +4,7 @@
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,13 +19,15 @@ struct KernelTime {
   CallSite site;
   int64_t runs = 0;
   double seconds = 0;
-  /// Its operands and results, but for tables of which it touches only some rows.
+  /// What it touches of its operands and results.
   double bytes = 0;
   /// Two for each multiplication of its products.
   double operations = 0;
   /// "memory" or "FMA": the peak that it comes nearer to. Data that stays in a cache can pass that of memory.
   std::string_view limit = {};
   double share_of_peak = 0;
+  /// Of one run. Unlike the mean, it does not show a slow first run, or a thread that lost its core.
+  double median_seconds = 0;
 };
 
 /// Safe to share among threads.
@@ -33,7 +36,7 @@ class Profile {
   /// Times the launches of runs on so many threads. It must not outlive the profile.
   Watcher watcher(int threads);
 
-  /// The slowest first. The first call for a number of threads measures the machine's peaks.
+  /// The slowest first, by their medians. The first call for a number of threads measures the machine's peaks.
   std::vector<KernelTime> kernels() const;
   /// In Chrome's trace format, which Perfetto opens. It has the first million launches.
   std::string trace() const;
@@ -44,6 +47,9 @@ class Profile {
   struct Entry {
     KernelTime time;
     int threads = 1;
+    /// Of the latest run, and the bytes and operations that they mean.
+    std::optional<Bindings> sizes;
+    std::pair<double, double> work;
   };
 
   struct Event {

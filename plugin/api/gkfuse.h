@@ -85,10 +85,6 @@ int gkfuse_compiler_report(const gkfuse_compiler* compiler,
  * the next text. */
 const char* gkfuse_compiler_call_site(const gkfuse_compiler* compiler, const char* op, const char* reason);
 
-/* Adds one operator to the report and the statistics, for a host that uses gkfuse_fuse_whole. Its call site is the one
- * that the graph has now. */
-int gkfuse_graph_count(gkfuse_graph* graph, const char* op, const char* reason, int64_t bytes);
-
 /* What the option `profile` has measured so far. `form` is "table" for people, "json", or "trace" for Perfetto. Valid
  * until this thread asks for the next text. */
 const char* gkfuse_compiler_profile(const gkfuse_compiler* compiler, const char* form);
@@ -151,8 +147,7 @@ typedef struct gkfuse_port {
 int gkfuse_graph_ports(const gkfuse_graph* graph, void (*visit)(void* context, const gkfuse_port* port), void* context);
 
 /* Says where the user's program calls the nodes that are added from now on, as in "encoder.3.query" and "model.py:42".
- * Either may be NULL. They appear in names, errors, pictures and reports. For gkfuse_add_call, the scope is in the
- * dialect's own form. */
+ * Either may be NULL. They appear in names, errors, pictures and reports. */
 int gkfuse_set_call_site(gkfuse_graph* graph, const char* scope, const char* line);
 
 gkfuse_value gkfuse_add_input(gkfuse_graph* graph, const char* name, gkfuse_type type);
@@ -290,6 +285,9 @@ gkfuse_region* gkfuse_compile(const gkfuse_graph* graph);
 /* The same, for a host that has chosen the region itself. As with gkfuse_fuse, it is dumped and counts towards
  * max_kernels, and if it fails to compile there is a warning and a saved reproducer. */
 gkfuse_region* gkfuse_fuse_whole(const gkfuse_graph* graph);
+/* Adds one operator to the report and the statistics, for a host that uses gkfuse_fuse_whole. Its call site is the one
+ * that the graph has now. */
+int gkfuse_count_operator(gkfuse_graph* graph, const char* op, const char* reason, int64_t bytes);
 /* The region for inputs of these shapes, one for each. It shares the kernels, and so is cheap, unless an extent turns
  * out to be 0, or a 1 that broadcasts: the first such call compiles a variant. */
 gkfuse_region* gkfuse_region_bind(const gkfuse_region* region, const gkfuse_type* inputs);

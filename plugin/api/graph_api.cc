@@ -197,7 +197,7 @@ int gkfuse_set_call_site(gkfuse_graph* graph, const char* scope, const char* lin
   });
 }
 
-int gkfuse_graph_count(gkfuse_graph* graph, const char* op, const char* reason, int64_t bytes) {
+int gkfuse_count_operator(gkfuse_graph* graph, const char* op, const char* reason, int64_t bytes) {
   return guarded([&]() -> int {
     Journal& journal = not_null(graph, "graph")->compiler->journal();
     journal.count({not_null(op, "op"), or_else(reason, ""), 1, bytes, graph->site});
@@ -334,7 +334,11 @@ const char* gkfuse_graph_dot(const gkfuse_graph* graph) {
 int gkfuse_graph_save(const gkfuse_graph* graph, const char* path) {
   return guarded([&]() -> int {
     if (not_null(graph, "graph")->first_error) std::rethrow_exception(graph->first_error);
-    const Case saved{functionalize(graph->host).graph};
+    Case saved{.graph = functionalize(graph->host).graph, .fast_math = graph->options.fast_math};
+    for (const Port& input : graph->host.skeleton().inputs()) {
+      if (const std::optional<Tensor>& weight = graph->host.variable(input.value).expected)
+        saved.weights[input.name] = *weight;
+    }
     verify(saved.graph);
     save_case(not_null(path, "path"), saved);
     return GKFUSE_OK;

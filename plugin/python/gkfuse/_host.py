@@ -23,16 +23,22 @@ _DEFAULTS = {
     "fast_math": "0",
     "profile": "0",
 }
-# What the user could change, by a part of the reason.
+_REWRITE = "write it with the operators that the manual lists for this host"
+_STATIC = "if the sizes seldom change, compile with dynamic=False"
+# What the user could change, by a part of the operator's name or of the reason. The first that fits is given.
 _ADVICE = {
-    "no translation": "write it with the operators that the manual lists for this host",
-    "draws": "nothing, unless this is inference, where evaluation mode turns dropout off",
+    "SparseSoftmaxCrossEntropyWithLogits": "use nn.CrossEntropyLoss",
+    "no translation": _REWRITE,
+    "own kernel": _REWRITE,
     "is faster": "nothing; it runs on the faster side",
+    "a dynamic size": _STATIC,
+    "a dynamic integer": _STATIC,
+    "draws": "nothing, unless it is a dropout in inference, which evaluation mode turns off",
     "option": "drop that option",
     "not known until it runs": "give that argument as a Python number or tuple",
     "depends on the content": "keep the shape fixed, as `where` does in place of a mask for an index",
     "divisor could be 0": "divide by a Python number",
-    "gaps in memory": "call contiguous() on the tensor first",
+    "gaps in memory": "if the tensor is made in your own code, call contiguous() on it",
     "another device": "nothing; gkfuse runs on the CPU",
     "failed to compile": "report it, with the reproducer that the warning names",
 }
@@ -76,7 +82,7 @@ class Report:
         for tally in self.left_out:
             cost = 1e3 * (tally.seconds or 0) if is_timed else tally.bytes / 1e6
             lines.append(f"{tally.op:{width}}  {tally.count:5}  {cost:9.1f}  {tally.reason}")
-            advice = next((text for cause, text in _ADVICE.items() if cause in (tally.reason or "")), "")
+            advice = next((text for cause, text in _ADVICE.items() if cause in f"{tally.op}: {tally.reason}"), "")
             notes = {"called in": tally.site, "to change:": advice}
             lines += [f"{'':{width + 20}}{label} {note}" for label, note in notes.items() if note]
         return "\n".join(lines)
@@ -92,6 +98,8 @@ class KernelTime:
     line: str
     runs: int
     seconds: float
+    # Of one run.
+    median_seconds: float
     bytes: float
     operations: float
     # "memory" or "FMA": the peak of this machine that the kernel comes nearer to.
@@ -132,6 +140,10 @@ def option_texts(given: Mapping[str, Option], worker: str | None) -> dict[str, s
     if unknown := given.keys() - _DEFAULTS.keys():
         raise ValueError(f"gkfuse: there is no option '{min(unknown)}'; the options are {', '.join(_DEFAULTS)}")
     return {name: _text_of(name, given.get(name), worker) for name in _DEFAULTS}
+
+
+def is_profiled(texts: Mapping[str, str]) -> bool:
+    return texts["profile"].lower() not in ("0", "false", "no", "off")
 
 
 def stats_of(compiler: Compiler) -> Stats:

@@ -1,5 +1,7 @@
 """Strides, shared memory, dynamic shapes, and what stays with PyTorch."""
 
+import math
+
 import pytest
 import torch
 from compiled import both_ways
@@ -187,3 +189,51 @@ def test_a_fault_in_a_rule_leaves_its_operator_to_pytorch(monkeypatch, capfd):
     monkeypatch.setitem(RULES, torch.ops.aten.sin.default, lambda _out, _x: 1 / 0)
     assert both_ways(lambda x: x.sin() * 2, (torch.randn(3),)).left_out.keys() == {"sin"}
     assert "ZeroDivisionError" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda z, b: F.mse_loss(z, b[torch.arange(16) % 4]),
+        lambda z, b: F.mse_loss(z, b.clone()[torch.arange(16) % 4]),
+        lambda z, b: (z / (b.T[1] + 1).sqrt()).sum(),
+        lambda z, b: (z - b[0]).square().sum(),
+    ],
+)
+@pytest.mark.parametrize("is_in_graph", [True, False])
+def test_a_gradient_sees_an_input_as_it_was_before_its_update(read, is_in_graph):
+    def forward(z, b):
+        loss = read(z, b)
+        if is_in_graph:
+            b.mul_(0.5)
+        return loss
+
+    def gradient(function):
+        z, b = torch.linspace(-1, 1, 64).view(16, 4).requires_grad_(), torch.arange(16.0).view(4, 4)
+        loss = function(z, b)
+        b.data.add_(1)
+        return torch.autograd.grad(loss, z)
+
+    torch.testing.assert_close(gradient(torch.compile(forward, backend="gkfuse")), gradient(forward))
+
+
+def test_a_convolutional_network_fuses_whole_when_its_last_batch_is_smaller():
+    def network(x, first, second, mean, variance):
+        hidden = F.batch_norm(F.conv2d(x, first), mean, variance, training=True)
+        return F.conv_transpose2d(hidden.relu(), second, stride=2)
+
+    def arguments(batch):
+        weights = [torch.randn(shape, requires_grad=True) for shape in ((4, 3, 3, 3), (4, 2, 3, 3))]
+        return torch.randn(batch, 3, 8, 8, requires_grad=True), *weights, torch.zeros(4), torch.ones(4)
+
+    assert not both_ways(network, *map(arguments, (4, 3, 5)), tolerance=2e-4).left_out
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int64])
+def test_floats_that_depend_on_a_dynamic_size_are_fused(dtype):
+    def scale(x):
+        n = x.shape[0]
+        return x / math.sqrt(n), x * n**-0.5, x + n / (n - 1), x - 0.1 * n
+
+    calls = [((torch.randn(n, 3) * 9).to(dtype),) for n in (5, 7)]
+    assert not both_ways(scale, *calls, dynamic=True).left_out

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import subprocess
 import sys
 from collections import OrderedDict
@@ -163,6 +164,11 @@ def test_the_profile_and_the_report_lead_back_to_the_model(tmp_path):
     assert len(json.loads((tmp_path / "trace.json").read_text())["traceEvents"]) == len(profile.kernels)
     assert (report.left_out[0].op, report.left_out[0].seconds > 0) == ("erfinv", True)
     assert "called in encoder.0 (test_job.py:" in str(report)
+
+
+def test_the_manuals_examples_run():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/pytorch.md").read_text(), re.DOTALL)
+    assert "gkfuse fused" in subprocess.check_output([sys.executable, "-c", "\n".join(blocks)], text=True)
 
 
 def test_the_manual_lists_what_is_fused():

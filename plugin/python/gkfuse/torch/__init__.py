@@ -12,13 +12,13 @@ from typing import Any
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from gkfuse import _host
 from gkfuse._compiler import Compiler, Tally
 from gkfuse._host import Profile, Report, Stats
 from gkfuse.torch._decompositions import decompositions
 from gkfuse.torch._partition import fuse
+from gkfuse.torch._recomputation import partition
 from gkfuse.torch._translation import Seconds, Settings
 
 __all__ = ["Profile", "Report", "Stats", "Tally", "backend", "profile", "report", "stats"]
@@ -36,8 +36,7 @@ def _settings(options: Mapping[str, _host.Option]) -> Settings:
     if unknown := [name for name in disabled if not hasattr(torch.ops.aten, name)]:
         raise ValueError(f"gkfuse: option 'disabled_operators': ATen has no operator '{min(unknown)}'")
     Compiler.try_options(texts)
-    is_profiled = texts["profile"].lower() not in ("0", "false", "no", "off")
-    return Settings(_compiler(), texts, disabled, _seconds if is_profiled else None)
+    return Settings(_compiler(), texts, disabled, _seconds if _host.is_profiled(texts) else None)
 
 
 def backend(
@@ -74,7 +73,7 @@ def backend(
         fw_compiler=compiler_for("forward"),
         bw_compiler=compiler_for("backward"),
         decompositions=decompositions(),
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=partition,
         keep_inference_input_mutations=True,
     )
     return through_autograd(module, example_inputs)

@@ -40,3 +40,8 @@ def is_work(node: fx.Node) -> bool:
 
 def is_update(node: fx.Node) -> bool:
     return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
+
+
+def is_gradient(node: fx.Node) -> bool:
+    """Whether autograd has made it. A node of the forward pass that is computed again is none."""
+    return node.meta.get("partitioner_tag") in ("is_backward", "must_be_in_backward")

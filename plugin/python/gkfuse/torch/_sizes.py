@@ -12,8 +12,8 @@ Size: TypeAlias = int | torch.SymInt
 Numbers = tuple[int, ...]
 
 
-def expression(size: Size) -> Any:
-    return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+def expression(size: Size | torch.SymFloat) -> Any:
+    return sympy.Integer(size) if isinstance(size, int) else size.node.expr
 
 
 def typical(size: Size) -> int:
@@ -34,7 +34,7 @@ class Sizes:
                 if isinstance(size, torch.SymInt) and not self.knows(size):
                     self.sources[expression(size)] = (node, axis)
 
-    def knows(self, size: Size) -> bool:
+    def knows(self, size: Size | torch.SymFloat) -> bool:
         if isinstance(size, int):
             return True
         formula = expression(size)

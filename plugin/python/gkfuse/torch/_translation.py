@@ -12,6 +12,7 @@ from torch import fx
 from gkfuse import Extent, Graph, UnsupportedError, Value, ops
 from gkfuse._api import call
 from gkfuse._compiler import Compiler
+from gkfuse.torch import _reals
 from gkfuse.torch._aten import RULES, DynamicInteger, Result, dtype_name
 from gkfuse.torch._call_sites import call_site_of
 from gkfuse.torch._nodes import bytes_of, example_of, is_update, is_view, name_of
@@ -89,19 +90,22 @@ class Translation(Graph):
         """Enters it in the report."""
         call("set_call_site", self._handle, *call_site_of(node))
         traffic = sum(map(bytes_of, (node, *node.all_input_nodes)))
-        call("graph_count", self._handle, name_of(node), reason, c_int64(traffic))
+        call("count_operator", self._handle, name_of(node), reason, c_int64(traffic))
 
     def _call_site(self) -> tuple[str, str]:
         return self._site
 
     def _translate(self, node: fx.Node) -> Any:
         rule = RULES.get(node.target)
+        if rule is None and name_of(node).startswith("_assert"):
+            raise UnsupportedError("it is PyTorch's check of an argument, and may raise an error")
         if rule is None:
             raise UnsupportedError("gkfuse has no translation for it")
         if name_of(node) in self.settings.disabled_operators:
             raise UnsupportedError("an option leaves it out")
         wanted = self._wanted_results(node)
-        arguments, named = fx.node.map_aggregate((node.args, node.kwargs), self._argument)
+        operands = [self._real(x) if node.target in _reals.TAKERS else x for x in node.args]
+        arguments, named = fx.node.map_aggregate((operands, node.kwargs), self._argument)
         results = [x if x is None else Result(self, dtype_name(x.dtype), self._shape(x), node) for x in wanted]
         is_single = isinstance(example_of(node), torch.Tensor)
         try:
@@ -130,6 +134,8 @@ class Translation(Graph):
         return wanted
 
     def _require_plain(self, example: Any) -> None:
+        if isinstance(example, torch.SymFloat):
+            raise UnsupportedError("it has a float that depends on a dynamic size")
         if not isinstance(example, torch.Tensor) or example.layout != torch.strided or example.is_nested:
             raise UnsupportedError("it has a value that is no plain tensor")
         if not example.is_cpu:
@@ -159,6 +165,16 @@ class Translation(Graph):
         stored, storage = self._stored[target]
         ops.Assign(stored, storage.to_stored(value))
         self._values[target] = storage.from_stored(stored)
+
+    def _real(self, given: Any) -> Any:
+        """A Value for a dynamic float, and anything else as it is."""
+        example = example_of(given) if isinstance(given, fx.Node) else None
+        if not isinstance(example, torch.SymFloat) or not self._sizes.knows(example):
+            return given
+        return _reals.real_value(self, expression(example), self._dynamic_integer)
+
+    def _dynamic_integer(self, formula: Any, is_negative: bool = False) -> DynamicInteger:
+        return DynamicInteger(self._sizes.polynomial(formula, self._name), self, is_negative=is_negative)
 
     def _argument(self, given: Any) -> Any:
         if not isinstance(given, fx.Node):
@@ -197,8 +213,7 @@ class Translation(Graph):
     def _extent(self, size: Size) -> int | Extent:
         if isinstance(size, int) or expression(size).is_Integer:
             return int(expression(size))
-        text = self._sizes.polynomial(expression(size), self._name)
-        return DynamicInteger(text, self, is_negative=typical(size) < 0)
+        return self._dynamic_integer(expression(size), is_negative=typical(size) < 0)
 
     def _name(self, formula: Any) -> str:
         if formula not in self._names:

@@ -56,7 +56,9 @@ class _Convolution:
         return self._apply("", [x, weight], shape)
 
     def to_image(self, dy: Value, weight: Value, shape: Sequence[Any]) -> Any:
-        return self._apply("BackpropInput", [dy, weight], shape, input_size=self._shape(shape))
+        require(all(isinstance(size, int) for size in shape[1:]), "it adds into a tensor of a dynamic size")
+        batch = shape[0] if isinstance(shape[0], int) else -1
+        return self._apply("BackpropInput", [dy, weight], shape, input_size=self._shape([batch, *shape[1:]]))
 
     def to_filters(self, dy: Value, x: Value, shape: Sequence[Any]) -> Any:
         return self._apply("BackpropFilter", [dy, x], shape, filter_size=self._shape(shape))
