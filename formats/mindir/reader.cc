@@ -9,11 +9,11 @@
 
 #include "dialects/imperative/functionalize.h"
 #include "dialects/imperative/hazards.h"
-#include "dialects/mindspore/scope.h"
 #include "dialects/mindspore/shape_arithmetic.h"
 #include "dialects/mindspore/translator.h"
 #include "formats/census.h"
 #include "formats/mindir/order.h"
+#include "formats/mindir/scopes.h"
 #include "formats/mindir/values.h"
 #include "ir/limits.h"
 
@@ -92,13 +92,11 @@ class Importer {
     require_specialised();
     for (const proto::Port& input : graph_.inputs()) add_input(input);
     add_weights();
+    Scopes scopes;
     for (const proto::Node* node : in_program_order(graph_, std::bind_front(&Importer::op_of, this))) {
       const std::string& scoped = node->scoped_name();
-      const size_t name_start = scoped.rfind('/') + 1;
-      // The rest of a gradient's scope may be that of another layer, whose gradient MindSpore has used again.
-      const std::string scope = scoped.starts_with("Gradients") ? "Gradients" : scoped.substr(0, name_start);
-      const Source source{
-          .op = op_of(*node), .name = scoped.substr(name_start), .site = {mindspore::plain_scope(scope)}};
+      const std::string op = op_of(*node);
+      const Source source{.op = op, .name = scoped.substr(scoped.rfind('/') + 1), .site = {scopes.add(*node, op)}};
       in_context(to_string(source), [&] { add_node(*node, source); });
     }
     add_outputs();

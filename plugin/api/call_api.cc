@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 
-#include "dialects/mindspore/scope.h"
 #include "ir/limits.h"
 #include "plugin/api/boundary.h"
 
@@ -40,7 +39,7 @@ constexpr std::array<int64_t, 1> kPlainNumber = {GKFUSE_PLAIN_NUMBER};
 
 mindspore::Call to_call(const ImperativeGraph& graph, const gkfuse_call& given, const CallSite& site) {
   mindspore::Call call{{not_null(given.op, "op"), std::to_string(graph.skeleton().nodes().size())}};
-  call.source.site = {mindspore::plain_scope(site.scope), site.line};
+  call.source.site = site;
   for (const gkfuse_item& item : array_at(given.items, given.item_count, "items")) {
     (item.name != nullptr ? call.attributes[item.name] : call.arguments.emplace_back()) = to_item(graph, item);
   }

@@ -15,7 +15,7 @@ target_compile_options(gkfuse_mindspore PRIVATE -O1)
 
 target_link_directories(gkfuse_mindspore PRIVATE ${mindspore}/lib ${mindspore}/lib/plugin)
 target_link_libraries(gkfuse_mindspore PRIVATE gkfuse_api mindspore_backend_common mindspore_common mindspore_core
-                      mindspore_hardware_abstract mindspore_ops_cpu mindspore_ops_host)
+                      mindspore_hardware_abstract mindspore_ops_cpu mindspore_ops_host mindspore_profiler)
 # MindSpore binds lazily, which would hide a missing symbol, and keeps our kernels after it has closed the library.
 target_link_options(gkfuse_mindspore PRIVATE LINKER:-z,defs,-z,now,-z,nodelete)
 set_target_properties(gkfuse_mindspore PROPERTIES

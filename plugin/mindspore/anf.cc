@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ops/op_def.h"
-#include "utils/trace_base.h"
 
 namespace gkfuse::adapter {
 
@@ -28,22 +27,6 @@ std::string op_of(const AnfNodePtr& node) {
   if (!node->isa<CNode>()) return "";
   const auto primitive = GetValueNode<PrimitivePtr>(node->cast<CNodePtr>()->input(0));
   return primitive != nullptr ? primitive->name() : "Call";
-}
-
-std::string line_of(const CNodePtr& node) {
-  // Each entry starts as "# In file /path/model.py:42, 15~26/" does, the innermost call first.
-  constexpr std::string_view kSuffix = ".py:";
-  std::string found;
-  for (const std::string& entry : trace::GetSourceLineList(node)) {
-    const size_t suffix = entry.find(kSuffix);
-    if (suffix == std::string::npos) continue;
-    const size_t start = entry.find_last_of("/ ", suffix) + 1;
-    const bool is_users = entry.rfind("-packages/mindspore/", suffix) == std::string::npos;
-    if (is_users || found.empty())
-      found = entry.substr(start, entry.find_first_not_of("0123456789", suffix + kSuffix.size()) - start);
-    if (is_users) break;
-  }
-  return found;
 }
 
 AnfNodePtrList inputs_of(const CNodePtr& node) {

@@ -30,8 +30,6 @@ mindspore::FuncGraphManagerPtr manager_of(const mindspore::FuncGraphPtr& graph);
 
 /// The primitive's name; "Call" for a call of a graph, and empty for a parameter or a constant.
 std::string op_of(const AnfNodePtr& node);
-/// The line of Python that calls it, such as "model.py:42", or nothing. One outside MindSpore's package is preferred.
-std::string line_of(const CNodePtr& node);
 /// Without the primitive. A callee that is computed comes first.
 AnfNodePtrList inputs_of(const CNodePtr& node);
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <set>
 
+#include "call_sites.h"
 #include "ir/graph_utils.h"
-#include "ir/scope.h"
 #include "items.h"
 
 namespace gkfuse::adapter {
@@ -95,7 +95,9 @@ class Importer {
   Importer(gkfuse_graph* graph, FuncGraphManagerPtr manager) : graph_(graph), manager_(std::move(manager)) {}
 
   Imported import(const KernelGraphPtr& source) {
-    for (const AnfNodePtr& node : in_running_order(source)) {
+    const AnfNodePtrList calls = in_running_order(source);
+    sites_ = call_sites_of(calls);
+    for (const AnfNodePtr& node : calls) {
       if (node != source->get_return()) meanings_[node] = read_call(node->cast<CNodePtr>());
     }
     std::vector<gkfuse_value> outputs;
@@ -163,19 +165,6 @@ class Importer {
     return store.list(std::move(items));
   }
 
-  /// MindSpore gives every gradient of an operator the scope of the first that it has made. So one gets that of its own
-  /// forward node here, if that is in the graph.
-  std::string scope_of(const CNodePtr& node) {
-    const auto label = [&](const char* name) {
-      const ValuePtr value = node->GetPrimalAttr(name);
-      return value != nullptr ? value->ToString() : "";
-    };
-    std::string scope = node->scope() != nullptr ? node->scope()->name() : "";
-    if (scope.rfind("Gradients", 0) == 0) return "Gradients/" + forward_scopes_[label("forward_unique_id")];
-    if (const std::string id = label("unique_id"); !id.empty()) forward_scopes_[id] = scope;
-    return scope;
-  }
-
   gkfuse_node describe(const CNodePtr& node, const AnfNodePtrList& inputs, std::vector<gkfuse_value>& results) {
     ItemStore store;
     std::vector<gkfuse_item> items = store.attributes(node);
@@ -185,7 +174,7 @@ class Importer {
     const std::vector<Type> types = result_types_of(node, *manager_);
     std::vector<gkfuse_type> views(types.size());
     std::transform(types.begin(), types.end(), views.begin(), std::mem_fn(&Type::view));
-    gkfuse_set_call_site(graph_, scope_of(node).c_str(), line_of(node).c_str());
+    gkfuse_set_call_site(graph_, sites_[node].scope.c_str(), sites_[node].line.c_str());
     const std::string op = op_of(node);
     const gkfuse_call call{op.c_str(), items.data(), items.size(), views.data(), views.size()};
     results.resize(views.size());
@@ -243,7 +232,7 @@ class Importer {
   FuncGraphManagerPtr manager_;
   std::map<AnfNodePtr, Meaning> meanings_;
   std::map<gkfuse_node, std::set<gkfuse_node>> waits_;
-  std::map<std::string, std::string> forward_scopes_;
+  std::map<AnfNodePtr, CallSite> sites_;
   std::optional<gkfuse_node> last_collective_;
   Imported imported_;
 };

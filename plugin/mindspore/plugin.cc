@@ -2,6 +2,7 @@
 #include <atomic>
 #include <set>
 
+#include "host_times.h"
 #include "ir/graph_utils.h"
 #include "ir/scope.h"
 #include "replace.h"
@@ -55,6 +56,7 @@ void fuse(const KernelGraphPtr& target, gkfuse_compiler* compiler) {
     if (regions[i] == nullptr) throw std::runtime_error(gkfuse_last_error());
   }
   replace_regions(target, graph.get(), std::move(imported), regions);
+  watch_host_kernels(target);
 }
 
 class FusionPass : public opt::Pass {
@@ -97,6 +99,10 @@ EXPORT_CUSTOM_PASS_PLUGIN(gkfuse::adapter::Plugin)
 
 extern "C" void gkfuse_mindspore_use(gkfuse_compiler* compiler) { gkfuse::adapter::current_compiler = compiler; }
 extern "C" int64_t gkfuse_mindspore_graphs_seen() { return gkfuse::adapter::graphs_seen; }
+extern "C" void gkfuse_mindspore_time_kernels(int is_on) { gkfuse::adapter::time_host_kernels(is_on != 0); }
+extern "C" void gkfuse_mindspore_times(void (*visit)(const char* op, double seconds)) {
+  for (const auto& [op, seconds] : gkfuse::adapter::host_seconds()) visit(op.c_str(), seconds);
+}
 extern "C" int gkfuse_mindspore_lacks_model() {
   return gkfuse::adapter::has_seen_lone_optimizer && !gkfuse::adapter::has_seen_backward_pass ? 1 : 0;
 }

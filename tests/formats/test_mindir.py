@@ -303,3 +303,22 @@ def test_compiled_code_updates_rows_of_a_cache():
     Path("main.c").write_text(f'#include "{name}.h"\nint main(void) {{ {body} }}')
     subprocess.run(["gcc", "main.c", f"{name}.o", "-lm"], check=True)
     assert subprocess.run(["./a.out"]).returncode == 0
+
+
+def test_compiled_code_has_its_weights_in_the_object_file():
+    net, x = nn.Dense(256, 256), np.ones((1, 256), np.float32)
+    gkfuse("compile", export(net, x), "-o", ".")
+    assert Path("m.h").stat().st_size < 10_000
+    body = """static float x[256], y[256]; static char w[1 << 20]; for (int i = 0; i < 256; ++i) x[i] = 1;
+    return m_run(x, y, w, 1) || fwrite(y, sizeof y, 1, stdout) != 1;"""
+    Path("main.c").write_text(f'#include <stdio.h>\n#include "m.h"\nint main(void) {{ {body} }}')
+    subprocess.run(["gcc", "main.c", "m.o", "-lm"], check=True)
+    found = np.frombuffer(subprocess.check_output(["./a.out"]), np.float32)
+    np.testing.assert_allclose(found, net(ms.Tensor(x)).asnumpy()[0], atol=1e-5)
+
+
+def test_each_layers_attention_has_its_own_scope():
+    net, inputs = bert()
+    kernels = json.loads(gkfuse("opt", export(net, *inputs.values()), "--json").stdout)["kernels"]
+    scopes = [kernel["scope"] for kernel in kernels if any(op.startswith("Softmax") for op in kernel["sources"])]
+    assert [scope.split(".")[:2] for scope in scopes] == [["layers", "0"], ["layers", "1"]]

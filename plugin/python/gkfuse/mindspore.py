@@ -9,6 +9,7 @@ import ctypes
 import difflib
 import functools
 import os
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -33,7 +34,7 @@ _EAGER_MODEL = (
 
 @dataclass(frozen=True)
 class Report(_host.Report):
-    """What became of MindSpore's operators. Each list has the most memory traffic first. Print it for a table."""
+    """What became of MindSpore's operators. Print it for a table."""
 
     # The model itself never reached gkfuse, only its optimizer.
     is_model_eager: bool = False
@@ -49,11 +50,28 @@ class _Plugin:
         if not mindspore.graph.register_custom_pass("gkfuse", path, "all"):
             raise RuntimeError(f"gkfuse: MindSpore could not load {path}; its log says why")
         self.is_enabled = False
+        self.is_timing = False
         atexit.register(self.warn_if_idle, os.getpid())
 
     def switch(self, is_enabled: bool) -> None:
         self.is_enabled = is_enabled
         self.adapter.gkfuse_mindspore_use(_compiler().handle if is_enabled else None)
+
+    def time_kernels(self, is_timing: bool) -> None:
+        """MindSpore's profiler may be in the user's hands, so it is touched only for a change."""
+        if is_timing or self.is_timing:
+            self.adapter.gkfuse_mindspore_time_kernels(is_timing)
+        self.is_timing = is_timing
+
+    def seconds_by_operator(self) -> dict[str, float]:
+        seconds: dict[str, float] = {}
+
+        def add(op: bytes, total: float) -> None:
+            seconds[op.decode()] = total
+
+        if self.is_timing:
+            self.adapter.gkfuse_mindspore_times(ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_double)(add))
+        return seconds
 
     def is_model_eager(self) -> bool:
         is_pynative = mindspore.get_context("mode") == mindspore.PYNATIVE_MODE
@@ -115,7 +133,7 @@ def enable(
         threads: At most this many threads run a kernel, and never more than MindSpore's pool has.
         max_kernels: Fuses regions until they would have more kernels than this in all, to bisect a bad run.
         fast_math: Skips roundings between operators, and divides by multiplying.
-        profile: Times each run of each kernel, for `profile()`.
+        profile: Times each run of each kernel, for `profile()`, and MindSpore's own kernels, for `report()`.
         target: With "ascend", `dump_dir` also gets each region as source for the NPU. The job runs on the CPU.
 
     Raises:
@@ -143,6 +161,7 @@ def enable(
     _require_operators(options["disabled_operators"])
     _compiler().configure(options)
     _plugin().switch(True)
+    _plugin().time_kernels(_host.is_profiled(options))
 
 
 def disable() -> None:
@@ -163,5 +182,12 @@ def profile() -> Profile:
 
 def report() -> Report:
     """Which operators were left to MindSpore and why, the costliest first."""
-    found = _host.report_of(_compiler(), {})
-    return Report(found.fused, found.left_out, _plugin.cache_info().currsize > 0 and _plugin().is_model_eager())
+    if not _plugin.cache_info().currsize:
+        return Report([], [])
+    # MindSpore times an operator by its name alone. If that has several reasons, they share the time by their counts.
+    by_name = _plugin().seconds_by_operator()
+    timed = [tally for tally in _compiler().tallies() if tally.reason and tally.op in by_name]
+    counts: Counter[str] = sum((Counter({tally.op: tally.count}) for tally in timed), Counter())
+    seconds = {(tally.op, tally.reason): by_name[tally.op] * tally.count / counts[tally.op] for tally in timed}
+    found = _host.report_of(_compiler(), seconds)
+    return Report(found.fused, found.left_out, _plugin().is_model_eager())
