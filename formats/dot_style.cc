@@ -13,7 +13,7 @@ constexpr std::string_view kGrey = "#5f6368";
 
 }  // namespace
 
-/// Graphviz reads backslashes in such labels too, and XML has no control characters.
+/// Graphviz reads backslashes in such labels too, and XML has no control characters, nor U+FFFE and U+FFFF.
 std::string escape(std::string_view text) {
   const std::map<char, std::string_view> entities = {{'&', "&amp;"},  {'<', "&lt;"},  {'>', "&gt;"},
                                                      {'"', "&quot;"}, {'\\', "\\\\"}, {']', "&#93;"}};
@@ -22,6 +22,7 @@ std::string escape(std::string_view text) {
     const auto entity = entities.find(c);
     const bool is_control = static_cast<unsigned char>(c) < ' ';
     escaped += entity != entities.end() ? entity->second : is_control ? " " : std::string_view(&c, 1);
+    if (escaped.ends_with("\uFFFE") || escaped.ends_with("\uFFFF")) escaped.back() = '\xBD';  // Makes it U+FFFD.
   }
   return escaped;
 }

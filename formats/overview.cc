@@ -22,7 +22,7 @@ std::string without_digits(std::string name) {
 
 std::string operators_of(const Node& node) {
   std::vector<std::string> names;
-  for (const Source& source : node.kernel ? sources_of(*node.kernel) : std::vector{node.source}) {
+  for (const Source& source : sources_of(node)) {
     if (std::ranges::count(names, source.op) == 0) names.push_back(source.op);
   }
   if (names.size() > kNamedOperators) {
@@ -58,7 +58,7 @@ class OverviewWriter {
       const size_t known = std::ranges::mismatch(path, scope.path).in1 - path.begin();
       const std::string_view below =
           std::string_view(path).substr(std::min(path.find_first_not_of('.', known), path.size()));
-      const std::string pattern = node.kernel ? node.kernel->pattern : "not fused";
+      const std::string pattern = pattern_of(node);
       const std::string label = (below.empty() ? "" : title(below) + "<br/>") + wrapped(operators_of(node)) +
                                 note(fmt::format("{}, {}", pattern, to_string(graph_.type(node.result()))));
       box_of_[id] = add_box({id}, label, fmt::format(R"(fillcolor="{}")", node.kernel ? fill_of(pattern) : "white"));
@@ -77,7 +77,8 @@ class OverviewWriter {
   void add_closed(const ScopeTree& scope) {
     add_own_nodes(scope);
     std::map<std::string, std::vector<const ScopeTree*>> repeats;
-    for (const ScopeTree& child : scope.children) repeats[without_digits(child.name)].push_back(&child);
+    for (const ScopeTree& child : scope.children)
+      repeats[child.is_part ? child.name : without_digits(child.name)].push_back(&child);
     for (const auto& [stem, scopes] : repeats) {
       size_t count = 0;
       for (const ScopeTree* each : scopes) count += each->node_count;
@@ -119,6 +120,8 @@ class OverviewWriter {
 };
 
 }  // namespace
+
+std::string pattern_of(const Node& node) { return node.kernel ? node.kernel->pattern : "not fused"; }
 
 Overview overview_of(const Graph& graph, const ScopeTree& scope, Children children) {
   return OverviewWriter(graph).write(scope, children);

@@ -1,7 +1,7 @@
 // Draws a graph with one box for each kernel, in the boxes of their scopes.
 #pragma once
 
-#include "formats/scopes.h"
+#include "formats/scope_tree.h"
 
 namespace gkfuse {
 
@@ -17,6 +17,9 @@ struct Overview {
   /// The box `i` has the id "box<i>".
   std::vector<Box> boxes;
 };
+
+/// As a box says it, also for a node that is no kernel.
+std::string pattern_of(const Node& node);
 
 enum class Children : uint8_t { kOpen, kClosed };
 

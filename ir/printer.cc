@@ -73,6 +73,18 @@ std::vector<Source> sources_of(const Kernel& kernel) {
   return sources;
 }
 
+std::vector<Source> sources_of(const Node& node) {
+  return node.kernel ? sources_of(*node.kernel) : std::vector{node.source};
+}
+
+std::string some_of(const std::vector<std::string>& names) {
+  constexpr size_t kMostNamed = 8;
+  if (names.empty()) return "none";
+  const size_t named = std::min(names.size(), kMostNamed);
+  const std::string text = fmt::format("'{}'", fmt::join(std::span(names).first(named), "', '"));
+  return named < names.size() ? fmt::format("{} and {} more", text, names.size() - named) : text;
+}
+
 std::string display_name(const Node& node) { return node.kernel ? node.kernel->name : to_string(node.source); }
 
 std::string count_of(size_t count, std::string_view noun) {

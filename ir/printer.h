@@ -21,9 +21,14 @@ std::string unscoped_name(const Kernel& kernel);
 
 /// The user's operators that a kernel came from, in order.
 std::vector<Source> sources_of(const Kernel& kernel);
+/// Those of its kernel, or else its own.
+std::vector<Source> sources_of(const Node& node);
 
 /// Such as "1 kernel" or "3 kernels".
 std::string count_of(size_t count, std::string_view noun);
+
+/// The first few, for a message. Such as "'a', 'b' and 9 more", or "none".
+std::string some_of(const std::vector<std::string>& names);
 
 /// Such as "12.6 MB".
 std::string format_bytes(int64_t bytes);

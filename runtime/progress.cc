@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <mutex>
 
 namespace gkfuse {
@@ -14,7 +15,12 @@ constexpr std::chrono::seconds kPatience{2};
 constexpr std::chrono::milliseconds kInterval{250};
 
 /// A process has one terminal, so they take turns.
-std::atomic<int> living = 0;
+std::atomic<const Progress*> speaker = nullptr;
+
+bool has_terminal() {
+  const char* kind = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
 
 /// The cursor stays where it was, so that a line which the program has begun is kept. The text does not wrap.
 void show(std::string_view text) {
@@ -25,17 +31,14 @@ void show(std::string_view text) {
 }  // namespace
 
 Progress::Progress(std::string activity, int64_t total) : activity_(std::move(activity)), total_(total) {
-  const int depth = ++living;
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (!has_terminal()) return;
   try {
-    display_ = std::jthread([this, depth](const std::stop_token& stop) { show_until(stop, depth); });
+    display_ = std::jthread([this](const std::stop_token& stop) { show_until(stop); });
   } catch (const std::system_error&) {  // The work matters more than the news of it.
   }
 }
 
-Progress::~Progress() { --living; }
-
-void Progress::show_until(const std::stop_token& stop, int depth) const {
+void Progress::show_until(const std::stop_token& stop) const {
   const auto start = std::chrono::steady_clock::now();
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -43,12 +46,15 @@ void Progress::show_until(const std::stop_token& stop, int depth) const {
     return std::condition_variable_any().wait_for(lock, stop, pause, [&] { return stop.stop_requested(); });
   };
   if (is_over_after(kPatience)) return;
+  speaker = this;
   do {
+    const Progress* nobody = nullptr;
+    speaker.compare_exchange_strong(nobody, this);
     const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(std::chrono::steady_clock::now() - start);
     const std::string share = total_ > 0 ? fmt::format("{}%, ", 100 * done_ / total_) : "";
-    if (living == depth) show(fmt::format("{}: {}{} s", activity_, share, seconds.count()));
+    if (speaker == this) show(fmt::format("{}: {}{} s", activity_, share, seconds.count()));
   } while (!is_over_after(kInterval));
-  show("");
+  if (const Progress* self = this; speaker.compare_exchange_strong(self, nullptr)) show("");
 }
 
 }  // namespace gkfuse

@@ -9,20 +9,17 @@
 namespace gkfuse {
 
 /// Once it has lived for two seconds, it shows a line such as "compiling 88 kernels: 40%, 3 s" on standard error, if
-/// that is a terminal. The line goes with it. Of several, only the latest shows.
+/// that is a terminal. The line goes with it. Of several that are so old, the youngest shows.
 class Progress {
  public:
   /// With a total of 0 it shows only the time.
   explicit Progress(std::string activity, int64_t total = 0);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
 
   /// From any thread.
   void advance(int64_t steps) { done_ += steps; }
 
  private:
-  void show_until(const std::stop_token& stop, int depth) const;
+  void show_until(const std::stop_token& stop) const;
 
   const std::string activity_;
   const int64_t total_;

@@ -6,8 +6,8 @@ cd "$(dirname "$0")/.."
 
 requirements=tools/requirements.txt
 packages=(
-  ccache g++ libcli11-dev libeigen3-dev libgraphviz-dev libmimalloc-dev libminizip-dev libprotobuf-dev libpugixml-dev
-  libspdlog-dev libxxhash-dev ninja-build pkg-config protobuf-compiler python3-venv rapidjson-dev
+  ccache g++ libcli11-dev libeigen3-dev libgraphviz-dev libmimalloc-dev libprotobuf-dev libpugixml-dev libspdlog-dev
+  libxxhash-dev libzip-dev ninja-build pkg-config protobuf-compiler python3-venv rapidjson-dev
 )
 if [[ ${1-} == tests ]]; then
   requirements=tools/requirements-test.txt

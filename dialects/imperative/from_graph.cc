@@ -1,5 +1,7 @@
 #include "dialects/imperative/from_graph.h"
 
+#include <algorithm>
+
 #include "dialects/imperative/table_call.h"
 #include "expanders/expand.h"
 #include "expanders/operators.h"
@@ -7,12 +9,36 @@
 namespace gkfuse {
 namespace {
 
-/// In basic operators if it has blocked layouts, and with a name for each extent.
+bool is_unnamed(const Extent& extent) { return extent.as_symbol().value_or("").starts_with('$'); }
+
+/// The symbols that the statements will spell out, rather than get from their operands.
+std::vector<std::string> stated_symbols(const Graph& graph) {
+  std::vector<std::string> names;
+  const auto collect = [&](const Shape& shape) {
+    for (const Extent& extent : shape) extent.collect_symbols(names);
+  };
+  for (const Port& input : graph.inputs()) {
+    for (const Extent& extent : graph.type(input.value).stored_shape()) {
+      if (!is_unnamed(extent)) collect({extent});
+    }
+  }
+  for (const Node& node : graph.nodes()) {
+    for (const Attribute& attribute : node.attrs) {
+      if (const auto* shape = std::get_if<Shape>(&attribute.value)) collect(*shape);
+    }
+    if (!node.is(Op::kReshape) && node.op->kind != OpKind::kOpaque) continue;
+    for (const ValueId result : node.results) collect(graph.type(result).stored_shape());
+  }
+  return names;
+}
+
+/// In basic operators if it has blocked layouts, and with a name for each extent that needs one. The others are each an
+/// extent of its own again, so that one which turns out to be 1 broadcasts.
 Graph prepared(const Graph& given) {
   Graph graph = inline_kernels(given);
   if (has_blocked_values(graph)) graph = expand(graph);
   Bindings names;
-  for (const std::string& symbol : graph.symbols()) {
+  for (const std::string& symbol : stated_symbols(graph)) {
     if (symbol.starts_with('$')) names[symbol] = Extent::symbol("unnamed" + symbol.substr(1));
   }
   graph.substitute(names);
@@ -52,7 +78,8 @@ class Converter {
 
  private:
   void add_input(const Port& input) {
-    const Shape shape = graph_.type(input.value).stored_shape();
+    Shape shape = graph_.type(input.value).stored_shape();
+    std::ranges::replace_if(shape, is_unnamed, -1);
     Ints open;
     for (const Extent& extent : shape) open.push_back(extent.is_static() ? extent.value() : -1);
     mapped_[input.value] = program_.add_input(input.name, program_.type_for(graph_.type(input.value).dtype, open));

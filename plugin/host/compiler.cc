@@ -85,10 +85,8 @@ HostCompiler::Regions HostCompiler::fuse(const ImperativeGraph& graph, const Hos
   const auto [host, groups] = select_and_group(graph, reasons_to_keep(graph, options), options);
   Plan plan = plan_programs(extract_subgraphs(host, groups, [&] { return named_regions_++; }),
                             graph.skeleton().nodes().size(), options);
-  CpuKernel::load_together(plan.kernels(), compile_threads(options));
   Regions regions = make_regions(graph, plan, options);
 
-  journal_->regions += std::ssize(regions);
   journal_->compile_seconds += watch.elapsed().count();
   record(host, plan.fates);
   if (!options.dump_dir.empty()) {
@@ -104,9 +102,7 @@ std::shared_ptr<const HostRegion> HostCompiler::fuse_whole(const ImperativeGraph
   const spdlog::stopwatch watch;
   const std::string stem = receive(graph, options);
   Plan plan = plan_programs({extract_whole(graph)}, graph.skeleton().nodes().size(), options);
-  CpuKernel::load_together(plan.kernels(), compile_threads(options));
   const Regions regions = make_regions(graph, plan, options);
-  journal_->regions += std::ssize(regions);
   journal_->compile_seconds += watch.elapsed().count();
   if (regions.empty()) throw Unsupported("{}", plan.fates[0]);
   if (!options.dump_dir.empty()) dump([&] { return *plan.graphs()[0]; }, options.dump_dir / (stem + ".after"));
@@ -136,6 +132,7 @@ HostCompiler::Plan HostCompiler::plan_programs(std::vector<std::optional<Subgrap
 }
 
 HostCompiler::Regions HostCompiler::make_regions(const ImperativeGraph& graph, Plan& plan, const HostOptions& options) {
+  CpuKernel::load_together(plan.kernels(), compile_threads(options));
   Regions regions;
   for (size_t i = 0; i < plan.subgraphs.size(); ++i) {
     std::optional<Subgraph>& subgraph = plan.subgraphs[i];
@@ -151,6 +148,7 @@ HostCompiler::Regions HostCompiler::make_regions(const ImperativeGraph& graph, P
       journal_->kernels += std::ssize(program->launches());
     });
   }
+  journal_->regions += std::ssize(regions);
   return regions;
 }
 

@@ -8,8 +8,10 @@
 #include "formats/dot.h"
 #include "formats/formulas/user_operators.h"
 #include "formats/npy.h"
+#include "formats/npz.h"
 #include "formats/overview.h"
 #include "formats/saved/saved_graph.h"
+#include "formats/scope_filter.h"
 #include "ir/builder.h"
 #include "ir/verifier.h"
 
@@ -27,6 +29,10 @@ void read(const std::filesystem::path& path, const std::string& content) {
         continue;
       }
     }
+  } else if (path.extension() == ".npz") {
+    write_file(path, content);
+    const Npz archive(path);
+    for (const std::string& name : archive.names()) parse_npy(archive.read(name), DType::kFloat32);
   } else if (path.extension() == ".gkops") {
     const OpTable larger = with_user_operators(table, content);
     for (const OpDef* op : larger.all()) {
@@ -39,6 +45,7 @@ void read(const std::filesystem::path& path, const std::string& content) {
     overview_of(graph, scope_tree(graph), Children::kClosed);
     verify(expand(graph));
     functionalize(to_imperative(graph));
+    if (!graph.nodes().empty()) to_dot(within_scope(graph, graph.nodes().back().source.site.scope));
   }
 }
 

@@ -4,12 +4,13 @@ import json
 import random
 import re
 import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from program import ROOT, X, doubling, gkfuse, results_of, run
+from program import PROGRAM, ROOT, X, doubling, gkfuse, results_of, run
 
 from kernel_json import KernelWriter, literal
 
@@ -349,8 +350,27 @@ def test_chinese_names_of_any_length_work():
 
 def test_the_manuals_commands_run():
     Path("examples").symlink_to(ROOT / "examples")
-    text = "".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+    text = "".join(
+        page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if page.name != "commands.md"
+    )
     commands = re.findall(r"^(?:build/bin/)?gkfuse (\w+ examples/[^#\n]*)", text, re.MULTILINE)
-    assert len(commands) > 5
+    assert len(commands) > 3
     for command in commands:
         gkfuse(*command.split())
+
+
+def test_the_page_of_commands_runs_from_top_to_bottom(monkeypatch):
+    Path("examples").symlink_to(ROOT / "examples")
+    monkeypatch.setenv("PATH", f"{Path(PROGRAM).parent}:{Path(sys.executable).parent}", prepend=":")
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/commands.md").read_text(), re.DOTALL)
+    subprocess.run(["bash", "-ec", "".join(blocks)], check=True)
+    assert {"bert.html", "bert.svg", "case.gkf", "trace.json", "a.out"} <= {file.name for file in Path().iterdir()}
+
+
+def test_the_manuals_links_lead_somewhere():
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], (page, file)

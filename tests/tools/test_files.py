@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -218,8 +219,34 @@ def test_a_wrong_npz_file_is_named():
     np.savez("other.npz", z=X)
     np.savez("damaged.npz", x=X)
     Path("damaged.npz").write_bytes(Path("damaged.npz").read_bytes().replace(X.tobytes(), (X + 1).tobytes()))
-    for file, message in (("other.npz", "no array of that name"), ("damaged.npz", "damaged"), ("g.json", "not an npz")):
+    messages = {
+        "other.npz": "no array of that name; it has 'z'",
+        "damaged.npz": "damaged",
+        "g.json": "not an npz",
+        "absent.npz": "absent.npz: cannot read the inputs",
+    }
+    for file, message in messages.items():
         assert message in gkfuse("run", doubling(), "--inputs", file, "--outputs", "out", status=2).stderr
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_an_npz_file_may_have_64_bit_offsets_and_an_array_that_replaces_another(monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
+    np.savez("in.npz", z=X, x=X * 0)
+    with zipfile.ZipFile("in.npz", "a") as archive, archive.open("x.npy", "w", force_zip64=True) as file:
+        np.save(file, X)
+    gkfuse("run", doubling(), "--inputs", "in.npz", "--outputs", "out")
+    np.testing.assert_array_equal(np.load("out/y.npy"), 2 * np.load("in.npz")["x"])
+    np.testing.assert_array_equal(np.load("out/y.npy"), 2 * X)
+
+
+@pytest.mark.parametrize(("inputs", "file"), [("in.npz", "in.npz"), ("in", "in/x.npy")])
+def test_a_report_does_not_replace_the_inputs_of_a_replay(inputs, file):
+    np.savez("in.npz", x=X)
+    np.save("in/x.npy", X)
+    before = Path(file).read_bytes()
+    gkfuse("replay", doubling(), "--inputs", inputs, "--junit", file, status=2)
+    assert Path(file).read_bytes() == before
 
 
 def test_a_terminal_is_told_what_takes_long():

@@ -29,7 +29,8 @@ constexpr int kCallsPerRestore = 32;
 /// One way to run the graph.
 struct Timing {
   std::function<void()> call;
-  std::function<void()> restore_inputs = [] {};
+  /// Puts back the integers that the graph updates, and on request the rest too.
+  std::function<void(bool all)> restore_inputs = [](bool /*all*/) {};
   double compile_seconds = 0;
   double predicted_seconds = 0;
   int64_t kernels = 0;
@@ -44,14 +45,18 @@ struct Timing {
     double spent = 0;
     for (int calls = 0; calls < kLeastCallsPerTurn || spent < kLeastSecondsPerTurn; ++calls) {
       if (calls % kCallsPerRestore == 0) {
-        restore_inputs();
+        restore_inputs(true);
         if (watcher) execution->watch({});
-        for (int i = 0; i < kWarmUpCalls; ++i) call();
+        for (int i = 0; i < kWarmUpCalls; ++i) {
+          call();
+          restore_inputs(false);
+        }
         if (watcher) execution->watch(watcher);
       }
       const spdlog::stopwatch watch;
       call();
       spent += times.emplace_back(watch.elapsed().count());
+      restore_inputs(false);  // A count of steps would run past its table of learning rates.
     }
     std::ranges::sort(times);
   }
@@ -76,9 +81,10 @@ Timing prepare(const std::function<Graph()>& make_graph, const NamedTensors& inp
   const double compile_seconds = watch.elapsed().count();
   const NamedTensors copies = clone(inputs);
   const auto execution = std::make_shared<Execution>(program, copies, pool);
-  const auto restore_inputs = [inputs, copies, results = execution->results()] {
+  const auto restore_inputs = [inputs, copies, results = execution->results()](bool all) {
     for (const auto& [name, copy] : copies) {
-      if (results.contains(name)) std::ranges::copy(inputs.at(name).bytes(), copy.bytes().begin());
+      if (results.contains(name) && (all || is_integer(copy.dtype())))
+        std::ranges::copy(inputs.at(name).bytes(), copy.bytes().begin());
     }
   };
   const SizedProgram& sized = execution->sized();

@@ -17,9 +17,6 @@ constexpr std::string_view kTemplate =
     ;
 constexpr std::string_view kPlaceOfData = "{{data}}";
 
-/// A scope with more nodes shows its children closed.
-constexpr size_t kMostOpenNodes = 40;
-
 /// Gives equal texts one number.
 class Texts {
  public:
@@ -45,21 +42,25 @@ class PageWriter {
   }
 
   std::string write_data() {
-    const Progress progress("gkfuse is drawing the page");
+    const Progress describing("gkfuse is writing the page");
     json_.object([&] {
       json_.field("name", graph_.name);
       json_.object_field("root", [&] { write_view(scope_tree(graph_)); });
       json_.list_field("schedules", schedules_.all());
-      json_.list_field("pictures", pictures_.all(), [&](const std::string& dot) { json_.value(render_svg(dot)); });
+      Progress drawing("gkfuse is drawing the page", std::ssize(pictures_.all()));
+      json_.list_field("pictures", pictures_.all(), [&](const std::string& dot) {
+        json_.value(render_svg(dot));
+        drawing.advance(1);
+      });
     });
     return json_.text();
   }
 
  private:
   void write_view(const ScopeTree& scope) {
-    const Children children = scope.node_count > kMostOpenNodes ? Children::kClosed : Children::kOpen;
+    const Children children = scope.node_count > kNodesInPicture ? Children::kClosed : Children::kOpen;
     const Overview overview = overview_of(graph_, scope, children);
-    json_.field("path", scope.path);
+    json_.field("path", scope.is_part ? scope.path + " " + scope.name : scope.path);
     json_.field("name", scope.name);
     json_.field("picture", pictures_.number_of(overview.dot));
     json_.list_field("boxes", overview.boxes, [&](const Overview::Box& box) {
@@ -77,11 +78,10 @@ class PageWriter {
     json_.field("name", node.kernel ? unscoped_name(*node.kernel) : node.source.op);
     json_.field("scope", node.source.site.scope);
     json_.field("line", node.source.site.line);
-    json_.field("pattern", node.kernel ? node.kernel->pattern : "not fused");
+    json_.field("pattern", pattern_of(node));
     json_.list_field("results", graph_.types(node.results),
                      [&](const TensorType& type) { json_.value(to_string(type)); });
-    json_.list_field("operators", node.kernel ? sources_of(*node.kernel) : std::vector{node.source},
-                     [&](const Source& source) { json_.value(to_string(source)); });
+    json_.list_field("operators", sources_of(node), [&](const Source& source) { json_.value(to_string(source)); });
     json_.field("schedule", schedules_.number_of(node.kernel ? backend_.describe_schedule(*node.kernel) : ""));
     json_.list_field("cuts", cuts_[id], [&](const Cut* cut) {
       json_.object([&] {
@@ -92,7 +92,7 @@ class PageWriter {
     });
     const auto time = times_.find(node.kernel.get());
     if (time == times_.end()) return;
-    json_.field("seconds", time->second->seconds / static_cast<double>(time->second->runs));
+    json_.field("seconds", time->second->median_seconds);
     json_.field("limit", time->second->limit);
     json_.field("shareOfPeak", time->second->share_of_peak);
   }

@@ -7,6 +7,7 @@
 
 #include "tools/cli/check.h"
 #include "tools/cli/failure.h"
+#include "tools/cli/input_files.h"
 #include "tools/cli/junit.h"
 
 namespace gkfuse {
@@ -115,6 +116,10 @@ Status replay_command(const ReplayOptions& options, const CommonOptions& common)
   constexpr std::array kLabels = {"passed", "FAILED", "BAD INPUT", "unsupported", "FAULT"};
   const std::vector<Entry> entries = find_graphs(options.paths);
   for (const Entry& entry : entries) protect_graph(entry.file, common);
+  if (!options.inputs.empty()) {
+    const InputFiles given(options.inputs);
+    for (const std::string& name : given.names()) common.files->add_input(given.file_of(name));
+  }
   if (!options.junit.empty()) common.files->add_output(options.junit);  // Now, because a refusal should not come last.
   if (common.backend()->is_simulated()) spdlog::info(kSimulatedNotice);
   Replayer replayer(options, common);

@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include "formats/npy.h"
+#include "tools/cli/input_files.h"
 #include "tools/cli/workload.h"
 
 namespace gkfuse {

@@ -82,6 +82,7 @@ bool has_every_edge(Agraph_t* picture) {
   _exit(is_whole ? 0 : 1);
 }
 
+/// A Progress may have a thread meanwhile. The child needs none of its locks but the allocator's, which `fork` mends.
 std::optional<std::string> draw(GVC_t* context, Agraph_t* picture) {
   std::array<int, 2> ends = {-1, -1};
   const pid_t child = pipe(ends.data()) == 0 ? fork() : -1;
@@ -111,13 +112,12 @@ std::string render_svg(const std::function<std::string(CutLabels)>& make_dot) {
   for (const Style& style : kStyles) {
     const Picture picture = picture_of(make_dot(style.labels), style);
     if (const int nodes = agnnodes(picture.get()); nodes > kMaxNodes) {
-      throw Unsupported("the picture has {} nodes, and --svg lays out at most {}; use --html or --dot", nodes,
-                        kMaxNodes);
+      throw Unsupported("the picture has {} nodes, and gkfuse lays out at most {}", nodes, kMaxNodes);
     }
     if (std::optional<std::string> svg = draw(context.get(), picture.get())) return *std::move(svg);
     spdlog::debug("Graphviz failed at layout {} of {}", &style - kStyles.data() + 1, kStyles.size());
   }
-  throw Unsupported("Graphviz cannot lay out the whole picture; use --html, --explain or --dot");
+  throw Unsupported("Graphviz cannot lay out the whole picture");
 }
 
 }  // namespace gkfuse

@@ -1,10 +1,11 @@
 #include "tools/cli/workload.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
+#include <set>
 #include <utility>
 
-#include "formats/npy.h"
-#include "formats/npz.h"
 #include "ir/errors.h"
 #include "ir/printer.h"
 #include "ir/reference/interpreter.h"
@@ -12,64 +13,70 @@
 #include "plugin/pipeline.h"
 #include "runtime/progress.h"
 #include "runtime/specialize.h"
+#include "tools/cli/input_files.h"
 
 namespace gkfuse {
 namespace {
 
-bool is_archive(const Path& inputs) {
-  std::error_code unreadable;
-  return is_regular_file(inputs, unreadable);
-}
+using Given = std::optional<InputFiles>;
 
-/// The file that holds an input: the archive itself, or one in the folder. People save an input there under its own
-/// name, as well as under the encoded one.
-Path input_path(const Path& folder, const std::string& name) {
-  if (is_archive(folder)) return folder;
-  const Path encoded = npy_path(folder, name);
-  const Path plain = folder / (name + ".npy");
-  std::error_code unreadable;
-  const bool is_file_name = name.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
-  return is_file_name && !exists(encoded, unreadable) && exists(plain, unreadable) ? plain : encoded;
+/// The arrays in `given`, and the extents in `known`, settle what the graph leaves open.
+Case load_with_hints(const Path& graph, const CommonOptions& common, const Given& given, InputShapes known) {
+  InputHints hints{std::move(known)};
+  hints.device = common.backend()->device();
+  if (given) {
+    hints.shape_of = [&](const std::string& name, DType dtype) {
+      return in_context(given->file_of(name).string(), [&] { return given->read(name, dtype).shape(); });
+    };
+  }
+  return with_progress("gkfuse is reading the graph", [&] { return load_case(graph, common.operators, hints); });
 }
 
 template <typename Action>
-void for_each_input(const Graph& graph, const Path& folder, Action action) {
+void for_each_input(const Graph& graph, const Given& given, Action action) {
   for (const Port& input : graph.inputs()) {
-    const std::string file = folder.empty() ? "" : " in " + input_path(folder, input.name).string();
+    const std::string file = given ? " in " + given->file_of(input.name).string() : "";
     in_context(fmt::format("input '{}'{}", input.name, file), [&] { action(input.name, graph.type(input.value)); });
   }
 }
 
-bool has_input(const Path& inputs, const std::string& name) {
-  return is_archive(inputs) ? read_from_npz(inputs, name).has_value()
-                            : std::filesystem::exists(input_path(inputs, name));
+/// A weight need not be given, so a slip in its name would go unnoticed.
+void warn_of_misspelt_weights(const Graph& graph, const InputFiles& given) {
+  const std::vector<std::string> names = given.names();
+  std::set<std::string> unused(names.begin(), names.end());
+  std::vector<std::string> kept;
+  for (const Port& input : graph.inputs()) {
+    if (const std::optional<std::string> found = given.find(input.name)) {
+      unused.erase(*found);
+    } else {
+      kept.push_back(input.name);
+    }
+  }
+  for (const Port& output : graph.outputs()) unused.erase(given.find(output.name).value_or(""));
+  if (kept.empty() || unused.empty()) return;
+  spdlog::warn("no input is named {}, and the graph's own weights are used for {}",
+               some_of({unused.begin(), unused.end()}), some_of(kept));
 }
 
-Tensor read_input(const Path& inputs, const std::string& name, DType dtype) {
-  const std::optional<std::string> npy =
-      is_archive(inputs) ? read_from_npz(inputs, name) : read_file(input_path(inputs, name));
-  if (!npy) throw BadInput("the archive has no array of that name");
-  return parse_npy(*npy, dtype);
-}
-
-void load_inputs(Workload& workload, const Path& file, const CommonOptions& common, const Path& folder) {
+void load_inputs(Workload& workload, const Path& file, const CommonOptions& common, const Given& given) {
   NamedTensors tensors;
-  for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
-    const auto is_given = [&] { return folder.empty() ? workload.inputs.contains(name) : has_input(folder, name); };
-    if (workload.weights.contains(name) && !is_given()) {
+  for_each_input(workload.graph, given, [&](const std::string& name, const TensorType& type) {
+    const bool is_there = given ? given->find(name).has_value() : workload.inputs.contains(name);
+    if (workload.weights.contains(name) && !is_there) {
       tensors[name] = workload.weights[name];
-    } else if (folder.empty() && !is_given()) {
+    } else if (!given && !is_there) {
       throw BadInput("it has no data; give a folder or an npz file with --inputs");
     } else {
-      tensors[name] = folder.empty() ? workload.inputs[name] : read_input(folder, name, type.dtype);
+      tensors[name] = given ? given->read(name, type.dtype) : workload.inputs[name];
     }
   });
+  if (given) warn_of_misspelt_weights(workload.graph, *given);
   const InputShapes shapes = shapes_of(workload.graph, tensors);
   if (const InputShapes known = broadcast_axes(workload.graph, shapes); !known.empty()) {
-    workload.graph = load_for_target(file, common, folder, known).graph;
+    workload.graph = load_with_hints(file, common, given, known).graph;
   }
   const Bindings bindings = bind_symbols(workload.graph, shapes);
-  for_each_input(workload.graph, folder, [&](const std::string& name, const TensorType& type) {
+  for_each_input(workload.graph, given, [&](const std::string& name, const TensorType& type) {
     tensors[name] = fit_tensor(tensors[name], {type.dtype, substitute(type.stored_shape(), bindings)});
   });
   workload.inputs = std::move(tensors);
@@ -100,26 +107,20 @@ void protect_graph(const Path& graph, const CommonOptions& common) {
   for (const Path& file : std::filesystem::directory_iterator(weights, absent)) common.files->add_input(file);
 }
 
-Case load_for_target(const Path& graph, const CommonOptions& common, const Path& inputs, InputShapes known) {
-  InputHints hints{std::move(known)};
-  hints.device = common.backend()->device();
-  if (!inputs.empty()) {
-    hints.shape_of = [&](const std::string& name, DType dtype) {
-      return in_context(input_path(inputs, name).string(), [&] { return read_input(inputs, name, dtype).shape(); });
-    };
-  }
-  return with_progress("gkfuse is reading the graph", [&] { return load_case(graph, common.operators, hints); });
+Case load_for_target(const Path& graph, const CommonOptions& common) {
+  return load_with_hints(graph, common, std::nullopt, {});
 }
 
 Workload load_workload(const Path& graph, const CommonOptions& common, const Path& inputs,
                        std::optional<uint64_t> seed) {
-  Workload workload{load_for_target(graph, common, inputs)};
+  const Given given = inputs.empty() ? std::nullopt : Given(std::in_place, inputs);
+  Workload workload{load_with_hints(graph, common, given, {})};
   reference_form(workload.graph);  // An operator that cannot run matters more than a missing input.
-  if (!inputs.empty()) {
+  if (given) {
     workload.expected.clear();
-    for (const Port& input : workload.graph.inputs()) common.files->add_input(input_path(inputs, input.name));
+    for (const Port& input : workload.graph.inputs()) common.files->add_input(given->file_of(input.name));
   }
-  if (seed && inputs.empty() && workload.inputs.empty()) {
+  if (seed && !given && workload.inputs.empty()) {
     workload.sized = specialize(reference_form(workload.graph), {});
     workload.inputs = random_inputs(workload.sized, *seed);
     for (const Port& input : workload.sized.inputs()) {
@@ -127,7 +128,7 @@ Workload load_workload(const Path& graph, const CommonOptions& common, const Pat
       workload.inputs[input.name] = fit_tensor(workload.weights[input.name], workload.sized.type(input.value));
     }
   } else {
-    load_inputs(workload, graph, common, inputs);
+    load_inputs(workload, graph, common, given);
   }
   // Dynamic kernels take no empty tensor. Simplification removes those that it can see.
   if (!workload.graph.symbols().empty() && workload.sized.has_empty_tensor()) workload.graph = workload.sized;
@@ -188,7 +189,5 @@ NamedTensors evaluate(const Workload& workload, const CommonOptions& common, Run
     return backend->run(fuse(workload.sized, common), workload.inputs, settings);
   }
 }
-
-Path npy_path(const Path& folder, const std::string& tensor) { return folder / (encode_file_name(tensor) + ".npy"); }
 
 }  // namespace gkfuse

@@ -19,9 +19,8 @@ struct Workload : Case {
 /// Enters a graph file among the command's inputs, with the files that hold its data.
 void protect_graph(const Path& graph, const CommonOptions& common);
 
-/// A host's operators get the meaning that they have on the chosen target. The files in the folder `inputs`, and the
-/// extents in `known`, settle what the graph leaves open.
-Case load_for_target(const Path& graph, const CommonOptions& common, const Path& inputs = {}, InputShapes known = {});
+/// A host's operators get the meaning that they have on the chosen target.
+Case load_for_target(const Path& graph, const CommonOptions& common);
 
 /// The inputs come from the folder or the npz file `inputs` if that is given, else from the file, and else from `seed`
 /// if there is one. A weight that has no file in the folder keeps its content.
@@ -41,7 +40,5 @@ Graph fuse(Graph graph, const CommonOptions& common);
 NamedTensors evaluate(const Workload& workload, const CommonOptions& common, RunSettings settings);
 
 constexpr std::string_view kSimulatedNotice = "Ascend results come from gkfuse's simulator, not from a device";
-
-Path npy_path(const Path& folder, const std::string& tensor);
 
 }  // namespace gkfuse

@@ -15,7 +15,7 @@ from networks import ResidualBlock
 
 FOLDER = Path("build/fuzz").resolve()
 PROGRAMS = Path("build/sanitize/bin").resolve()
-KINDS = ("json", "gkf", "mindir", "npy", "gkops", "api")
+KINDS = ("json", "gkf", "mindir", "npy", "npz", "gkops", "api")
 
 
 def write_seeds() -> None:
@@ -27,6 +27,8 @@ def write_seeds() -> None:
             shutil.copy(file, FOLDER / kind / "corpus")
     for name, array in {"plain": np.ones(3, "<f4"), "turned": np.ones((2, 3), ">c8").T}.items():
         np.save(FOLDER / "npy/corpus" / name, array)
+    for save in (np.savez, np.savez_compressed):
+        save(FOLDER / "npz/corpus" / save.__name__, x=np.ones(3, "<f4"), y=np.ones((2, 3), ">f4"))
     random = np.random.default_rng(0)
     for number in range(200):
         (FOLDER / f"api/corpus/{number}").write_bytes(random.bytes(100))

@@ -32,7 +32,7 @@ _LIBRARIES = tuple(f"{Path(file).parent}/" for file in (__file__, np.__file__))
 def _users_line() -> str:
     frames = traceback.walk_stack(inspect.currentframe())
     frame, line = next((each for each in frames if not each[0].f_code.co_filename.startswith(_LIBRARIES)), (None, 0))
-    return f"{Path(frame.f_code.co_filename).name}:{line}" if frame else ""
+    return f"{Path(frame.f_code.co_filename).name}:{line}".encode(errors="replace").decode() if frame else ""
 
 
 def _with_unknowns(items: Sequence[Any]) -> list[Any]:

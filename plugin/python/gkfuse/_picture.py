@@ -4,6 +4,8 @@ import abc
 import subprocess
 from pathlib import Path
 
+from gkfuse._api import UnsupportedError
+
 PROGRAM = Path(__file__).parent / "bin/gkfuse"
 
 
@@ -15,8 +17,15 @@ class Picture(abc.ABC):
         """The picture in Graphviz's language."""
 
     def to_svg(self) -> str:
+        """Raises UnsupportedError if the picture is too large to lay out."""
         command = [str(PROGRAM), "draw", "/dev/stdin"]
-        return subprocess.run(command, input=self.to_dot(), stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
+        done = subprocess.run(command, input=self.to_dot(), capture_output=True, encoding="utf-8")
+        if done.returncode != 0:
+            raise UnsupportedError(done.stderr.strip())
+        return done.stdout
 
-    def _repr_svg_(self) -> str:
-        return self.to_svg()
+    def _repr_svg_(self) -> str | None:
+        try:
+            return self.to_svg()
+        except UnsupportedError:
+            return None

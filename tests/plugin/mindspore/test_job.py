@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import mindspore as ms
 import numpy as np
 import pytest
 from host import both_ways
+from program import ROOT
+from program import gkfuse as command
 
 import gkfuse.mindspore
 
@@ -212,9 +215,94 @@ class Block(nn.Cell):
 
 gkfuse.mindspore.enable(profile=True)
 net = nn.SequentialCell([Block()])
-net.generate_scope()
 ms.jit(net.construct)(x[None]).asnumpy()
 print(gkfuse.mindspore.report(), gkfuse.mindspore.profile())
 """)
     assert "called in 0 (job.py:17)" in done.stdout
     assert " in 0.query (job.py:17)" in done.stdout
+
+
+def test_the_profile_times_what_a_dynamic_graph_leaves_to_mindspore_and_no_eager_operator():
+    done = run_script("""
+@ms.jit
+@ms.enable_dynamic(x=ms.Tensor(shape=[None], dtype=ms.float32))
+def run(x):
+    return ops.asinh(x * x)
+
+def seconds():
+    return {tally.op: tally.seconds for tally in gkfuse.mindspore.report().left_out}["Asinh"]
+
+gkfuse.mindspore.enable(profile=True)
+run(x).asnumpy()
+once = seconds()
+ops.asinh(x).asnumpy()
+assert seconds() == once > 0
+run(x).asnumpy()
+assert seconds() > once
+print(gkfuse.mindspore.report())
+""")
+    assert "ms so far" in done.stdout
+
+
+LAYERS = """
+def rotate(x):
+    return ops.sin(x)
+
+class Attention(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.query, self.output = nn.Dense(4, 4), nn.SequentialCell([nn.Dense(4, 4), nn.Softsign()])
+
+    def construct(self, x):
+        return self.output(rotate(self.query(x)))
+
+class Block(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.attention = Attention()
+
+    def construct(self, x):
+        return self.attention(ops.tanh(x)).add_(x).erf()
+
+class Net(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.CellList([Block() for _ in range(3)])
+
+    def construct(self, x):
+        for layer in self.layers:
+            x = layer(x)
+        return ops.tanh(x).sum()
+
+gkfuse.mindspore.enable(dump_dir="graphs")
+net = Net()
+optimizer = nn.SGD(net.trainable_params())
+"""
+
+
+@pytest.mark.parametrize(
+    "training",
+    [
+        "def train(x):\n    return optimizer(ms.grad(net, None, optimizer.parameters)(x))\nms.jit(train)(x[None])",
+        "ms.set_context(mode=ms.GRAPH_MODE)\nnn.TrainOneStepCell(net, optimizer)(x[None])",
+    ],
+)
+def test_operators_of_shared_functions_have_the_scope_and_the_line_of_each_caller(training):
+    run_script(LAYERS + training)
+    dump = max(Path("graphs").glob("*.before.gkf"), key=lambda file: file.stat().st_size)
+    explained = command("opt", dump, "--explain").stdout
+
+    def sites(op):
+        return set(re.findall(rf"\b{op} '\d+' in ([^,\n]*)", explained))
+
+    assert sites("Sin") == {f"layers.{i}.attention (job.py:12)" for i in range(3)}
+    assert sites("Cos") == {f"gradients.layers.{i}.attention (job.py:12)" for i in range(3)}
+    assert sites("Softsign") == {f"layers.{i}.attention.output (job.py:20)" for i in range(3)}
+    assert sites("Erf") == {f"layers.{i} (job.py:28)" for i in range(3)}
+    assert sites("Tanh") == {"job.py:38", *(f"layers.{i} (job.py:28)" for i in range(3))}
+    assert {site.split()[0] for site in sites("SGD")} == {"optimizer"}
+
+
+def test_the_manuals_examples_run():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/mindspore.md").read_text(), re.DOTALL)
+    assert "of the peak" in run_script("\n".join(blocks)).stdout

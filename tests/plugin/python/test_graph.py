@@ -2,6 +2,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -171,6 +172,48 @@ def test_a_loaded_sample_gives_the_results_of_the_command(file):
     expected, found = results_of(file, inputs), graph.compile()(**inputs)
     for port, result in zip(graph._outputs, found if isinstance(found, tuple) else [found], strict=True):
         np.testing.assert_allclose(result, expected[port.name], rtol=1e-6)
+
+
+def test_weights_and_fast_math_survive_loading_and_saving():
+    given = gkfuse.load(ROOT / "tests/formats/samples/v1-weights.gkf", fast_math=True)
+    given.save("g.txtpb")
+    assert "fast_math: true" in Path("g.txtpb").read_text()
+    np.testing.assert_equal(gkfuse.load("g.txtpb").weights, {"total": given.weights["total"]})
+    np.savez(
+        "in.npz", **{name.replace("total", "Total"): np.ones(x.shape, x.dtype) for name, x in given.inputs.items()}
+    )
+    assert "no input is named 'Total'" in command("run", "g.txtpb", "--inputs", "in.npz", "--outputs", "out").stderr
+
+
+def test_an_unnamed_extent_of_a_loaded_graph_still_broadcasts():
+    graph = gkfuse.Graph()
+    graph.output(graph.input("x", [-1, 3]) + graph.input("z", [-1, 3]))
+    graph.save("g.gkf")
+    function = gkfuse.load("g.gkf").compile()
+    for x, z in ((X, X), (X, X[:1]), (X[:1], X)):
+        np.testing.assert_array_equal(function(x, z), x + z)
+
+
+def test_a_picture_that_is_too_large_is_refused_and_left_out_of_a_notebook():
+    graph = gkfuse.Graph()
+    x = graph.input("x", [3])
+    for _ in range(3001):
+        x = ops.Tanh(x)
+    graph.output(x)
+    assert graph._repr_svg_() is None
+    with pytest.raises(gkfuse.UnsupportedError, match="lays out at most"):
+        graph.to_svg()
+
+
+def test_bench_does_not_let_a_counter_run_past_its_table():
+    graph = gkfuse.Graph()
+    step, rates = graph.input("step", [1], "int32"), graph.input("rates", [2])
+    graph.output(rates[step])
+    step += 1
+    graph.save("g.gkf")
+    np.savez("in.npz", step=np.int32([1]), rates=X[0, :2])
+    for more in ([], ["--profile"]):
+        command("bench", "g.gkf", "--inputs", "in.npz", *more)
 
 
 def test_a_file_that_cannot_be_loaded_is_named():

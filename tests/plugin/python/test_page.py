@@ -1,17 +1,19 @@
 """Pictures and profiles of a whole model. The page is tried in a real browser."""
 
 import json
+import statistics
 from pathlib import Path
 
 import numpy as np
 import pytest
 from program import gkfuse as command
 from selenium import webdriver
+from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 
 import gkfuse
 
-HOSTILE = "</script><img src=x onerror='document.title=1'> & \\N 图"
+HOSTILE = "</script><img src=x onerror='document.title=1'> & \\N 图 \uffff"
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +50,8 @@ def test_the_page_folds_searches_zooms_and_explains(browser):
 
     assert HOSTILE in find("aside li").text  # It is the slowest.
     assert not browser.find_elements(By.TAG_NAME, "img")
+    ActionChains(browser).drag_and_drop_by_offset(find("main .node"), 80, 0).perform()
+    assert find("aside h2").text == "model"
     click("48 kernels")
     click("12 blocks")
     click("encoder.7")
@@ -66,15 +70,43 @@ def test_the_page_folds_searches_zooms_and_explains(browser):
 def test_a_picture_may_have_one_box_for_each_kernel_or_show_one_scope():
     command("opt", "model.gkf", "--overview", "--svg", "all.svg", "--html", "all.html")
     assert Path("all.svg").read_text().count('class="node"') == 49
-    kernels = json.loads(command("opt", "model.gkf", "--scope", "encoder.1", "--dot", "one.dot", "--json").stdout)[
-        "kernels"
-    ]
-    assert [kernel["scope"] for kernel in kernels] == [
-        f"encoder.1.{part}" for part in ("query", "key", "value", "dense")
-    ]
+    listing = json.loads(command("opt", "model.gkf", "--scope", "encoder.1", "--dot", "one.dot", "--json").stdout)
+    scopes = [f"encoder.1.{part}" for part in ("query", "key", "value", "dense")]
+    assert ([kernel["scope"] for kernel in listing["kernels"]], len(listing["cuts"])) == (scopes, 5)
     assert "encoder.1.key.BatchMatMul" in command("draw", "one.dot").stdout
-    assert "one scope is 'encoder'" in command("opt", "model.gkf", "--scope", "decoder", status=2).stderr
+    assert "'encoder'" in command("opt", "model.gkf", "--scope", "decoder", status=2).stderr
     assert "Graphviz's language" in command("draw", "model.gkf", status=2).stderr
+
+
+def test_a_scope_is_found_in_the_kernel_of_another():
+    graph = gkfuse.Graph()
+    with graph.scope("dense"):
+        x = graph.input("x", [8, 8]) @ graph.input("w", [8, 8])
+    with graph.scope("activation"):
+        graph.output(np.tanh(x))
+    graph.save("g.gkf")
+    assert "kernel dense." in command("opt", "g.gkf", "--scope", "activation").stdout
+
+
+def test_a_model_without_scopes_opens_in_parts(browser):
+    graph = gkfuse.Graph()
+    x, weight = graph.input("x", [8, 8]), graph.input("w", [8, 8])
+    for _ in range(50):
+        x = x @ weight
+    graph.output(x)
+    graph.save("g.gkf")
+    command("opt", "g.gkf", "--html", "g.html")
+    browser.get(Path("g.html").resolve().as_uri())
+    boxes = browser.find_elements(By.CSS_SELECTOR, "main .node")
+    assert sorted(box.text.splitlines()[0].strip() for box in boxes) == ["kernels 1 to 40", "kernels 41 to 50"]
+
+
+def test_the_profile_counts_only_the_slice_that_a_kernel_reads():
+    graph = gkfuse.Graph()
+    graph.output(graph.input("x", [4096])[:4] * 2)
+    graph.save("g.gkf")
+    (kernel,) = json.loads(command("bench", "g.gkf", "--profile", "--json").stdout)
+    assert kernel["bytes"] == kernel["runs"] * 2 * 16
 
 
 def test_the_profile_counts_each_kernels_runs_and_work():
@@ -85,6 +117,8 @@ def test_the_profile_counts_each_kernels_runs_and_work():
         head["runs"] * 4 * 64 * (64 + 2**16),
     )
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    lengths = [event["dur"] for event in events if event["name"] == head["name"]]
+    np.testing.assert_allclose(statistics.median_low(lengths), 1e6 * head["median_seconds"])
     assert len(events) == 49 * head["runs"]
     np.testing.assert_allclose(
         sum(event["dur"] for event in events), 1e6 * sum(kernel["seconds"] for kernel in kernels)

@@ -42,6 +42,8 @@ def test_the_wheel_needs_no_library_of_the_system_and_runs():
         listing = subprocess.check_output(["ldd", packages / "gkfuse" / binary], text=True)
         outside = [path for path in re.findall(r"=> (\S+)", listing) if not path.startswith(str(packages))]
         assert {Path(path).name.split(".so")[0] for path in outside} <= SYSTEM
-    assert {"graphviz", "ltdl", "protobuf"} <= {path.name for path in (packages / "gkfuse/licenses").iterdir()}
+    assert {"graphviz", "libltdl7", "libssl3", "zip", "protobuf"} <= {
+        path.name for path in (packages / "gkfuse/licenses").iterdir()
+    }
     command = [sys.executable, "-c", f"import inspect, sys{SCRIPT}", packages, ROOT / "examples/residual_block.json"]
     subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(packages)})
