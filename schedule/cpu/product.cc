@@ -64,13 +64,20 @@ class ProductPlan {
   bool shares_rows() const { return problem_.stage && problem_.stage->row_axis; }
   int64_t row_count() const { return at_most(space_.count(own_.rows)); }
 
+  /// The gradient of depthwise filters has one task for each tile of channels. With wider tiles, 32 or 96 channels take
+  /// 1.3 to 1.9 times as long on two threads of a Zen 5.
+  int64_t most_tile_vectors() const {
+    if (!own_.is_depthwise || space_.points(product_.axes & ~own_.columns) > kMostTaps) return kMostTileVectors;
+    return std::clamp<int64_t>(space_.points(own_.columns) / lanes_ / kLeastTasks, 1, kMostTileVectors);
+  }
+
   void choose_tile() {
     // A stage's local tensors are padded for this one.
     own_.tile_rows = static_cast<int>(std::min(kStageTileRows, row_count()));
     own_.tile_columns = kStageTileVectors * lanes_;
     if (shares_rows()) return;
     double least = INFINITY;
-    for (int vectors = 1; vectors <= kMostTileVectors; ++vectors) {
+    for (int vectors = 1; vectors <= most_tile_vectors(); ++vectors) {
       // The operands take a register for each vector, and one for the element that is broadcast.
       const int64_t most = std::min<int64_t>((problem_.machine.registers() - vectors - 1) / vectors, kMostTileRows);
       const auto rows = static_cast<int>(even_block(row_count(), most, 1));

@@ -55,6 +55,8 @@ constexpr int64_t kStripRows = 48;
 /// Each row of a register tile needs a pointer, and x86 has 16 registers for those.
 constexpr int64_t kMostTileRows = 8;
 constexpr int kMostTileVectors = 4;
+/// Points of the largest window that is common in a depthwise convolution, 7 by 7.
+constexpr int64_t kMostTaps = 49;
 /// An operand of so many bytes stays in the first-level cache, so it needs no copy.
 constexpr int64_t kCompactBytes = 16 << 10;
 /// So few rows cannot pay for a copy of the right operand. They read it in place, in blocks of this size.
