@@ -217,7 +217,8 @@ int gkfuse_declare_view(gkfuse_graph* graph, gkfuse_value result, gkfuse_value b
 /* Says that a node which gkfuse does not understand writes to `target`. `result` is that very tensor again, or -1. */
 int gkfuse_declare_write(gkfuse_graph* graph, gkfuse_node node, gkfuse_value target, gkfuse_value result);
 /* Says what an input will most likely hold. If that is one number or up to 16 integers, kernels take it for a constant,
- * and each run looks whether it still is one. If not, others are compiled. The source for Ascend gets a copy of any. */
+ * and each run looks whether it still is one. If not, others are compiled. The source for Ascend gets a copy of any.
+ * For a weight of a loaded graph, it also replaces the content that gkfuse_graph_save writes. */
 int gkfuse_declare_expected(gkfuse_graph* graph, gkfuse_value input, const void* data);
 
 /* Keeps one node before a later one, for an effect that their operands do not show. */

@@ -288,7 +288,9 @@ int gkfuse_declare_write(gkfuse_graph* graph, gkfuse_node node, gkfuse_value tar
 int gkfuse_declare_expected(gkfuse_graph* graph, gkfuse_value input, const void* data) {
   return declare(graph, [&](ImperativeGraph& host) {
     const TensorType type = host.value(input).type();
-    if (is_setting(type) || graph->options.exports_for_ascend) host.declare_expected(input, tensor_at(type, data));
+    const bool is_weight = host.variable(input).expected.has_value();
+    if (is_weight || is_setting(type) || graph->options.exports_for_ascend)
+      host.declare_expected(input, tensor_at(type, data));
   });
 }
 

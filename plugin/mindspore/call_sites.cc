@@ -77,7 +77,9 @@ class ForwardPass {
       const size_t hash =
           hash_combine({std::hash<std::string>()(location->file_name()), static_cast<size_t>(location->line()),
                         static_cast<size_t>(location->column())});
-      if (defines_construct(location)) {
+      const auto [is_construct, is_new] = constructs_.try_emplace(hash);
+      if (is_new) is_construct->second = defines_construct(location);
+      if (is_construct->second) {
         frames.push_back({hash, std::exchange(calls, 0), is_in_container(location)});
       } else {
         calls = hash_combine(calls, hash);
@@ -174,6 +176,8 @@ class ForwardPass {
 
   std::vector<Call> calls_;
   std::unordered_map<AnfNodePtr, size_t> places_;
+  /// By the hash of a location, since each answer costs a read of its file.
+  std::unordered_map<size_t, bool> constructs_;
 };
 
 }  // namespace

@@ -25,6 +25,7 @@ std::vector<std::weak_ptr<mindspore::session::KernelGraph>> graphs;
 
 void time_host_kernels(bool is_on) {
   const std::shared_ptr<Profiler> profiler = Profiler::GetInstance("CPU");
+  if (profiler == nullptr) return;  // The process is ending.
   profiler->EnableOpTime();
   profiler->StepProfilingEnable(is_on);
 }
@@ -37,9 +38,10 @@ void watch_host_kernels(const mindspore::KernelGraphPtr& graph) {
 }
 
 std::map<std::string, double> host_seconds() {
-  Profiler& profiler = *Profiler::GetInstance("CPU");
-  const std::scoped_lock lock(graphs_mutex, profiler.*Records::kMutex);
-  const auto& records = profiler.*Records::kByKernel;
+  const std::shared_ptr<Profiler> profiler = Profiler::GetInstance("CPU");
+  if (profiler == nullptr) return {};
+  const std::scoped_lock lock(graphs_mutex, (*profiler).*Records::kMutex);
+  const auto& records = (*profiler).*Records::kByKernel;
   std::map<std::string, double> seconds;
   std::set<std::string> counted;
   for (const auto& watched : graphs) {

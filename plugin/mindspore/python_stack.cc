@@ -59,6 +59,7 @@ bool is_in_optimizer(const Stack& stack) {
 }
 
 bool defines_construct(const LocationPtr& location) {
+  if (access(location->file_name().c_str(), R_OK) != 0) return false;  // MindSpore would log an error.
   return contains(location->GetStartLineSourceCode(kSourceLineTipInLine), "def construct(");
 }
 

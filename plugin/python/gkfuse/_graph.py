@@ -157,7 +157,11 @@ class Graph(Picture):
         return Function(handle, self._inputs, self._outputs, threads, checks=self._checks)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As a saved graph for the `gkfuse` command, with the operators of your own that it needs."""
+        """As a saved graph for the `gkfuse` command, with its `weights` as they are now, and your own operators."""
+        for name, weight in self.weights.items():
+            value = self.inputs[name]
+            content = np.ascontiguousarray(np.broadcast_to(weight, value.shape), stored_type(value.dtype))
+            call("declare_expected", self._handle, value._number, ctypes.c_void_p(content.ctypes.data))
         call("graph_save", self._handle, os.fspath(path))
 
     def to_dot(self) -> str:

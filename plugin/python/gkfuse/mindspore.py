@@ -69,8 +69,7 @@ class _Plugin:
         def add(op: bytes, total: float) -> None:
             seconds[op.decode()] = total
 
-        if self.is_timing:
-            self.adapter.gkfuse_mindspore_times(ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_double)(add))
+        self.adapter.gkfuse_mindspore_times(ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_double)(add))
         return seconds
 
     def is_model_eager(self) -> bool:
@@ -168,6 +167,7 @@ def disable() -> None:
     """Leaves alone the graphs that MindSpore compiles from now on. Those that are fused already stay so."""
     if _plugin.cache_info().currsize:
         _plugin().switch(False)
+        _plugin().time_kernels(False)
 
 
 def stats() -> Stats:

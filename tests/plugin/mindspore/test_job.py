@@ -244,6 +244,12 @@ print(gkfuse.mindspore.report())
     assert "ms so far" in done.stdout
 
 
+def test_the_report_may_come_after_mindspore_has_cleaned_up():
+    early = "import atexit\natexit.register(lambda: print(gkfuse.mindspore.report()))\n"
+    Path("job.py").write_text(early + SCRIPT + "gkfuse.mindspore.enable(profile=True)\nstep(x).asnumpy()")
+    assert "fused 2 of 2" in subprocess.check_output([sys.executable, "job.py"], text=True)
+
+
 LAYERS = """
 def rotate(x):
     return ops.sin(x)

@@ -176,6 +176,7 @@ def test_a_loaded_sample_gives_the_results_of_the_command(file):
 
 def test_weights_and_fast_math_survive_loading_and_saving():
     given = gkfuse.load(ROOT / "tests/formats/samples/v1-weights.gkf", fast_math=True)
+    given.weights["total"] += 7
     given.save("g.txtpb")
     assert "fast_math: true" in Path("g.txtpb").read_text()
     np.testing.assert_equal(gkfuse.load("g.txtpb").weights, {"total": given.weights["total"]})

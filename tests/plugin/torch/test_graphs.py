@@ -191,6 +191,17 @@ def test_a_fault_in_a_rule_leaves_its_operator_to_pytorch(monkeypatch, capfd):
     assert "ZeroDivisionError" in capfd.readouterr().err
 
 
+class Scaling(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, z, scale):
+        ctx.inverse = 1 / scale
+        return z / scale
+
+    @staticmethod
+    def backward(ctx, slope):
+        return slope * ctx.inverse, None
+
+
 @pytest.mark.parametrize(
     "read",
     [
@@ -198,23 +209,49 @@ def test_a_fault_in_a_rule_leaves_its_operator_to_pytorch(monkeypatch, capfd):
         lambda z, b: F.mse_loss(z, b.clone()[torch.arange(16) % 4]),
         lambda z, b: (z / (b.T[1] + 1).sqrt()).sum(),
         lambda z, b: (z - b[0]).square().sum(),
+        lambda z, b: (z + b[:, 0]).sin().sum(),
+        lambda z, b: Scaling.apply(z, b[1]).sum(),
     ],
 )
-@pytest.mark.parametrize("is_in_graph", [True, False])
-def test_a_gradient_sees_an_input_as_it_was_before_its_update(read, is_in_graph):
+@pytest.mark.parametrize("kind", ["updated in the graph", "parameter", "with gaps"])
+def test_a_gradient_sees_an_input_as_it_was_before_its_update(read, kind):
     def forward(z, b):
         loss = read(z, b)
-        if is_in_graph:
+        if kind == "updated in the graph":
             b.mul_(0.5)
         return loss
 
     def gradient(function):
-        z, b = torch.linspace(-1, 1, 64).view(16, 4).requires_grad_(), torch.arange(16.0).view(4, 4)
+        z, b = torch.linspace(-1, 1, 64).view(16, 4).requires_grad_(), torch.arange(1.0, 33.0).view(4, 8)[:, 1::2]
+        b = {"with gaps": b, "parameter": torch.nn.Parameter(b.clone())}.get(kind, b.clone())
         loss = function(z, b)
         b.data.add_(1)
         return torch.autograd.grad(loss, z)
 
     torch.testing.assert_close(gradient(torch.compile(forward, backend="gkfuse")), gradient(forward))
+
+
+def test_an_output_may_be_updated_if_eager_does_not_save_it():
+    def forward(z):
+        y = z + 1
+        return y, (y * 2).sin()
+
+    def gradient(function):
+        z = torch.linspace(-2, 1, 8).requires_grad_()
+        y, waves = function(z.flip(0))
+        return torch.autograd.grad((y.relu_() + waves).sum(), z)
+
+    torch.testing.assert_close(gradient(torch.compile(forward, backend="gkfuse")), gradient(forward))
+
+
+def test_a_nested_region_has_a_gradient():
+    block = torch.compiler.nested_compile_region(lambda z, b: (z + b).sin())
+    both_ways(lambda z, b: block(block(z, b), b), (torch.randn(4, 3, requires_grad=True), torch.randn(3)))
+
+
+def test_a_region_with_a_dynamic_float_can_run_unfused():
+    calls = [(torch.randn(n, 3, requires_grad=True),) for n in (5, 7)]
+    assert not both_ways(lambda x: x * (1 / x.shape[0]), *calls, dynamic=True, max_kernels=0).fused
 
 
 def test_a_convolutional_network_fuses_whole_when_its_last_batch_is_smaller():

@@ -138,7 +138,7 @@ class _Partition:
         for node in _inputs_of(region):
             copier.copies[node] = copier.graph.placeholder(node.name)
         for node in self._inputs:
-            if isinstance(example_of(node), torch.SymInt) and any(user in region.nodes for user in node.users):
+            if isinstance(example_of(node), torch.SymInt | torch.SymFloat) and self._sizes.knows(example_of(node)):
                 evaluate = self._sizes.evaluator(example_of(node))
                 copier.copies[node] = copier.graph.call_function(evaluate, (copier.numbers,))
         for node in region.nodes:

@@ -40,12 +40,14 @@ class Sizes:
         formula = expression(size)
         return not formula.xreplace({source: sympy.Dummy() for source in self.sources}).has(*formula.free_symbols)
 
-    def evaluator(self, size: Any) -> Callable[[Numbers], int]:
-        """Takes a Size, or its expression."""
-        formula = expression(size) if isinstance(size, Size) else size
+    def evaluator(self, size: Any) -> Callable[[Numbers], Any]:
+        """Takes a Size or its expression, or a symbolic float."""
+        kind = float if isinstance(size, torch.SymFloat) else int
+        formula = expression(size) if isinstance(size, Size | torch.SymFloat) else size
         if formula.is_Integer:
-            return lambda _numbers, constant=int(formula): constant  # type: ignore[misc]
-        return lambda numbers: int(formula.xreplace(dict(zip(self.sources, map(sympy.Integer, numbers), strict=True))))
+            constant = kind(formula)
+            return lambda _numbers: constant
+        return lambda numbers: kind(formula.xreplace(dict(zip(self.sources, map(sympy.Integer, numbers), strict=True))))
 
     def polynomial(self, formula: Any, name_of: Callable[[Any], str]) -> str:
         """In gkfuse's notation. Any part that is no sum or product, such as a quotient, needs a name of its own."""
