@@ -164,9 +164,13 @@ class StepWriter {
 
 bool can_copy(const LoopSpace& space, Form form) {
   std::vector<bool> is_scalar(space.terms.size());
-  for (TermId id = 0; id < is_scalar.size(); ++id)
+  std::vector<TermId> roots = values_of(space.stores);
+  for (TermId id = 0; id < is_scalar.size(); ++id) {
     is_scalar[id] = needs_scalar_unit(space.terms, space.terms[id], form);
-  const std::vector<bool> is_needed = space.needed_by(values_of(space.stores), is_scalar);
+    // A sweep runs each reduction, also one that only scalar code reads.
+    if (space.terms[id].kind == Kind::kReduce) roots.push_back(id);
+  }
+  const std::vector<bool> is_needed = space.needed_by(roots, is_scalar);
   for (TermId id = 0; id < is_scalar.size(); ++id) {
     const Term& term = space.terms[id];
     if (is_needed[id] && !is_scalar[id] && term.kind == Kind::kLoad && !form_in_memory(space, term.index, form))

@@ -1,6 +1,7 @@
 """Pictures and profiles of a whole model. The page is tried in a real browser."""
 
 import json
+import os
 import statistics
 from pathlib import Path
 
@@ -34,7 +35,9 @@ def browser():
     options = webdriver.ChromeOptions()
     for flag in ("headless", "no-sandbox", "window-size=1400,900", "disable-background-networking"):
         options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService("/usr/bin/chromedriver")) as driver:
+    # The browser cannot start with the library that `make sanitize` preloads.
+    service = webdriver.ChromeService("/usr/bin/chromedriver", env=os.environ | {"LD_PRELOAD": ""})
+    with webdriver.Chrome(options, service) as driver:
         yield driver
 
 
