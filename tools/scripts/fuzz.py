@@ -41,7 +41,7 @@ def passes(kind: str, seconds: int) -> bool:
     command = [str(program), "corpus", f"-max_total_time={seconds}", "-timeout=60"]
     settings = {"GKFUSE_FUZZ": f"input.{kind}", "GKFUSE_CACHE_DIR": str(FOLDER / "cache")}
     with (FOLDER / kind / "log").open("w") as log:
-        done = subprocess.run(command, cwd=FOLDER / kind, env={**os.environ, **settings}, stderr=log)
+        done = subprocess.run(command, cwd=FOLDER / kind, env={**os.environ, **settings}, stdout=log, stderr=log)
     print(f"{kind}: {f'see {log.name}' if done.returncode else 'no finding'}", flush=True)
     return done.returncode == 0
 
