@@ -101,6 +101,26 @@ def test_a_slice_may_start_at_a_dynamic_distance_from_the_end():
     assert not both_ways(lambda x, y: x[-y.shape[0] :] * y, *calls, dynamic=True).left_out
 
 
+def test_a_dynamic_length_may_pass_through_many_unpadded_strides():
+    def encoder(x, weight):
+        for _ in range(4):
+            x = F.conv1d(x, weight, stride=2).tanh()
+        frames = x.transpose(1, 2)
+        return (frames @ x).softmax(-1) + torch.arange(frames.shape[1]), frames[:, 1:].mean(1)
+
+    calls = [(torch.randn(2, 3, length), torch.randn(3, 3, 5) / 4) for length in (200, 333, 125)]
+    assert not both_ways(encoder, *calls).left_out
+
+
+def test_a_dynamic_quotient_may_change_its_sign(capfd):
+    def shifted(x):
+        return x + (x.shape[0] - 9) // 2, x * ((9 - x.shape[0]) // 2)
+
+    outcome = both_ways(shifted, *((torch.randn(length),) for length in (20, 2, 8, 9)), dynamic=True)
+    assert outcome.left_out == {"mul": "it has a dynamic integer that may be negative"}
+    assert "runs unfused" not in capfd.readouterr().err
+
+
 def test_an_unknown_operator_cuts_only_what_waits_for_it():
     outcome = both_ways(lambda x, y: (x.exp() * y.lgamma()).digamma() + x, (torch.rand(5) + 1, torch.rand(5) + 3))
     assert outcome.left_out == dict.fromkeys(("lgamma", "digamma"), "gkfuse has no translation for it")

@@ -6,6 +6,9 @@ from typing import Any, TypeAlias
 import sympy
 import torch
 from torch import fx
+from torch.utils._sympy.value_ranges import bound_sympy
+
+from gkfuse import UnsupportedError
 
 Size: TypeAlias = int | torch.SymInt
 # The values of a graph's sources in one call.
@@ -57,4 +60,12 @@ class Sizes:
             return "(" + ("+" if formula.is_Add else "*").join(self.polynomial(x, name_of) for x in formula.args) + ")"
         if formula not in self.sources and formula.is_Pow and formula.exp.is_Integer and formula.exp > 0:
             return "*".join([self.polynomial(formula.base, name_of)] * int(formula.exp))
-        return name_of(formula)
+        if formula.is_nonnegative:
+            return name_of(formula)
+        # A name is never negative, so it counts from the lowest value. Unpadded strides give such quotients.
+        lowest = bound_sympy(formula).lower
+        if not isinstance(lowest, sympy.Integer):
+            raise UnsupportedError("it has a dynamic integer that may be negative")
+        # Simplified, the sum might no longer contain a source.
+        surplus = sympy.Add(formula, -lowest, evaluate=False)
+        return f"({name_of(surplus)}+{self.polynomial(lowest, name_of)})"

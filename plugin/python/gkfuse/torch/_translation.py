@@ -217,8 +217,6 @@ class Translation(Graph):
 
     def _name(self, formula: Any) -> str:
         if formula not in self._names:
-            if not formula.is_nonnegative:
-                raise UnsupportedError("it has a dynamic integer that may be negative")
             name = self._names[formula] = str(formula) if formula.is_Symbol else f"extent{len(self._names)}"
             self.input(f"length of {name}", [name, 0], "bool")
             self.ports.append(formula)
